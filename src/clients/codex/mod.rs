@@ -1,0 +1,3 @@
+//! Not built yet.
+
+pub static CLIENT: super::Client = super::unbuilt::client("codex");

@@ -1,0 +1,61 @@
+//! What the library knows of the machine. The caller fills it in, so nothing here reads global state.
+
+use std::collections::HashMap;
+use std::path::{Path, PathBuf};
+
+use crate::ucf::Timestamp;
+
+/// The home folder, working folder, variables and clock that stores are found by.
+#[derive(Clone, Debug)]
+pub struct Environment {
+    /// The user's home folder.
+    pub home: PathBuf,
+    /// The folder that relative paths start from.
+    pub cwd: PathBuf,
+    /// Environment variables, such as `CODEX_HOME`.
+    pub variables: HashMap<String, String>,
+    /// The time of this run.
+    pub now: Timestamp,
+}
+
+impl Environment {
+    /// An environment with no variables, in which every store is at its default place under `home`.
+    pub fn with_home(home: impl Into<PathBuf>) -> Self {
+        let home = home.into();
+        Self { cwd: home.clone(), home, variables: HashMap::new(), now: Timestamp::now() }
+    }
+
+    /// A variable's value; a blank one counts as unset.
+    pub fn variable(&self, name: &str) -> Option<&str> {
+        self.variables.get(name).map(String::as_str).filter(|value| !value.trim().is_empty())
+    }
+
+    /// A variable that names a path.
+    pub fn path(&self, name: &str) -> Option<PathBuf> {
+        self.variable(name).map(|value| self.resolve(Path::new(value)))
+    }
+
+    /// A path as typed, made absolute: `~` expanded, `.` and trailing slashes gone.
+    pub fn resolve(&self, typed: &Path) -> PathBuf {
+        let path = typed.strip_prefix("~").map_or_else(|_| self.cwd.join(typed), |rest| self.home.join(rest));
+        path.components().collect()
+    }
+
+    /// Where a program is on the `PATH`.
+    pub fn program(&self, name: &str) -> Option<PathBuf> {
+        let suffixes: &[&str] = if cfg!(windows) { &[".exe", ".cmd", ".bat"] } else { &[""] };
+        std::env::split_paths(self.variable("PATH")?)
+            .flat_map(|folder| suffixes.iter().map(move |suffix| folder.join(format!("{name}{suffix}"))))
+            .find(|candidate| candidate.is_file())
+    }
+
+    /// Where chatport keeps its ledger.
+    pub fn state_folder(&self) -> PathBuf {
+        let platform = || match std::env::consts::OS {
+            "macos" => self.home.join("Library/Application Support"),
+            "windows" => self.path("LOCALAPPDATA").unwrap_or_else(|| self.home.join("AppData/Local")),
+            _ => self.home.join(".local/state"),
+        };
+        self.path("XDG_STATE_HOME").unwrap_or_else(platform).join("chatport")
+    }
+}

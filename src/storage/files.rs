@@ -1,0 +1,148 @@
+//! Finding, opening and safely writing files.
+
+use std::fs::{self, File, OpenOptions};
+use std::io::{self, BufWriter, Read, Write};
+use std::path::{Component, Path, PathBuf};
+
+use encoding_rs_io::DecodeReaderBytesBuilder;
+
+use crate::error::{At, Result};
+use crate::ucf::Timestamp;
+
+/// Where a writer streams a file. The type is concrete so that serde's many small writes are inlined.
+pub type Sink<'a> = BufWriter<&'a mut dyn Write>;
+
+/// Runs `produce` against a buffer in front of `out`, and flushes it.
+pub fn buffered(out: &mut dyn Write, produce: impl FnOnce(&mut Sink) -> io::Result<()>) -> io::Result<()> {
+    let mut sink = BufWriter::with_capacity(128 * 1024, out);
+    produce(&mut sink)?;
+    sink.flush()
+}
+
+/// A stream's text as UTF-8, without its byte order mark.
+pub fn decoded<'a>(bytes: impl Read + Send + 'a) -> Box<dyn Read + Send + 'a> {
+    Box::new(DecodeReaderBytesBuilder::new().utf8_passthru(true).strip_bom(true).build(bytes))
+}
+
+/// Opens a text file, unpacking it if its name says that it is compressed.
+pub fn open(path: &Path) -> Result<Box<dyn Read + Send>> {
+    let file = File::open(path).at(path)?;
+    Ok(match path.extension().and_then(|extension| extension.to_str()) {
+        Some("zst" | "zstd") => decoded(zstd::Decoder::new(file).at(path)?),
+        Some("gz") => decoded(flate2::read::MultiGzDecoder::new(file)),
+        _ => decoded(file),
+    })
+}
+
+/// A whole text file.
+pub fn read_text(path: &Path) -> Result<String> {
+    io::read_to_string(open(path)?).at(path)
+}
+
+/// Turns "not found" into `None`, and lets every other failure through.
+pub fn optional<T>(result: Result<T>) -> Result<Option<T>> {
+    match result {
+        Err(crate::Error::Io { source, .. })
+            if matches!(source.kind(), io::ErrorKind::NotFound | io::ErrorKind::NotADirectory) =>
+        {
+            Ok(None)
+        }
+        other => other.map(Some),
+    }
+}
+
+/// Something in a folder.
+pub struct Child {
+    /// Its name.
+    pub name: String,
+    /// Its path.
+    pub path: PathBuf,
+    /// Whether it is a folder, or a link to one.
+    pub is_folder: bool,
+}
+
+/// What a folder holds, hidden names aside. A missing folder holds nothing; an unreadable one is an error.
+pub fn children(folder: &Path) -> Result<Vec<Child>> {
+    let mut found = Vec::new();
+    for entry in optional(fs::read_dir(folder).at(folder))?.into_iter().flatten() {
+        let entry = entry.at(folder)?;
+        let (name, path) = (entry.file_name().to_string_lossy().into_owned(), entry.path());
+        if !name.starts_with('.') {
+            let kind = entry.file_type().at(&path)?;
+            found.push(Child { name, is_folder: kind.is_dir() || kind.is_symlink() && path.is_dir(), path });
+        }
+    }
+    Ok(found)
+}
+
+/// Whether a name taken from a session stays inside the folder that it is joined to.
+pub fn is_plain_name(name: &str) -> bool {
+    !name.contains(['/', '\\', ':', '\0']) && matches!(Path::new(name).components().next(), Some(Component::Normal(_)))
+}
+
+/// The bytes of a file that a session refers to, if it really lies under `folder`, links resolved.
+pub fn read_within(folder: &Path, path: &Path) -> Option<Vec<u8>> {
+    let path = path.canonicalize().ok()?;
+    (path.starts_with(folder.canonicalize().ok()?) && path.is_file()).then(|| fs::read(path).ok())?
+}
+
+/// When a file was last written.
+pub fn modified(path: &Path) -> Option<Timestamp> {
+    Some(fs::metadata(path).ok()?.modified().ok()?.into())
+}
+
+/// A file's size and time, which change whenever its client writes to it.
+pub fn fingerprint(path: &Path) -> Result<String> {
+    let metadata = fs::metadata(path).at(path)?;
+    let since_epoch = metadata.modified().at(path)?.duration_since(std::time::UNIX_EPOCH).unwrap_or_default();
+    Ok(format!("{}@{}", metadata.len(), since_epoch.as_nanos()))
+}
+
+/// Creates a folder and its parents, for the owner only.
+pub fn create_folder(path: &Path) -> Result<()> {
+    let mut builder = fs::DirBuilder::new();
+    #[cfg(unix)]
+    std::os::unix::fs::DirBuilderExt::mode(&mut builder, 0o700);
+    builder.recursive(true).create(path).at(path)
+}
+
+/// Options that create a file for the owner only.
+pub fn private() -> OpenOptions {
+    let mut options = OpenOptions::new();
+    #[cfg(unix)]
+    std::os::unix::fs::OpenOptionsExt::mode(&mut options, 0o600);
+    options.create(true);
+    options
+}
+
+/// Makes the renames in a folder survive a power cut. Windows has no such call, and needs none.
+pub fn sync_folder(path: &Path) -> Result<()> {
+    if cfg!(unix) { File::open(path).and_then(|folder| folder.sync_all()).at(path) } else { Ok(()) }
+}
+
+/// Whether [`write_atomically`] may replace a file.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Existing {
+    /// Replace it.
+    Replace,
+    /// Fail.
+    Keep,
+}
+
+/// Writes a file whole or not at all, for the owner only.
+pub fn write_atomically(
+    path: &Path,
+    existing: Existing,
+    produce: impl FnOnce(&mut Sink) -> io::Result<()>,
+) -> Result<()> {
+    let folder = path.parent().unwrap_or(Path::new("."));
+    create_folder(folder)?;
+    let mut temporary = tempfile::Builder::new().prefix(".chatport-").tempfile_in(folder).at(folder)?;
+    buffered(temporary.as_file_mut(), produce).and_then(|()| temporary.as_file().sync_all()).at(path)?;
+    let persisted = match existing {
+        Existing::Replace => temporary.persist(path),
+        Existing::Keep => temporary.persist_noclobber(path),
+    };
+    persisted.map_err(|failure| failure.error).at(path)?;
+    sync_folder(folder)
+}

@@ -1,0 +1,195 @@
+//! JSON lines: streamed out of one reused buffer, salvaged where damaged.
+
+use std::borrow::Cow;
+use std::fs::File;
+use std::io::{self, Read, Seek, SeekFrom, Write};
+use std::path::{Path, PathBuf};
+
+use serde::{Deserialize, Serialize};
+
+use super::files;
+use crate::error::{At, Error, Result};
+use crate::ucf::{Note, Notes, Raw};
+
+/// The longest line that is read. Real logs reach 50 MB.
+pub const LONGEST_LINE: usize = 512 * 1024 * 1024;
+const CHUNK: usize = 32 * 1024;
+
+/// The lines of a log, one at a time.
+pub struct Lines<'a> {
+    path: PathBuf,
+    source: Box<dyn Read + Send + 'a>,
+    buffer: Vec<u8>,
+    /// The part of `buffer` that has been read but not handed out.
+    pending: std::ops::Range<usize>,
+    ended: bool,
+    torn: bool,
+}
+
+impl<'a> Lines<'a> {
+    /// The lines of a file, which may be compressed.
+    pub fn open(path: &Path) -> Result<Self> {
+        Ok(Self::new(path, files::open(path)?))
+    }
+
+    /// The whole lines within the last `bytes` of an uncompressed file.
+    pub fn tail(path: &Path, bytes: u64) -> Result<Self> {
+        let mut file = File::open(path).at(path)?;
+        let start = file.metadata().at(path)?.len().saturating_sub(bytes + 1);
+        if start == 0 {
+            return Ok(Self::new(path, files::decoded(file)));
+        }
+        file.seek(SeekFrom::Start(start)).at(path)?;
+        let mut lines = Self::new(path, Box::new(file));
+        lines.advance()?;
+        Ok(lines)
+    }
+
+    /// The lines of any stream; `path` names it in errors.
+    pub fn new(path: &Path, source: Box<dyn Read + Send + 'a>) -> Self {
+        Self { path: path.into(), source, buffer: vec![0; CHUNK], pending: 0..0, ended: false, torn: false }
+    }
+
+    /// The next line that is not blank. Bytes that are not UTF-8, and a torn compressed stream, are counted.
+    pub fn next(&mut self, notes: &mut Notes) -> Result<Option<Line<'_>>> {
+        while let Some(range) = self.advance()? {
+            if !self.buffer[range.clone()].trim_ascii().is_empty() {
+                let bytes = self.buffer[range].trim_ascii();
+                return Ok(Some(Line(simdutf8::basic::from_utf8(bytes).map(Cow::Borrowed).unwrap_or_else(|_| {
+                    notes.add(Note::DamagedRecord);
+                    String::from_utf8_lossy(bytes)
+                }))));
+            }
+        }
+        notes.add_many(Note::DamagedRecord, std::mem::take(&mut self.torn).into());
+        Ok(None)
+    }
+
+    fn advance(&mut self) -> Result<Option<std::ops::Range<usize>>> {
+        let mut searched = 0;
+        loop {
+            let (start, end) = (self.pending.start, self.pending.end);
+            if let Some(offset) = memchr::memchr(b'\n', &self.buffer[start + searched..end]) {
+                self.pending.start += searched + offset + 1;
+                return Ok(Some(start..self.pending.start - 1));
+            }
+            if self.ended {
+                self.pending.start = end;
+                return Ok((start < end).then_some(start..end));
+            }
+            searched = end - start;
+            self.fill()?;
+        }
+    }
+
+    fn fill(&mut self) -> Result<()> {
+        let held = self.pending.len();
+        if held > LONGEST_LINE {
+            return Err(Error::unreadable(&self.path, format!("a line is over {} MB", LONGEST_LINE >> 20)));
+        }
+        if self.pending.start > 0 {
+            self.buffer.copy_within(self.pending.clone(), 0);
+        }
+        if self.buffer.len() < held + CHUNK {
+            self.buffer.resize(held + 2 * CHUNK, 0);
+        }
+        let count = match self.source.read(&mut self.buffer[held..]) {
+            Ok(count) => count,
+            // A decompressor's complaint, as opposed to the system's: what came before it is still good.
+            Err(error) if error.raw_os_error().is_none() => {
+                self.torn = true;
+                0
+            }
+            Err(error) => return Err(error).at(&self.path),
+        };
+        (self.pending, self.ended) = (0..held + count, count == 0);
+        Ok(())
+    }
+}
+
+/// One line of a log.
+pub struct Line<'a>(Cow<'a, str>);
+
+impl Line<'_> {
+    /// The line as written.
+    pub fn as_str(&self) -> &str {
+        &self.0
+    }
+
+    /// The line's record. From a damaged line, which is counted, every record that is still whole.
+    pub fn records<'de, T: Deserialize<'de>>(&'de self, notes: &mut Notes) -> impl Iterator<Item = T> + use<'de, T> {
+        let whole = serde_json::from_str(&self.0).ok();
+        let mut salvaged = Vec::new();
+        if whole.is_none() {
+            notes.add(Note::DamagedRecord);
+            salvaged = salvage(&self.0);
+        }
+        whole.into_iter().chain(salvaged.into_iter().filter_map(parse))
+    }
+}
+
+/// After a crash a client appends straight behind what it had written, so a line can hold whole records, then a torn
+/// one or a run of zero bytes, then whole ones again.
+fn salvage(line: &str) -> Vec<&Raw> {
+    // Each try reads on to the end of the line, so their number is bounded.
+    const MOST_TRIES: usize = 256;
+    fn run(text: &str) -> (Vec<&Raw>, &str) {
+        let mut stream = serde_json::Deserializer::from_str(text).into_iter::<&Raw>();
+        let records = stream.by_ref().map_while(Result::ok).collect();
+        (records, &text[stream.byte_offset()..])
+    }
+    let (mut records, rest) = run(line.trim_matches('\0'));
+    let mut later = rest.match_indices("{\"").take(MOST_TRIES).map(|(start, _)| run(&rest[start..]));
+    // Of several values that end the line, the first may be a member of the torn record; typed parsing rejects it.
+    records.extend(later.find(|(_, rest)| rest.is_empty()).into_iter().flat_map(|(records, _)| records));
+    records
+}
+
+/// A value that was left unparsed, as a `T` if it has that shape.
+pub fn parse<'de, T: Deserialize<'de>>(raw: &'de Raw) -> Option<T> {
+    serde_json::from_str(raw.get()).ok()
+}
+
+/// Writes a record and its line end.
+pub fn write(out: &mut impl Write, record: &impl Serialize) -> io::Result<()> {
+    serde_json::to_writer(&mut *out, record)?;
+    out.write_all(b"\n")
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[derive(Deserialize)]
+    struct Record {
+        n: u32,
+    }
+
+    fn read(bytes: &[u8]) -> (Vec<u32>, usize) {
+        let (mut numbers, mut notes) = (Vec::new(), Notes::default());
+        let mut lines = Lines::new(Path::new("log"), files::decoded(bytes));
+        while let Some(line) = lines.next(&mut notes).unwrap() {
+            numbers.extend(line.records(&mut notes).map(|record: Record| record.n));
+        }
+        (numbers, notes.count(Note::DamagedRecord))
+    }
+
+    #[test]
+    fn a_log_saved_on_windows_is_not_damaged() {
+        assert_eq!(read(b"\xEF\xBB\xBF{\"n\":1}\r\n\r\n  \r\n{\"n\":2}"), (vec![1, 2], 0));
+    }
+
+    #[test]
+    fn whole_records_are_saved_from_damaged_lines() {
+        assert_eq!(read(b"{\"n\":1}{\"n\":2}\n"), (vec![1, 2], 1));
+        assert_eq!(read(b"{\"n\":1,\"text\":\"cut{\"n\":2}\n{\"n\":3"), (vec![2], 2));
+        assert_eq!(read(b"{\"n\":1}\0\0\0{\"n\":2}\nnull\n"), (vec![1, 2], 2));
+        assert_eq!(read(b"{\"n\":1,\"text\":\"\xFF\"}\n"), (vec![1], 1));
+    }
+
+    #[test]
+    fn a_line_may_be_longer_than_the_buffer() {
+        let log = format!("{{\"n\":1}}\n{{\"text\":\"{}\",\"n\":2}}\n{{\"n\":3}}\n", "é".repeat(5 * CHUNK));
+        assert_eq!(read(log.as_bytes()), (vec![1, 2, 3], 0));
+    }
+}

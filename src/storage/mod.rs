@@ -1,0 +1,7 @@
+//! Files, JSON lines and SQLite, and the [`Plan`](plan::Plan) in which a writer says what to put there.
+
+pub mod files;
+pub mod jsonl;
+pub mod plan;
+pub mod process;
+pub mod sqlite;

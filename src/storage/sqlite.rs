@@ -1,0 +1,72 @@
+//! Other programs' SQLite databases: never created, never migrated.
+
+use std::path::{Path, PathBuf};
+use std::sync::{Mutex, PoisonError};
+use std::time::Duration;
+
+use rusqlite::{Connection, OpenFlags};
+
+use crate::error::{At, Result};
+
+const PATIENCE: Duration = Duration::from_secs(5);
+
+/// A database that is only read, from any number of threads.
+pub struct Reader {
+    path: PathBuf,
+    idle: Mutex<Vec<Connection>>,
+}
+
+impl Reader {
+    /// Nothing is opened until the first read.
+    pub fn new(path: PathBuf) -> Self {
+        Self { path, idle: Mutex::default() }
+    }
+
+    /// The database file.
+    pub fn path(&self) -> &Path {
+        &self.path
+    }
+
+    /// Runs queries against one snapshot, so that a client that is writing cannot show half a change.
+    pub fn read<T>(&self, queries: impl FnOnce(&Connection) -> rusqlite::Result<T>) -> Result<T> {
+        let idle = || self.idle.lock().unwrap_or_else(PoisonError::into_inner);
+        let reused = idle().pop();
+        let mut connection = reused.map_or_else(|| open_to_read(&self.path), Ok).at(&self.path)?;
+        let answer = connection.transaction().and_then(|snapshot| queries(&snapshot)).at(&self.path);
+        idle().push(connection);
+        answer
+    }
+}
+
+fn open(name: impl AsRef<Path>, flags: OpenFlags) -> rusqlite::Result<Connection> {
+    let connection = Connection::open_with_flags(name, flags | OpenFlags::SQLITE_OPEN_NO_MUTEX)?;
+    connection.busy_timeout(PATIENCE)?;
+    connection.query_row("SELECT count(*) FROM sqlite_schema", [], |_| Ok(()))?;
+    Ok(connection)
+}
+
+fn open_to_read(path: &Path) -> rusqlite::Result<Connection> {
+    open(path, OpenFlags::SQLITE_OPEN_READ_ONLY).or_else(|error| {
+        // An idle WAL database in a read-only folder cannot get its side files. With no WAL, the main file has it all.
+        use rusqlite::ErrorCode::{CannotOpen, ReadOnly};
+        let wal = [path.as_os_str(), "-wal".as_ref()].into_iter().collect::<std::ffi::OsString>();
+        if !matches!(error.sqlite_error_code(), Some(CannotOpen | ReadOnly)) || Path::new(&wal).exists() {
+            return Err(error);
+        }
+        let name = path.as_os_str().as_encoded_bytes();
+        let name = percent_encoding::percent_encode(name, percent_encoding::NON_ALPHANUMERIC);
+        open(format!("file:{name}?immutable=1"), OpenFlags::SQLITE_OPEN_READ_ONLY | OpenFlags::SQLITE_OPEN_URI)
+    })
+}
+
+/// Opens a database that exists, to write to it.
+pub fn open_to_write(path: &Path) -> Result<Connection> {
+    let connection = open(path, OpenFlags::SQLITE_OPEN_READ_WRITE).at(path)?;
+    connection.execute_batch("PRAGMA foreign_keys = ON; PRAGMA synchronous = FULL").at(path)?;
+    Ok(connection)
+}
+
+/// A table's columns; none if there is no such table.
+pub fn columns(connection: &Connection, table: &str) -> rusqlite::Result<Vec<String>> {
+    connection.prepare_cached("SELECT name FROM pragma_table_info(?1)")?.query_map([table], |row| row.get(0))?.collect()
+}

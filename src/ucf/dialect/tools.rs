@@ -1,0 +1,238 @@
+//! A client's tools as one table, which turns its calls into [`Action`]s and actions into its calls.
+
+use std::borrow::Cow;
+
+use serde::Serialize;
+
+use crate::ucf::{Action, Call, Json, Kind, Param, Raw, Text, Value, patch};
+
+/// A client's tools. Every row is read; an action is written with the first row that holds it exactly.
+pub struct Toolbox(pub &'static [Tool]);
+
+/// One tool of a client.
+pub struct Tool {
+    kind: Kind,
+    name: &'static str,
+    args: &'static [Arg],
+    writable: bool,
+}
+
+/// One argument of a [`Tool`].
+#[derive(Clone, Copy)]
+pub struct Arg {
+    key: &'static str,
+    param: Option<Param>,
+    required: bool,
+    absolute: bool,
+    fallback: Option<fn(&Action) -> Text>,
+    read: Option<fn(&Raw) -> Option<Value>>,
+    write: Option<fn(&Value) -> Option<Json>>,
+}
+
+impl Arg {
+    /// The key of a tool whose whole input is one free-form string.
+    pub const WHOLE: &'static str = "";
+
+    /// An argument that changes nothing about what the call did, such as a timeout. It is not carried.
+    pub const fn ignored(key: &'static str) -> Self {
+        Self { key, param: None, required: false, absolute: false, fallback: None, read: None, write: None }
+    }
+
+    /// An argument that may be left out.
+    pub const fn optional(key: &'static str, param: Param) -> Self {
+        Self { param: Some(param), ..Self::ignored(key) }
+    }
+
+    /// An argument that every call has.
+    pub const fn required(key: &'static str, param: Param) -> Self {
+        Self { required: true, ..Self::optional(key, param) }
+    }
+
+    /// The client wants this path absolute.
+    pub const fn absolute(self) -> Self {
+        Self { absolute: true, ..self }
+    }
+
+    /// The client needs a value here even when the action has none.
+    pub const fn or(self, fallback: fn(&Action) -> Text) -> Self {
+        Self { fallback: Some(fallback), ..self }
+    }
+
+    /// The client's value has a shape of its own when read. `None` means that the call does not fit.
+    pub const fn read_with(self, read: fn(&Raw) -> Option<Value>) -> Self {
+        Self { read: Some(read), ..self }
+    }
+
+    /// The client's value has a shape of its own when written. `None` means that the action does not fit.
+    pub const fn write_with(self, write: fn(&Value) -> Option<Json>) -> Self {
+        Self { write: Some(write), ..self }
+    }
+}
+
+#[derive(Serialize)]
+#[serde(untagged)]
+enum Written<'a> {
+    Same(&'a Value),
+    Made(Text),
+    Shaped(Json),
+}
+
+impl Tool {
+    /// A tool that the client offers today.
+    pub const fn new(kind: Kind, name: &'static str, args: &'static [Arg]) -> Self {
+        Self { kind, name, args, writable: true }
+    }
+
+    /// A tool of older releases: read, never written.
+    pub const fn old(kind: Kind, name: &'static str, args: &'static [Arg]) -> Self {
+        Self { kind, name, args, writable: false }
+    }
+
+    fn read(&self, members: &[(Cow<str>, &Raw)]) -> Option<Action> {
+        let mut action = Action::new(self.kind);
+        for (key, raw) in members.iter().filter(|(_, raw)| raw.get() != "null") {
+            let arg = self.args.iter().find(|arg| arg.key == key)?;
+            if let Some(param) = arg.param {
+                action.set(param, arg.read.map_or_else(|| param.read(raw), |read| read(raw))?);
+            }
+        }
+        let given = |arg: &Arg| arg.param.is_some_and(|param| action.get(param).is_some());
+        self.args.iter().all(|arg| !arg.required || given(arg)).then_some(action)
+    }
+
+    fn write(&self, action: &Action, cwd: &str) -> Option<Json> {
+        let has_place = |param| param == Param::Description || self.args.iter().any(|arg| arg.param == Some(param));
+        if !self.writable || self.kind != action.kind || !action.args().iter().all(|(param, _)| has_place(*param)) {
+            return None;
+        }
+        let mut members = Vec::with_capacity(self.args.len());
+        for arg in self.args {
+            let written = match (arg.param.and_then(|param| action.get(param)), arg.write, arg.fallback) {
+                (Some(value), Some(write), _) => Written::Shaped(write(value)?),
+                (Some(Value::Text(path)), ..) if arg.absolute => Written::Made(absolute(path, cwd)),
+                (Some(value), ..) => Written::Same(value),
+                (None, _, Some(fallback)) => Written::Made(fallback(action)),
+                (None, ..) if arg.required => return None,
+                (None, ..) => continue,
+            };
+            members.push((arg.key, written));
+        }
+        Some(match &members[..] {
+            [(Arg::WHOLE, whole)] => Json::of(whole),
+            _ => Json::object(&members),
+        })
+    }
+}
+
+impl Toolbox {
+    /// A call of this client's, with its action if the arguments fit a row exactly.
+    pub fn call(&self, id: impl Into<String>, name: impl Into<String>, args: Json) -> Call {
+        let call = Call::new(id, name, args);
+        Call { action: self.action(&call.name, &call.args), ..call }
+    }
+
+    /// What a call of this client's does, if the arguments fit a row exactly.
+    pub fn action(&self, name: &str, args: &Json) -> Option<Action> {
+        let mut rows = self.0.iter().filter(|tool| tool.name == name).peekable();
+        rows.peek()?;
+        let members = if args.is_object() { args.members()? } else { vec![(Arg::WHOLE.into(), args.raw())] };
+        rows.find_map(|tool| tool.read(&members))
+    }
+
+    /// Whether the client has a tool of this name.
+    pub fn knows(&self, name: &str) -> bool {
+        self.0.iter().any(|tool| tool.name == name)
+    }
+
+    /// Makes `call` a call of one of this client's tools, if one does exactly the same. `cwd` is where it ran.
+    pub fn adopt(&self, call: &mut Call, cwd: &str) -> bool {
+        let write = |action: &Action| self.0.iter().find_map(|tool| Some((tool.name, tool.write(action, cwd)?)));
+        let Some((name, args)) = call.action.as_ref().and_then(write).or_else(|| {
+            let action = equivalent(call, cwd)?;
+            let written = write(&action)?;
+            call.action = Some(action);
+            Some(written)
+        }) else {
+            return false;
+        };
+        (call.name, call.args) = (name.into(), args);
+        true
+    }
+}
+
+/// Another way to do exactly the same, for a client that lacks the first.
+fn equivalent(call: &Call, cwd: &str) -> Option<Action> {
+    let action = call.action.as_ref()?;
+    match action.kind {
+        Kind::Shell => {
+            let mut moved = action.clone();
+            let Value::Text(folder) = moved.remove(Param::Workdir)? else { return None };
+            let folder = folder.decode();
+            if ["", ".", cwd].contains(&&*folder) {
+                return Some(moved);
+            }
+            let change = format!("cd {} && ", shlex::try_quote(&folder).ok()?);
+            Some(moved.with(Param::Command, action.text(Param::Command)?.wrapped(&change, "")))
+        }
+        Kind::ViewImage => Some(Action::new(Kind::Read).with(Param::Path, action.text(Param::Path)?.clone())),
+        Kind::Read if call.result.as_ref().is_some_and(|result| !result.files.is_empty()) => {
+            Some(Action::new(Kind::ViewImage).with(Param::Path, action.text(Param::Path)?.clone()))
+        }
+        Kind::Patch => patch::to_edit(action.text(Param::Patch)?),
+        Kind::Edit | Kind::Write => patch::from_edit(call),
+        _ => None,
+    }
+}
+
+/// Paths come from any system, so this goes by their spelling rather than by this machine's rules.
+fn absolute(path: &Text, cwd: &str) -> Text {
+    let spelled = path.escaped();
+    if cwd.is_empty() || spelled.starts_with(['/', '\\', '~']) || spelled.contains(':') {
+        return path.clone();
+    }
+    let separator = if cwd.starts_with('/') { '/' } else { '\\' };
+    path.wrapped(&format!("{}{separator}", cwd.trim_end_matches(separator)), "")
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    const SOURCE: Toolbox = Toolbox(&[
+        Tool::new(
+            Kind::Shell,
+            "run",
+            &[Arg::required("cmd", Param::Command), Arg::optional("dir", Param::Workdir), Arg::ignored("wait")],
+        ),
+        Tool::new(Kind::Patch, "patch", &[Arg::required(Arg::WHOLE, Param::Patch)]),
+    ]);
+    const TARGET: Toolbox = Toolbox(&[
+        Tool::new(Kind::Shell, "sh", &[Arg::required("command", Param::Command)]),
+        Tool::new(
+            Kind::Write,
+            "put",
+            &[Arg::required("file", Param::Path).absolute(), Arg::required("text", Param::Content)],
+        ),
+    ]);
+
+    fn adopted(name: &str, args: &str) -> String {
+        let mut call = SOURCE.call("1", name, serde_json::from_str(args).unwrap());
+        TARGET.adopt(&mut call, "/shop");
+        format!("{} {}", call.name, call.args.as_str())
+    }
+
+    #[test]
+    fn a_call_that_fits_becomes_the_targets_own() {
+        assert_eq!(adopted("run", r#"{"cmd":"ls","dir":"/shop","wait":5}"#), r#"sh {"command":"ls"}"#);
+        assert_eq!(adopted("run", r#"{"cmd":"ls","dir":"/my app"}"#), r#"sh {"command":"cd '/my app' && ls"}"#);
+        assert_eq!(
+            adopted("patch", r#""*** Begin Patch\n*** Add File: a\n+x\n*** End Patch""#),
+            r#"put {"file":"/shop/a","text":"x\n"}"#
+        );
+    }
+
+    #[test]
+    fn a_call_with_an_unknown_argument_stays_as_it_is() {
+        assert_eq!(adopted("run", r#"{"cmd":"ls","user":"root"}"#), r#"run {"cmd":"ls","user":"root"}"#);
+    }
+}

@@ -1,0 +1,1 @@
+//! UCF as JSON.

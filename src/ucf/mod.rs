@@ -1,0 +1,31 @@
+//! The Universal Chat Format: the one model that every client is read into and written from.
+//!
+//! A [`Session`] is a list of [`Message`]s: an [`Input`] in the user's role, a [`Step`] of the model with its
+//! [`Call`]s and their results, or a [`Compaction`]. Long strings are [`Text`], which stays JSON-escaped until
+//! something needs its characters. Whatever is dropped or altered on the way is counted in [`Notes`].
+
+mod action;
+mod call;
+pub mod dialect;
+mod file;
+pub mod json;
+mod message;
+mod notes;
+pub mod patch;
+mod raw;
+mod session;
+mod text;
+mod time;
+pub mod title;
+mod transcript;
+
+pub use action::{Action, Choice, Kind, Param, Question, Todo, TodoStatus, Value};
+pub use call::{Call, Diff, ToolResult};
+pub use file::File;
+pub use message::{Author, Block, Compaction, Input, Message, Part, Step, Usage};
+pub use notes::{Note, Notes};
+pub use raw::{Json, Raw};
+pub use session::{Counts, Session};
+pub use text::Text;
+pub use time::{Stamp, Timestamp};
+pub use transcript::Transcript;

@@ -1,0 +1,135 @@
+//! Loss is data: everything dropped or altered is counted by kind.
+
+use std::collections::BTreeMap;
+
+use serde::{Serialize, Serializer};
+
+/// One way in which a port differs from its source.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Note {
+    // Reading
+    DamagedRecord,
+    UnknownRecord,
+    NewerFormat,
+    UnreadableTime,
+    MissingHistory,
+    UndoneTurn,
+    InjectedText,
+    ClientNotice,
+    UnreadableReasoning,
+    UnreadableSummary,
+    OrphanResult,
+    PartialResult,
+    MissingAttachment,
+    MissingChild,
+    BlankText,
+    // History
+    MessageCut,
+    CompactionRemoved,
+    Fitted,
+    OverWindow,
+    // What providers accept
+    SecretRedacted,
+    UnansweredCall,
+    EmptyResult,
+    ResultCut,
+    CallIdRewritten,
+    ToolRenamed,
+    ArgumentsWrapped,
+    ForeignTool,
+    OpeningAdded,
+    AttachmentReplaced,
+    // Writing
+    ReasoningDropped,
+    InterruptionDropped,
+    ChildDropped,
+    TimeAdjusted,
+    MissingCwd,
+}
+
+impl Note {
+    /// What was counted, and what became of it.
+    pub fn describe(self) -> &'static str {
+        match self {
+            Self::DamagedRecord => "damaged records, saved as far as possible",
+            Self::UnknownRecord => "records of an unknown type, skipped",
+            Self::NewerFormat => "logs in a newer format than those tested",
+            Self::UnreadableTime => "unreadable dates",
+            Self::MissingHistory => "gaps where earlier history is missing from the source",
+            Self::UndoneTurn => "turns that were undone in the source, left out",
+            Self::InjectedText => "instructions that the source's harness injected, left out",
+            Self::ClientNotice => "error notices of the source client, left out",
+            Self::UnreadableReasoning => "encrypted or empty reasoning blocks, left out",
+            Self::UnreadableSummary => "compactions whose summary only the source's provider can read",
+            Self::OrphanResult => "results whose call is missing, kept as context",
+            Self::PartialResult => "results that the source stores only in part",
+            Self::MissingAttachment => "attachments whose bytes the source does not have",
+            Self::MissingChild => "subagent sessions that could not be read",
+            Self::BlankText => "blank text blocks, left out",
+            Self::MessageCut => "messages cut by the history flags",
+            Self::CompactionRemoved => "compactions removed by --full-history",
+            Self::Fitted => "older messages that stay in the log, and reach the model as a digest",
+            Self::OverWindow => "histories that are likely too large for the target's model",
+            Self::SecretRedacted => "secrets, replaced by a marker (--keep-secrets keeps them)",
+            Self::UnansweredCall => "calls with no result, given one that says so",
+            Self::EmptyResult => "empty results, given a text that says so",
+            Self::ResultCut => "results cut to 64 KB",
+            Self::CallIdRewritten => "call ids rewritten to legal, distinct ones",
+            Self::ToolRenamed => "tool names rewritten to legal ones",
+            Self::ArgumentsWrapped => "free-form arguments, wrapped in an object",
+            Self::ForeignTool => "calls that match no tool of the target, kept as they are",
+            Self::OpeningAdded => "opening messages added, since a history must start with the user",
+            Self::AttachmentReplaced => "attachments that the target cannot take, replaced by a placeholder",
+            Self::ReasoningDropped => "reasoning blocks that the target has no place for",
+            Self::InterruptionDropped => "interruption marks that the target has no place for",
+            Self::ChildDropped => "subagent sessions left out",
+            Self::TimeAdjusted => "times moved, since the target needs them in order",
+            Self::MissingCwd => "project folders that do not exist here (--cwd names another)",
+        }
+    }
+}
+
+/// How often each [`Note`] applies. Serialized as `[{"kind","count"}]`.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Notes(BTreeMap<Note, usize>);
+
+impl Notes {
+    /// Counts one.
+    pub fn add(&mut self, note: Note) {
+        self.add_many(note, 1);
+    }
+
+    /// Counts several, or none.
+    pub fn add_many(&mut self, note: Note, count: usize) {
+        if count > 0 {
+            *self.0.entry(note).or_default() += count;
+        }
+    }
+
+    /// Counts all that `other` has counted.
+    pub fn merge(&mut self, other: &Self) {
+        other.iter().for_each(|(note, count)| self.add_many(note, count));
+    }
+
+    /// How often `note` was counted.
+    pub fn count(&self, note: Note) -> usize {
+        self.0.get(&note).copied().unwrap_or_default()
+    }
+
+    /// Each note that applies, with its count.
+    pub fn iter(&self) -> impl Iterator<Item = (Note, usize)> {
+        self.0.iter().map(|(note, count)| (*note, *count))
+    }
+}
+
+impl Serialize for Notes {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        #[derive(Serialize)]
+        struct Counted {
+            kind: Note,
+            count: usize,
+        }
+        serializer.collect_seq(self.iter().map(|(kind, count)| Counted { kind, count }))
+    }
+}

@@ -1,0 +1,194 @@
+//! The `*** Begin Patch` format, and its exact conversions to and from edits, writes and unified diffs.
+
+use std::fmt::Write;
+
+use similar::TextDiff;
+
+use super::{Action, Call, Diff, Kind, Param, Text};
+
+/// What a patch does to one file.
+#[derive(Debug, PartialEq, Eq)]
+pub struct Change<'a> {
+    /// The file.
+    pub path: &'a str,
+    /// What happens to it.
+    pub operation: Operation,
+    /// Its new name, if it is moved too.
+    pub moved_to: Option<&'a str>,
+    /// Runs of lines, each line with its leading `+`, `-` or space.
+    pub hunks: Vec<Vec<&'a str>>,
+}
+
+/// What happens to a file in a patch.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Operation {
+    Add,
+    Update,
+    Delete,
+}
+
+const HEADERS: [(&str, Operation); 3] = [
+    ("*** Add File: ", Operation::Add),
+    ("*** Update File: ", Operation::Update),
+    ("*** Delete File: ", Operation::Delete),
+];
+
+/// The changes in a patch, if it is well formed.
+pub fn parse(patch: &str) -> Option<Vec<Change<'_>>> {
+    let body = patch.trim().strip_prefix("*** Begin Patch\n")?.strip_suffix("\n*** End Patch")?;
+    let mut changes: Vec<Change> = Vec::new();
+    for line in body.split('\n') {
+        if let Some((path, operation)) = HEADERS.iter().find_map(|(mark, op)| Some((line.strip_prefix(mark)?, *op))) {
+            changes.push(Change { path: path.trim(), operation, moved_to: None, hunks: vec![Vec::new()] });
+            continue;
+        }
+        let change = changes.last_mut()?;
+        match line.as_bytes().first() {
+            Some(b'+' | b'-' | b' ') => change.hunks.last_mut()?.push(line),
+            None => change.hunks.last_mut()?.push(" "),
+            Some(b'@') => change.hunks.push(Vec::new()),
+            _ if line == "*** End of File" => {}
+            _ => change.moved_to = Some(line.strip_prefix("*** Move to: ")?),
+        }
+    }
+    changes.iter_mut().for_each(|change| change.hunks.retain(|hunk| !hunk.is_empty()));
+    Some(changes)
+}
+
+/// A hunk's lines before (`without` is `+`) or after (`-`) the change.
+fn side<'a>(hunk: &[&'a str], without: char) -> Vec<&'a str> {
+    hunk.iter().filter(|line| !line.starts_with(without)).map(|line| &line[1..]).collect()
+}
+
+/// A patch as one write or one edit, if that is all it does.
+pub(super) fn to_edit(patch: &Text) -> Option<Action> {
+    // Most patches do more, and counting their headers is far cheaper than decoding them.
+    if memchr::memmem::find_iter(patch.escaped().as_bytes(), "\\n*** ").nth(3).is_some() {
+        return None;
+    }
+    let patch = patch.decode();
+    let changes = parse(&patch)?;
+    let [Change { path, operation, moved_to: None, hunks }] = &changes[..] else { return None };
+    let [hunk] = &hunks[..] else { return None };
+    let (old, new) = (side(hunk, '+'), side(hunk, '-'));
+    // Removing lines without context removes their line ends too.
+    let end = if new.is_empty() { "\n" } else { "" };
+    let action = match operation {
+        Operation::Add => Action::new(Kind::Write).with(Param::Content, new.join("\n") + "\n"),
+        Operation::Update if !old.concat().is_empty() => {
+            Action::new(Kind::Edit).with(Param::Old, old.join("\n") + end).with(Param::New, new.join("\n"))
+        }
+        _ => return None,
+    };
+    Some(action.with(Param::Path, *path))
+}
+
+/// A write or an edit as a patch. Patches work on whole lines, so an edit needs the diff that its source recorded.
+pub(super) fn from_edit(call: &Call) -> Option<Action> {
+    let action = call.action.as_ref()?;
+    let path = action.text(Param::Path)?.decode();
+    let mut patch = String::from("*** Begin Patch\n");
+    if action.kind == Kind::Write {
+        writeln!(patch, "*** Add File: {path}").ok()?;
+        let content = action.text(Param::Content)?.decode();
+        content.strip_suffix('\n')?.split('\n').for_each(|line| patch.extend(["+", line, "\n"]));
+    } else {
+        let [diff] = &call.result.as_ref()?.diffs[..] else { return None };
+        writeln!(patch, "*** Update File: {path}").ok()?;
+        for line in diff.unified.decode().split_terminator('\n').filter(|line| !line.starts_with('\\')) {
+            patch.extend([if line.starts_with("@@") { "@@" } else { line }, "\n"]);
+        }
+    }
+    (!path.contains('\n')).then(|| Action::new(Kind::Patch).with(Param::Patch, patch + "*** End Patch\n"))
+}
+
+/// The changes that an action asks for. Their line numbers count from the start of each hunk.
+pub(super) fn diffs(action: &Action) -> Vec<Diff> {
+    let text = |param| action.text(param).map(Text::decode).unwrap_or_default();
+    let one = |unified: String| vec![Diff { path: text(Param::Path).into_owned(), unified: unified.into() }];
+    match action.kind {
+        Kind::Write => one(unified("", &text(Param::Content))),
+        Kind::Edit => one(unified(&text(Param::Old), &text(Param::New))),
+        Kind::Patch => parse(&text(Param::Patch)).unwrap_or_default().iter().map(Change::diff).collect(),
+        _ => Vec::new(),
+    }
+}
+
+/// The hunks of a unified diff between two texts.
+pub fn unified(old: &str, new: &str) -> String {
+    // Past this size a minimal diff takes quadratic time, and nobody reads it.
+    const MOST_BYTES: usize = 200_000;
+    if old.is_empty() || old.len() + new.len() > MOST_BYTES {
+        let mut hunk = hunk_header(old.lines().count(), new.lines().count());
+        old.lines().for_each(|line| hunk.extend(["-", line, "\n"]));
+        new.lines().for_each(|line| hunk.extend(["+", line, "\n"]));
+        return hunk;
+    }
+    TextDiff::from_lines(old, new).unified_diff().missing_newline_hint(false).to_string()
+}
+
+fn hunk_header(old_lines: usize, new_lines: usize) -> String {
+    format!("@@ -{},{old_lines} +{},{new_lines} @@\n", old_lines.min(1), new_lines.min(1))
+}
+
+impl Change<'_> {
+    /// The change as a unified diff.
+    pub fn diff(&self) -> Diff {
+        let mut unified = String::new();
+        for hunk in &self.hunks {
+            unified += &hunk_header(side(hunk, '+').len(), side(hunk, '-').len());
+            hunk.iter().for_each(|line| unified.extend([line, "\n"]));
+        }
+        Diff { path: self.path.into(), unified: unified.into() }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::ucf::{Json, ToolResult};
+
+    fn patch(body: &str) -> Text {
+        format!("*** Begin Patch\n{body}\n*** End Patch\n").into()
+    }
+
+    fn edit(old: &str, new: &str) -> Action {
+        Action::new(Kind::Edit).with(Param::Path, "a.py").with(Param::Old, old).with(Param::New, new)
+    }
+
+    #[test]
+    fn one_hunk_is_an_edit() {
+        assert_eq!(to_edit(&patch("*** Update File: a.py\n@@ def f\n x\n-é\n+z")), Some(edit("x\né", "x\nz")));
+        assert_eq!(to_edit(&patch("*** Update File: a.py\n@@\n-y")), Some(edit("y\n", "")));
+    }
+
+    #[test]
+    fn anything_more_stays_a_patch() {
+        for body in [
+            "*** Update File: a\n@@\n-x\n+y\n@@\n-p\n+q",
+            "*** Update File: a\n*** Move to: b\n@@\n-x\n+y",
+            "*** Update File: a\n@@\n+appended",
+            "*** Delete File: a",
+            "*** Add File: a\n+x\n*** Add File: b\n+y",
+        ] {
+            assert_eq!(to_edit(&patch(body)), None, "{body}");
+        }
+    }
+
+    #[test]
+    fn a_write_goes_to_a_patch_and_back() {
+        let write = Action::new(Kind::Write).with(Param::Path, "a").with(Param::Content, "x\r\n\n*** y\n");
+        let call = Call { action: Some(write.clone()), ..Call::new("1", "write", Json::default()) };
+        assert_eq!(to_edit(from_edit(&call).unwrap().text(Param::Patch).unwrap()), Some(write));
+    }
+
+    #[test]
+    fn an_edit_is_a_patch_only_with_its_recorded_lines() {
+        let mut call = Call { action: Some(edit("int", "round")), ..Call::new("1", "edit", Json::default()) };
+        assert_eq!(from_edit(&call), None);
+        let diffs = vec![Diff { path: "a.py".into(), unified: "@@ -2 +2 @@\n-x = int(y)\n+x = round(y)\n".into() }];
+        call.result = Some(ToolResult { diffs, ..ToolResult::default() });
+        let expected = patch("*** Update File: a.py\n@@\n-x = int(y)\n+x = round(y)");
+        assert_eq!(from_edit(&call).unwrap().text(Param::Patch), Some(&expected));
+    }
+}

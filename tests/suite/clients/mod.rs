@@ -1,0 +1,9 @@
+//! What is particular to each client.
+
+mod claudecode;
+mod codex;
+mod dsh;
+mod grok;
+mod opencode;
+mod pi;
+mod t3;

@@ -1,0 +1,6 @@
+//! The tests that run the real binary, each in a sealed home. They form one program, so that it links once.
+#![allow(clippy::unwrap_used)]
+
+mod clients;
+#[allow(dead_code)]
+mod sandbox;
