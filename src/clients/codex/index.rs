@@ -1,0 +1,86 @@
+//! The two indexes beside the rollouts: the `threads` table, and `session_index.jsonl`.
+
+use std::collections::{HashMap, HashSet};
+use std::path::{Path, PathBuf};
+
+use rusqlite::OptionalExtension;
+use serde::{Deserialize, Serialize};
+
+use crate::Result;
+use crate::clients::Card;
+use crate::error::At;
+use crate::storage::jsonl::{self, Lines};
+use crate::storage::plan::IndexEdit;
+use crate::storage::{files, sqlite};
+use crate::ucf::{Notes, Timestamp};
+
+pub const NAMES: &str = "session_index.jsonl";
+
+/// What the state database knows of a thread.
+#[derive(Default)]
+pub struct Thread {
+    pub rollout: PathBuf,
+    pub name: Option<String>,
+    /// Releases without a `name` column rename a thread here; otherwise it only repeats the first prompt.
+    pub title: Option<String>,
+    pub model: Option<String>,
+}
+
+pub fn thread(state: &sqlite::Reader, id: &str) -> Result<Option<Thread>> {
+    state.read(|database| {
+        let read = |row: &rusqlite::Row| {
+            let text = |column| row.get::<_, String>(column).ok().filter(|text| !text.trim().is_empty());
+            Ok(Thread {
+                rollout: row.get::<_, String>("rollout_path")?.into(),
+                name: text("name"),
+                title: text("title").filter(|title| text("first_user_message").is_some_and(|first| first != *title)),
+                model: text("model"),
+            })
+        };
+        database.prepare_cached("SELECT * FROM threads WHERE id = ?1")?.query_row([id], read).optional()
+    })
+}
+
+#[derive(Deserialize)]
+struct Named {
+    id: String,
+    thread_name: String,
+}
+
+/// Each thread's last name in `session_index.jsonl`.
+pub fn names(path: &Path) -> Result<HashMap<String, String>> {
+    let (mut names, mut notes) = (HashMap::new(), Notes::default());
+    let Some(mut lines) = files::optional(Lines::open(path))? else { return Ok(names) };
+    while let Some(line) = lines.next(&mut notes)? {
+        names.extend(line.records(&mut notes).map(|named: Named| (named.id, named.thread_name)));
+    }
+    Ok(names)
+}
+
+/// The change to `session_index.jsonl`. It only appends unless it must remove, since Codex may be appending too.
+pub fn edit(path: PathBuf, added: &[&Card], removed: &[&Card]) -> Result<Option<IndexEdit>> {
+    #[derive(Serialize)]
+    struct NewName<'a> {
+        id: &'a str,
+        thread_name: &'a str,
+        updated_at: Timestamp,
+    }
+    let old = files::optional(std::fs::read(&path).at(&path))?.unwrap_or_default();
+    let mut names = names(&path)?;
+    let removed: HashSet<&str> = removed.iter().filter_map(|card| names.remove(&card.id).map(|_| &*card.id)).collect();
+    let mut bytes = Vec::new();
+    if !removed.is_empty() {
+        let stays = |line: &&[u8]| !serde_json::from_slice(line).is_ok_and(|named: Named| removed.contains(&*named.id));
+        bytes.extend(old.split_inclusive(|byte| *byte == b'\n').filter(stays).flatten());
+    }
+    let mut torn = if removed.is_empty() { &old } else { &bytes }.last().is_some_and(|byte| *byte != b'\n');
+    for card in added.iter().filter(|card| names.get(&card.id) != Some(&card.title)) {
+        bytes.extend(std::mem::take(&mut torn).then_some(b'\n'));
+        let name = NewName { id: &card.id, thread_name: &card.title, updated_at: card.updated_at };
+        jsonl::write(&mut bytes, &name).at(&path)?;
+    }
+    Ok(match removed.is_empty() {
+        true => (!bytes.is_empty()).then_some(IndexEdit::Append(path, bytes)),
+        false => Some(IndexEdit::Replace(path, bytes)),
+    })
+}

@@ -1,0 +1,294 @@
+//! Builds a session from a thread's records. The conversation comes from the response items alone; the display
+//! records, which repeat it, add only diffs, failures, usage, interruptions and children.
+
+mod calls;
+
+use super::compaction::{self, Positions};
+use super::records::{Channel, Glance, Payload, Record, Role, Tokens, Type};
+use super::rollout::Header;
+use super::speech::{self, Bytes, Said};
+use crate::Result;
+use crate::storage::jsonl::Lines;
+use crate::ucf::{Author, Block, Compaction, Input, Note, Notes, Session, Stamp, Step, Text, Transcript, Usage};
+pub use calls::Spawn;
+use calls::Traffic;
+
+/// How much of a thread is read.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Extent {
+    Whole,
+    /// Of a subagent, only what was not copied from its parent.
+    Own,
+    /// Up to the first prompt or answer.
+    Opening,
+    /// The first few lines, to tell whether the file is a rollout at all.
+    Probe,
+}
+
+pub struct Reader {
+    header: Header,
+    extent: Extent,
+    transcript: Transcript,
+    traffic: Traffic,
+    positions: Positions,
+    /// Where the human's prompts are.
+    prompts: Vec<usize>,
+    /// The newest step since the last input, and whether the model's response is still going on.
+    step: Option<(usize, Response)>,
+    model: Option<String>,
+    meter: Meter,
+    /// Whether the records so far may be a copy of the parent's.
+    inherited: bool,
+    recognised: bool,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Response {
+    Open,
+    Ended,
+}
+
+/// Usage is logged up to twice a request, repeated, and by 0.46 before the response that it belongs to.
+#[derive(Default)]
+struct Meter {
+    has_records: bool,
+    total: Tokens,
+    early: Option<Usage>,
+}
+
+impl Reader {
+    pub fn new(header: Header, extent: Extent) -> Self {
+        Self {
+            inherited: header.subagent && (header.forked || header.own_from.is_some()),
+            recognised: header.id.is_some(),
+            header,
+            extent,
+            transcript: Transcript::default(),
+            traffic: Traffic::default(),
+            positions: Positions::default(),
+            prompts: Vec::new(),
+            step: None,
+            model: None,
+            meter: Meter::default(),
+        }
+    }
+
+    /// Reads the records of one file that come before the ordinal `end`.
+    pub fn read(&mut self, mut lines: Lines, end: u64, notes: &mut Notes) -> Result<()> {
+        let mut left = if self.extent == Extent::Probe { 16 } else { usize::MAX };
+        while left > 0 && !self.has_opening() {
+            let Some(line) = lines.next(notes)? else { break };
+            left -= 1;
+            if self.header.bare {
+                let items = line.records::<Payload>(notes).filter(|item| item.record_type.0.is_none());
+                items.for_each(|item| self.item(&item, Stamp::default(), notes));
+                continue;
+            }
+            if Glance::at(line.as_str()).is_some_and(|glance| self.skips(&glance, notes)) {
+                continue;
+            }
+            for record in line.records::<Record>(notes) {
+                let ordinal = (end < u64::MAX || self.inherited).then(|| record.ordinal.parse::<u64>()).flatten();
+                if ordinal.is_some_and(|ordinal| ordinal >= end) {
+                    return Ok(());
+                }
+                if self.inherited && self.is_own(&record.payload, ordinal) {
+                    self.disinherit();
+                }
+                self.record(&record, notes);
+            }
+        }
+        Ok(())
+    }
+
+    /// The session and the subagents that it started. `None` if no line was one of Codex's.
+    pub fn finish(self) -> Option<(Session, Vec<Spawn>)> {
+        let mut messages = self.transcript.finish();
+        let spawns = self.traffic.finish(&mut messages);
+        let Header { time, cwd, branch, task, .. } = self.header;
+        let answered = messages.iter().rev().find_map(|message| message.step()?.model.clone());
+        let model = answered.or(self.model);
+        let session = Session { title: task, model, cwd, branch, created_at: time, messages, ..Session::default() };
+        self.recognised.then_some((session, spawns))
+    }
+
+    fn has_opening(&self) -> bool {
+        self.extent == Extent::Opening && (!self.prompts.is_empty() || self.step.is_some())
+    }
+
+    /// Whether a line has nothing for us.
+    fn skips(&self, glance: &Glance, notes: &mut Notes) -> bool {
+        let instructs = glance.kind == Type::Message && glance.opens_with(r#""role":"developer""#);
+        let needed = match (glance.channel, glance.kind) {
+            (Channel::SessionMeta | Channel::Bookkeeping, _) | (Channel::ResponseItem, Type::Bookkeeping) => false,
+            (Channel::ResponseItem, _) => !instructs,
+            (Channel::EventMsg, Type::TaskStarted) => self.inherited,
+            (Channel::EventMsg, Type::TokenCount) => !self.meter.has_records,
+            (Channel::EventMsg, Type::Command | Type::ImageView) => self.traffic.in_script(),
+            (Channel::EventMsg, Type::ShownReasoning) => glance.opens_with(r#""unsent":true"#),
+            (Channel::EventMsg, kind) => !matches!(kind, Type::Unknown | Type::AgentMessage | Type::TaskComplete),
+            _ => true,
+        };
+        let skips = !needed && glance.is_whole();
+        notes.add_many(Note::InjectedText, (skips && instructs).into());
+        skips
+    }
+
+    /// A legacy rollout does not say where its copy ends, but ids sort by time: its own turns are younger than it.
+    fn is_own(&self, payload: &Payload, ordinal: Option<u64>) -> bool {
+        match self.header.own_from {
+            Some(start) => ordinal.is_some_and(|ordinal| ordinal >= start),
+            None => payload.kind == Type::TaskStarted && payload.turn_id.string() > self.header.id,
+        }
+    }
+
+    fn disinherit(&mut self) {
+        self.inherited = false;
+        // The agents started so far are this one's siblings.
+        self.traffic.spawns.clear();
+        if self.extent == Extent::Own {
+            self.truncate(0);
+        }
+    }
+
+    fn record(&mut self, record: &Record, notes: &mut Notes) {
+        let Record { payload, timestamp, .. } = record;
+        self.recognised |= record.channel != Channel::Unknown;
+        match record.channel {
+            Channel::ResponseItem => self.item(payload, *timestamp, notes),
+            Channel::EventMsg => self.event(payload.item.as_deref().unwrap_or(payload), *timestamp, notes),
+            Channel::Compacted => self.compact(payload, *timestamp, notes),
+            Channel::TurnContext => {
+                self.model = payload.model.string().or(self.model.take());
+                self.header.cwd = self.header.cwd.take().or_else(|| payload.cwd.string());
+            }
+            Channel::TokenUsageRecord => {
+                self.meter.has_records = true;
+                self.end_response(payload.usage.map(Tokens::usage));
+            }
+            Channel::SessionMeta | Channel::Bookkeeping => {}
+            Channel::Unknown => notes.add(Note::UnknownRecord),
+        }
+    }
+
+    fn item(&mut self, item: &Payload, stamp: Stamp, notes: &mut Notes) {
+        match item.kind {
+            Type::Message => match item.role.parse() {
+                Some(Role::User) => self.user_message(item, stamp, notes),
+                Some(Role::Assistant) => {
+                    item.content.texts().into_iter().for_each(|text| self.block(Block::Text(text), stamp, notes));
+                }
+                None => notes.add(Note::InjectedText),
+            },
+            Type::AgentMessage => self.input(speech::mail(item, notes), stamp, notes),
+            Type::Reasoning => {
+                let joined = |texts: Vec<Text>| Some(Text::join(&texts, "\n\n").into_owned()).filter(|t| !t.is_blank());
+                match joined(item.summary.texts()).or_else(|| joined(item.content.texts())) {
+                    Some(text) => self.block(Block::Reasoning(text), stamp, notes),
+                    None => notes.add(Note::UnreadableReasoning),
+                }
+            }
+            Type::FunctionCall | Type::CustomToolCall | Type::LocalShellCall => self.call(item, stamp, notes),
+            Type::WebSearchCall | Type::ImageGenerationCall => self.hosted_call(item, stamp, notes),
+            Type::Output => self.output(item, stamp, notes),
+            Type::Compaction | Type::Bookkeeping => {}
+            _ => notes.add(Note::UnknownRecord),
+        }
+    }
+
+    fn event(&mut self, event: &Payload, stamp: Stamp, notes: &mut Notes) {
+        match event.kind {
+            Type::TokenCount if !self.meter.has_records => {
+                let fresh = event.info.as_ref().filter(|info| info.total_token_usage != self.meter.total);
+                self.meter.total = fresh.map_or(self.meter.total, |info| info.total_token_usage);
+                self.end_response(fresh.map(|info| info.last_token_usage.usage()));
+            }
+            Type::TurnAborted if matches!(event.reason.parse(), None | Some("interrupted")) => self.interrupt(),
+            Type::ThreadRolledBack => {
+                let undone = event.num_turns.parse().unwrap_or(0).min(self.prompts.len());
+                notes.add_many(Note::UndoneTurn, undone);
+                if let Some(&first) = self.prompts.get(self.prompts.len() - undone) {
+                    self.truncate(first);
+                }
+            }
+            Type::ShownReasoning if event.unsent.0.is_some() => {
+                for text in
+                    event.text.text().into_iter().chain(event.summary_text.parse::<Vec<_>>().unwrap_or_default())
+                {
+                    self.block(Block::Reasoning(text), stamp, notes);
+                }
+            }
+            _ => self.shown(event),
+        }
+    }
+
+    fn user_message(&mut self, message: &Payload, stamp: Stamp, notes: &mut Notes) {
+        let bytes = if self.extent == Extent::Opening { Bytes::Skip } else { Bytes::Keep };
+        let said = Said::of(message, bytes, notes);
+        if said.aborted {
+            self.interrupt();
+        }
+        self.header.cwd = self.header.cwd.take().or(said.cwd);
+        said.inputs.into_iter().for_each(|input| self.input(input, stamp, notes));
+    }
+
+    fn input(&mut self, input: Input, stamp: Stamp, notes: &mut Notes) {
+        (self.step, self.meter.early) = (None, None);
+        if input.author == Author::Human {
+            self.prompts.push(self.transcript.messages().len());
+            self.traffic.new_turn();
+        }
+        self.transcript.input(Input { time: stamp.noted(notes), ..input });
+    }
+
+    /// The position of the step that the model's next item belongs to.
+    fn open_step(&mut self, stamp: Stamp, notes: &mut Notes) -> usize {
+        if let Some((position, Response::Open)) = self.step {
+            return position;
+        }
+        let (time, model, usage) = (stamp.noted(notes), self.model.clone(), self.meter.early.take());
+        let position = self.transcript.step(Step { time, model, usage, ..Step::default() });
+        self.step = Some((position, Response::Open));
+        position
+    }
+
+    fn block(&mut self, block: Block, stamp: Stamp, notes: &mut Notes) {
+        let position = self.open_step(stamp, notes);
+        self.transcript.extend_step(position, block);
+    }
+
+    fn end_response(&mut self, usage: Option<Usage>) {
+        self.step = self.step.map(|(position, _)| (position, Response::Ended));
+        let step = self.step.and_then(|(position, _)| self.transcript.step_mut(position));
+        match step.filter(|step| step.usage.is_none()) {
+            Some(step) => step.usage = usage,
+            None if !self.meter.has_records => self.meter.early = usage.or(self.meter.early),
+            None => {}
+        }
+    }
+
+    fn interrupt(&mut self) {
+        self.end_response(None);
+        self.transcript.interrupt();
+    }
+
+    fn compact(&mut self, record: &Payload, stamp: Stamp, notes: &mut Notes) {
+        if let Some((position, _)) = self.step
+            && let Some(step) = self.transcript.step_mut(position).filter(|step| step.calls().next().is_none())
+            && step.texts().last().is_some_and(|last| Some(last) == compaction::echoed_summary(record).as_ref())
+        {
+            self.truncate(position);
+        }
+        (self.step, self.meter.early) = (None, None);
+        let compaction = self.positions.compaction(record, self.transcript.messages(), &self.prompts, notes);
+        self.transcript.compaction(Compaction { time: stamp.noted(notes), ..compaction });
+    }
+
+    fn truncate(&mut self, position: usize) {
+        self.step = None;
+        self.transcript.truncate(position);
+        self.positions.truncate(position);
+        self.traffic.truncate(position);
+        self.prompts.truncate(self.prompts.partition_point(|prompt| *prompt < position));
+    }
+}

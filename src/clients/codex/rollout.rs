@@ -1,0 +1,200 @@
+//! One rollout file: its name, its header, and the files that hold its earlier history.
+
+use std::borrow::Cow;
+use std::collections::HashSet;
+use std::path::{Path, PathBuf};
+
+use serde::Deserialize;
+
+use super::home::plain_path;
+use super::records::{Channel, Field};
+use crate::Result;
+use crate::storage::files;
+use crate::storage::jsonl::Lines;
+use crate::ucf::{Note, Notes, Stamp, Timestamp};
+
+/// The ids in a rollout's file name.
+pub struct Name<'a> {
+    pub thread: &'a str,
+    /// The same as `thread`, except in a file that a revert started.
+    pub rollout: &'a str,
+}
+
+impl<'a> Name<'a> {
+    pub fn parse(name: &'a str) -> Option<Self> {
+        let stem = name.strip_suffix(".zst").unwrap_or(name).strip_suffix(".jsonl")?.strip_prefix("rollout-")?;
+        let ids = stem.get("2026-03-04T10-00-00".len()..)?.strip_prefix('-')?;
+        let (thread, rollout) = ids.split_once('_').unwrap_or((ids, ids));
+        // Not "rollout-… copy.jsonl" and the like, which Codex does not list either.
+        let is_id = |id: &str| !id.is_empty() && id.bytes().all(|byte| byte.is_ascii_alphanumeric() || byte == b'-');
+        (is_id(thread) && is_id(rollout)).then_some(Self { thread, rollout })
+    }
+
+    pub fn of(path: &'a Path) -> Option<Self> {
+        Self::parse(path.file_name()?.to_str()?)
+    }
+}
+
+/// The first line of a rollout.
+#[derive(Default)]
+pub struct Header {
+    pub id: Option<String>,
+    pub time: Option<Timestamp>,
+    pub cwd: Option<String>,
+    pub branch: Option<String>,
+    pub provider: Option<String>,
+    /// Whether the lines are response items with no envelope, as in 0.20.
+    pub bare: bool,
+    pub paginated: bool,
+    pub subagent: bool,
+    /// A subagent's name.
+    pub task: Option<String>,
+    /// Where a subagent's own records start, after those copied from its parent.
+    pub own_from: Option<u64>,
+    pub forked: bool,
+    base: Option<Base>,
+}
+
+#[derive(Deserialize)]
+struct Base {
+    /// In spite of its name, the id of a rollout.
+    thread_id: String,
+    end_ordinal_exclusive: u64,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, bound(deserialize = "'de: 'a"))]
+struct Meta<'a> {
+    #[serde(rename = "type")]
+    channel: Option<Channel>,
+    payload: Option<Box<Meta<'a>>>,
+    id: Field<'a>,
+    timestamp: Stamp<'a>,
+    cwd: Field<'a>,
+    git: Field<'a>,
+    originator: Field<'a>,
+    source: Field<'a>,
+    model_provider: Field<'a>,
+    history_mode: Field<'a>,
+    history_base: Field<'a>,
+    forked_from_id: Field<'a>,
+    agent_path: Field<'a>,
+    agent_nickname: Field<'a>,
+    subagent_history_start_ordinal: Field<'a>,
+}
+
+impl Header {
+    fn of(line: Meta, text: &str, notes: &mut Notes) -> Option<Self> {
+        #[derive(Deserialize)]
+        struct Git {
+            branch: Option<String>,
+        }
+        let bare = line.channel.is_none() && text.contains(r#""instructions""#);
+        let meta = if bare { line } else { *line.payload.filter(|_| line.channel == Some(Channel::SessionMeta))? };
+        let task = meta.agent_path.string().and_then(|path| Some(path.rsplit_once('/')?.1.to_owned()));
+        let ours = meta.originator.parse() == Some(super::ORIGINATOR);
+        Some(Self {
+            id: Some(meta.id.string()?),
+            time: meta.timestamp.noted(notes),
+            cwd: meta.cwd.string().filter(|cwd| !cwd.is_empty()).map(|cwd| plain_path(&cwd)),
+            branch: meta.git.parse().and_then(|git: Git| git.branch),
+            provider: meta.model_provider.string(),
+            bare,
+            paginated: meta.history_mode.parse() == Some("paginated"),
+            subagent: meta.source.json().starts_with('{') && meta.source.json().contains(r#""subagent""#),
+            task: task.filter(|_| !ours).or_else(|| meta.agent_nickname.string()),
+            own_from: meta.subagent_history_start_ordinal.parse(),
+            forked: meta.forked_from_id.0.is_some(),
+            base: meta.history_base.parse(),
+        })
+    }
+}
+
+/// A header without the system prompt, which is nearly all of its bytes and slow to parse for its many escapes.
+fn without_instructions(line: &str) -> Cow<'_, str> {
+    const OPENING: &str = r#""base_instructions":{"text":""#;
+    let cut = line.find(OPENING).and_then(|start| {
+        let (head, rest) = line.split_at(start + OPENING.len());
+        let is_end = |&at: &usize| rest[..at].bytes().rev().take_while(|byte| *byte == b'\\').count() % 2 == 0;
+        Some([head, &rest[memchr::memchr_iter(b'"', rest.as_bytes()).find(is_end)?..]].concat())
+    });
+    cut.map_or(line.into(), Cow::Owned)
+}
+
+/// An open rollout.
+pub struct Rollout {
+    pub header: Header,
+    /// The lines after the header.
+    pub lines: Lines<'static>,
+}
+
+/// A file that holds earlier history, up to but not including an ordinal.
+pub struct Earlier {
+    pub path: PathBuf,
+    pub end: u64,
+}
+
+impl Rollout {
+    pub fn open(path: &Path, notes: &mut Notes) -> Result<Self> {
+        let mut lines = Lines::open(path)?;
+        let Some(line) = lines.next(notes)? else { return Ok(Self { header: Header::default(), lines }) };
+        let text = without_instructions(line.as_str());
+        if let Some(header) = serde_json::from_str(&text).ok().and_then(|meta| Header::of(meta, &text, notes)) {
+            return Ok(Self { header, lines });
+        }
+        // The first line is damaged or no header, so it is read again with the rest.
+        let salvaged = line.records(&mut Notes::default()).find_map(|meta| Header::of(meta, &text, notes));
+        Ok(Self { header: salvaged.unwrap_or_default(), lines: Lines::open(path)? })
+    }
+
+    /// The files that come before this one, oldest first. `locate` finds a rollout by its id.
+    pub fn earlier(
+        &mut self,
+        path: &Path,
+        locate: impl Fn(&str) -> Result<Option<PathBuf>>,
+        notes: &mut Notes,
+    ) -> Result<Vec<Earlier>> {
+        const LONGEST_CHAIN: usize = 4096;
+        let (mut chain, mut seen) = (Vec::<Earlier>::new(), HashSet::new());
+        let mut next = self.header.base.take();
+        while let Some(base) = next {
+            let unseen = |found: &PathBuf| found != path && chain.len() < LONGEST_CHAIN && seen.insert(found.clone());
+            let found = locate(&base.thread_id)?.filter(unseen);
+            let opened = found.as_ref().map(|found| files::optional(Self::open(found, &mut Notes::default())));
+            let (Some(path), Some(Self { header, .. })) = (found, opened.transpose()?.flatten()) else {
+                notes.add(Note::MissingHistory);
+                break;
+            };
+            if header.id == self.header.id {
+                self.header.time = header.time.or(self.header.time);
+            }
+            let end = base.end_ordinal_exclusive.min(chain.last().map_or(u64::MAX, |later| later.end));
+            chain.push(Earlier { path, end });
+            next = header.base;
+        }
+        chain.reverse();
+        Ok(chain)
+    }
+}
+
+/// When the last record was written. A copied file has a time of its own, so that is only the fallback.
+pub fn last_active(path: &Path) -> Option<Timestamp> {
+    #[derive(Deserialize)]
+    struct Stamped<'a> {
+        #[serde(borrow)]
+        timestamp: Stamp<'a>,
+    }
+    let within = |bytes| {
+        let (mut lines, mut notes, mut last) = (Lines::tail(path, bytes).ok()?, Notes::default(), String::new());
+        while let Some(line) = lines.next(&mut notes).ok()? {
+            line.as_str().clone_into(&mut last);
+        }
+        let leading = last.strip_prefix(r#"{"timestamp":""#).and_then(|rest| rest.split_once('"'));
+        match leading {
+            Some((time, _)) => Timestamp::parse(time),
+            None => serde_json::from_str::<Stamped>(&last).ok()?.timestamp.time(),
+        }
+    };
+    let plain = path.extension().is_some_and(|kind| kind == "jsonl");
+    plain.then(|| within(4 << 10).or_else(|| within(128 << 10))).flatten().or_else(|| files::modified(path))
+}

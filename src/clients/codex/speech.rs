@@ -1,0 +1,169 @@
+//! Messages in the user's role: whose each part is.
+
+use serde::Deserialize;
+
+use super::records::{Content, Payload};
+use crate::ucf::dialect::{Markers, Voice};
+use crate::ucf::{Author, File, Input, Note, Notes, Part, Text};
+
+pub const ABORTED: &str = "<turn_aborted>";
+/// The label of a part that the user typed.
+pub const TYPED: &str = "user.text";
+const IDE_REQUEST: &str = "## My request for Codex:";
+
+pub static MARKERS: Markers = Markers {
+    boilerplate: &[
+        "# AGENTS.md instructions",
+        "<user_instructions>",
+        "<environment_context>",
+        "<permissions instructions>",
+        "<codex_internal_context",
+        "<recommended_plugins>",
+        "Warning: apply_patch was requested via ",
+        "Warning: The maximum number of unified exec processes",
+        ABORTED,
+    ],
+    context: &[
+        ("<user_shell_command>", Author::Harness),
+        ("<user_action>", Author::Harness),
+        ("<skill>", Author::Harness),
+        ("<hook_prompt", Author::Harness),
+        ("<subagent_notification>", Author::Subagent),
+    ],
+    wrappers: &[(IDE_REQUEST, "")],
+};
+
+/// Whether attachments are copied out of the line, or only stood in for.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Bytes {
+    Keep,
+    Skip,
+}
+
+/// The attachment in a part, if it is one.
+pub fn attachment(part: &Content, bytes: Bytes) -> Option<File> {
+    part.image_url.0?;
+    let url = (bytes == Bytes::Keep).then(|| part.image_url.text()).flatten();
+    Some(url.map_or_else(File::default, |url| File::from_url(&url)))
+}
+
+/// A user message, sorted.
+#[derive(Default)]
+pub struct Said {
+    /// An input for each author.
+    pub inputs: Vec<Input>,
+    /// Whether it says that the user stopped the turn.
+    pub aborted: bool,
+    /// The folder that an environment report names.
+    pub cwd: Option<String>,
+}
+
+impl Said {
+    pub fn of(message: &Payload, bytes: Bytes, notes: &mut Notes) -> Self {
+        #[derive(Default, Deserialize)]
+        struct Labels<'a> {
+            #[serde(borrow)]
+            content_item_kinds: Vec<&'a str>,
+        }
+        let labels = message.labels.parse::<Labels>().unwrap_or_default().content_item_kinds;
+        let parts = message.content.parts();
+        let is_image = |at: usize| parts.get(at).is_some_and(|part| part.image_url.0.is_some());
+        let (mut said, mut author) = (Self::default(), Author::Human);
+        for (at, part) in parts.iter().enumerate() {
+            let Some(text) = part.text.text() else {
+                match attachment(part, bytes) {
+                    Some(file) => said.add(author, file.into()),
+                    None => notes.add(Note::MissingAttachment),
+                }
+                continue;
+            };
+            let opens_image = text.escaped().starts_with("<image") && text.escaped().ends_with('>') && is_image(at + 1);
+            if opens_image || text.escaped() == "</image>" && is_image(at.wrapping_sub(1)) {
+                continue;
+            }
+            let label = labels.get(at).copied().filter(|label| *label != "unknown");
+            author = said.text(text, label, notes).unwrap_or(author);
+        }
+        said
+    }
+
+    fn text(&mut self, text: Text, label: Option<&str>, notes: &mut Notes) -> Option<Author> {
+        let opening = text.opening();
+        let typed = label.is_some_and(|label| label.starts_with("user."));
+        if let Some((context, request)) = ide_prompt(&text) {
+            // The prompt comes first, so that its context is in its turn.
+            self.add(Author::Human, Part::Text(request));
+            self.add(Author::Harness, Part::Text(context));
+            return Some(Author::Human);
+        }
+        if !typed && opening.starts_with(ABORTED) {
+            self.aborted = true;
+            return None;
+        }
+        if !typed && opening.starts_with("<environment_context>") {
+            self.cwd = folder(&text.decode());
+        }
+        let (author, text) = match if typed { Voice::Said(Author::Human, text) } else { MARKERS.judge(text) } {
+            Voice::Said(author, text) if typed || label.is_none() || author != Author::Human => (author, text),
+            _ => {
+                notes.add(Note::InjectedText);
+                return None;
+            }
+        };
+        if !text.is_empty() {
+            self.add(author, Part::Text(text));
+        }
+        Some(author)
+    }
+
+    fn add(&mut self, author: Author, part: Part) {
+        match self.inputs.iter_mut().find(|input| input.author == author) {
+            Some(input) => input.parts.push(part),
+            None => self.inputs.push(Input { author, time: None, parts: vec![part] }),
+        }
+    }
+}
+
+/// The open files and selection that the IDE extension puts before a prompt, and the prompt.
+fn ide_prompt(text: &Text) -> Option<(Text, Text)> {
+    let opening = text.opening();
+    let wrapped = opening.starts_with("# ") && !opening.starts_with("# AGENTS.md");
+    let (context, request) = wrapped.then(|| opening.split_once(IDE_REQUEST))??;
+    let trimmed = |escaped| Text::from(Text::from_escaped(&[escaped]).decode().trim());
+    Some((trimmed(context), trimmed(request)))
+}
+
+fn folder(report: &str) -> Option<String> {
+    let between = |open, close| Some(report.split_once(open)?.1.split_once(close)?.0.trim().to_owned());
+    between("<cwd>", "</cwd>").or_else(|| between("Current working directory: ", "\n"))
+}
+
+/// Mail from another agent: a task from above, or else a report.
+pub fn mail(message: &Payload, notes: &mut Notes) -> Input {
+    let parts = message.content.parts();
+    let texts = parts.iter().filter_map(|part| {
+        let text = part.text.text().or_else(|| part.encrypted_content.text())?;
+        Some(readable(text, notes))
+    });
+    let text = Text::join(&texts.collect::<Vec<_>>(), "").into_owned();
+    let framed = text.escaped().starts_with("Message Type: ");
+    let body = text.escaped().split_once("Payload:\\n").filter(|_| framed).map_or(text.escaped(), |(_, body)| body);
+    let body = Text::from_escaped(&[body]);
+    let (sender, recipient) = (message.author.string().unwrap_or_default(), message.recipient.string());
+    match recipient.is_some_and(|recipient| recipient.starts_with(&format!("{sender}/"))) {
+        true => Input::new(Author::Human, None, body),
+        false => Input::new(Author::Subagent, None, body.wrapped(&format!("From {sender}:\n"), "")),
+    }
+}
+
+/// How OpenAI's ciphertext starts. Other providers leave mail between agents readable, in the same fields.
+pub const SEALED: &str = "gAAAAA";
+
+/// The text, or a placeholder if it is ciphertext.
+pub fn readable(text: Text, notes: &mut Notes) -> Text {
+    if !text.escaped().starts_with(SEALED) || text.escaped().contains(' ') {
+        return text;
+    }
+    notes.add(Note::PartialResult);
+    "[encrypted by the provider]".into()
+}

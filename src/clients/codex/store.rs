@@ -1,0 +1,260 @@
+//! Finding rollouts, and reading a thread with its earlier files and its children.
+
+use std::collections::{HashMap, HashSet};
+use std::path::{Path, PathBuf};
+use std::sync::OnceLock;
+
+use super::home::{self, ARCHIVE, Home, SESSIONS};
+use super::index::{self, Thread};
+use super::read::{Extent, Reader};
+use super::rollout::{self, Name, Rollout};
+use super::write::RolloutWriter;
+use crate::clients::{Entry, Store, Summary, WriteOptions, Writer};
+use crate::storage::{files, sqlite};
+use crate::ucf::{Note, Notes, Session, title};
+use crate::{Error, Result};
+
+const DEEPEST_CHILD: usize = 32;
+
+pub struct Rollouts {
+    pub home: Home,
+    state: OnceLock<Option<sqlite::Reader>>,
+    catalog: OnceLock<Catalog>,
+    names: OnceLock<HashMap<String, String>>,
+}
+
+/// Every rollout in the store, by the ids in its name.
+#[derive(Default)]
+struct Catalog {
+    /// Each thread's files, the newest last.
+    threads: HashMap<String, Vec<PathBuf>>,
+    /// The files that a revert started.
+    reverts: HashMap<String, PathBuf>,
+}
+
+impl Catalog {
+    fn add(&mut self, folder: &Path, depth: usize) -> Result<()> {
+        for child in files::children(folder)? {
+            if child.is_folder && depth > 0 {
+                self.add(&child.path, depth - 1)?;
+            } else if let Some(Name { thread, rollout }) = Name::parse(&child.name) {
+                if rollout != thread {
+                    self.reverts.insert(rollout.into(), child.path.clone());
+                }
+                self.threads.entry(thread.into()).or_default().push(child.path);
+            }
+        }
+        Ok(())
+    }
+
+    fn rollout(&self, id: &str) -> Option<&PathBuf> {
+        let is_first = |path: &&PathBuf| Name::of(path).is_some_and(|name| name.rollout == id);
+        self.reverts.get(id).or_else(|| self.threads.get(id)?.iter().rfind(is_first))
+    }
+}
+
+/// A file's name without `.zst`.
+fn log_name(path: &Path) -> &str {
+    path.file_name().and_then(|name| name.to_str()).unwrap_or_default().trim_end_matches(".zst")
+}
+
+fn cached<T>(cell: &OnceLock<T>, load: impl FnOnce() -> Result<T>) -> Result<&T> {
+    match cell.get() {
+        Some(value) => Ok(value),
+        None => load().map(|value| cell.get_or_init(|| value)),
+    }
+}
+
+impl Rollouts {
+    pub fn new(home: Home) -> Self {
+        Self { home, state: OnceLock::new(), catalog: OnceLock::new(), names: OnceLock::new() }
+    }
+
+    /// The state database, if Codex has made one.
+    pub fn state(&self) -> Option<&sqlite::Reader> {
+        let find = || home::newest_database(&self.home.databases()?, "state").map(sqlite::Reader::new);
+        self.state.get_or_init(find).as_ref()
+    }
+
+    pub fn thread(&self, id: &str) -> Result<Option<Thread>> {
+        self.state().map_or(Ok(None), |state| index::thread(state, id))
+    }
+
+    fn folders(&self) -> impl Iterator<Item = PathBuf> {
+        [self.home.sessions.clone()].into_iter().chain(self.home.path(ARCHIVE))
+    }
+
+    fn catalog(&self) -> Result<&Catalog> {
+        cached(&self.catalog, || {
+            let mut catalog = Catalog::default();
+            // One level more than year, month and day: the Node chatport wrote under `imported/`.
+            self.folders().try_for_each(|folder| catalog.add(&folder, 4))?;
+            for paths in catalog.threads.values_mut() {
+                // While Codex packs or unpacks a file both exist, and the plain one is whole.
+                let is_plain = |path: &Path| path.extension().is_some_and(|kind| kind == "jsonl");
+                paths.sort_by(|a, b| (log_name(a), is_plain(a)).cmp(&(log_name(b), is_plain(b))));
+            }
+            Ok(catalog)
+        })
+    }
+
+    /// Of a thread's files, the one that its row names, else the newest.
+    fn current(&self, id: &str, paths: &[PathBuf]) -> Result<Option<Entry>> {
+        let row = if paths.len() > 1 { self.thread(id)? } else { None };
+        let named = row.and_then(|row| paths.iter().rfind(|path| log_name(path) == log_name(&row.rollout)));
+        Ok(named.or(paths.last()).map(|path| Entry { id: id.into(), path: path.clone() }))
+    }
+
+    /// The title that the user or Codex gave.
+    fn name(&self, id: &str, row: &Thread) -> Result<Option<String>> {
+        let load = || self.home.path(index::NAMES).map_or_else(|| Ok(HashMap::new()), |path| index::names(&path));
+        let names = [row.name.as_ref(), cached(&self.names, load)?.get(id), row.title.as_ref()];
+        Ok(names.into_iter().flatten().find_map(|name| title::one_line(name)))
+    }
+
+    /// The store of a rollout that the user named, if that is another one than this.
+    fn around(&self, path: &Path) -> Option<Self> {
+        if self.folders().any(|folder| path.starts_with(folder)) {
+            return None;
+        }
+        let archive = path.parent().filter(|folder| folder.ends_with(ARCHIVE)).and_then(Path::parent);
+        let folder = archive.or_else(|| path.ancestors().nth(4).filter(|folder| folder.ends_with(SESSIONS)))?;
+        Some(Self::new(Home::locate(&self.home.env, Some(folder))))
+    }
+
+    /// Reads one thread, from the oldest file of its history on.
+    fn replay(&self, path: &Path, mut rollout: Rollout, extent: Extent, notes: &mut Notes) -> Result<Reader> {
+        let locate = |id: &str| Ok(self.catalog()?.rollout(id).cloned());
+        let earlier = rollout.earlier(path, locate, notes)?;
+        let mut reader = Reader::new(rollout.header, extent);
+        for file in earlier {
+            reader.read(Rollout::open(&file.path, notes)?.lines, file.end, notes)?;
+        }
+        reader.read(rollout.lines, u64::MAX, notes)?;
+        Ok(reader)
+    }
+
+    fn session(&self, entry: &Entry, depth: usize, seen: &mut HashSet<String>, notes: &mut Notes) -> Result<Session> {
+        let extent = if depth == 0 { Extent::Whole } else { Extent::Own };
+        let reader = self.replay(&entry.path, Rollout::open(&entry.path, notes)?, extent, notes)?;
+        let (mut session, spawns) =
+            reader.finish().ok_or_else(|| Error::unreadable(&entry.path, "it holds no record of Codex"))?;
+        session.title = self.name(&entry.id, &self.thread(&entry.id)?.unwrap_or_default())?.or(session.title);
+        for spawn in spawns {
+            if !seen.insert(spawn.thread.clone()) {
+                continue;
+            }
+            let found = self.find(&spawn.thread).ok().flatten().filter(|_| depth < DEEPEST_CHILD);
+            match found.and_then(|child| self.session(&child, depth + 1, seen, notes).ok()) {
+                Some(child) => {
+                    session.children.push(Session { id: Some(spawn.thread), parent_call: spawn.call, ..child })
+                }
+                None => notes.add(Note::MissingChild),
+            }
+        }
+        Ok(session)
+    }
+}
+
+impl Store for Rollouts {
+    fn root(&self) -> &Path {
+        &self.home.sessions
+    }
+
+    fn exists(&self) -> bool {
+        self.folders().any(|folder| folder.exists())
+    }
+
+    fn entries(&self) -> Result<Vec<Entry>> {
+        let threads = self.catalog()?.threads.iter();
+        let mut entries: Vec<Entry> =
+            threads.filter_map(|(id, paths)| self.current(id, paths).transpose()).collect::<Result<_>>()?;
+        entries.sort_unstable_by(|a, b| a.id.cmp(&b.id));
+        Ok(entries)
+    }
+
+    fn find(&self, id: &str) -> Result<Option<Entry>> {
+        let is_ours = |path: &PathBuf| {
+            Name::of(path).is_some_and(|name| name.thread == id)
+                && !path.components().any(|part| part == std::path::Component::ParentDir)
+                && self.folders().any(|folder| path.starts_with(folder))
+                && path.is_file()
+        };
+        if self.catalog.get().is_none()
+            && let Some(path) = self.thread(id)?.map(|row| row.rollout).filter(is_ours)
+        {
+            return Ok(Some(Entry { id: id.into(), path }));
+        }
+        self.catalog()?.threads.get(id).map_or(Ok(None), |paths| self.current(id, paths))
+    }
+
+    fn entry_at(&self, path: &Path) -> Result<Option<Entry>> {
+        if path.is_dir() {
+            return Ok(None);
+        }
+        let notes = &mut Notes::default();
+        let Rollout { header, lines } = Rollout::open(path, notes)?;
+        let id = header.id.clone().or_else(|| {
+            // The header is lost, but the records may be there.
+            let mut reader = Reader::new(header, Extent::Probe);
+            reader.read(lines, u64::MAX, notes).ok()?;
+            reader.finish()?;
+            Some(Name::of(path).map_or(path.file_stem()?.to_str()?, |name| name.thread).to_owned())
+        });
+        Ok(id.map(|id| Entry { id, path: path.into() }))
+    }
+
+    fn summary(&self, entry: &Entry) -> Result<Option<Summary>> {
+        let notes = &mut Notes::default();
+        let rollout = Rollout::open(&entry.path, notes)?;
+        if rollout.header.subagent {
+            return Ok(None);
+        }
+        let opening = self.replay(&entry.path, rollout, Extent::Opening, notes)?.finish();
+        let Some((session, _)) = opening.filter(|(session, _)| !session.messages.is_empty()) else { return Ok(None) };
+        let row = self.thread(&entry.id)?.unwrap_or_default();
+        let prompt = || title::from_prompt(&session.messages.iter().find_map(|message| message.prompt())?.text());
+        Ok(Some(Summary {
+            title: self.name(&entry.id, &row)?.or_else(prompt),
+            cwd: session.cwd,
+            model: row.model.or(session.model),
+            created_at: session.created_at,
+            updated_at: rollout::last_active(&entry.path),
+        }))
+    }
+
+    fn fingerprint(&self, entry: &Entry) -> Result<String> {
+        // Renaming a thread leaves its rollout alone.
+        let name = self.name(&entry.id, &self.thread(&entry.id)?.unwrap_or_default())?.unwrap_or_default();
+        Ok(format!("{}#{:x}", files::fingerprint(&entry.path)?, xxhash_rust::xxh3::xxh3_64(name.as_bytes())))
+    }
+
+    fn read(&self, entry: &Entry, notes: &mut Notes) -> Result<Session> {
+        let other = self.around(&entry.path);
+        other.as_ref().unwrap_or(self).session(entry, 0, &mut HashSet::from([entry.id.clone()]), notes)
+    }
+
+    fn format(&self) -> Result<Option<String>> {
+        let paginated = self.thread_columns()?.iter().any(|column| column == "history_mode");
+        Ok(Some(format!("{} rollouts", if paginated { "paginated" } else { "legacy" })))
+    }
+
+    fn writer(&self, options: &WriteOptions) -> Result<Box<dyn Writer + '_>> {
+        Ok(Box::new(RolloutWriter::new(self, options)?))
+    }
+}
+
+impl Rollouts {
+    /// The columns of `threads`; none if there is no state database.
+    pub fn thread_columns(&self) -> Result<Vec<String>> {
+        let Some(state) = self.state() else { return Ok(Vec::new()) };
+        let columns = state.read(|database| sqlite::columns(database, "threads"))?;
+        if !columns.iter().any(|column| column == "rollout_path") {
+            return Err(Error::refused(
+                format!("{}: the database has a schema that chatport does not know", state.path().display()),
+                "start Codex once, or update chatport",
+            ));
+        }
+        Ok(columns)
+    }
+}

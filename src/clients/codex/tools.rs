@@ -1,0 +1,157 @@
+//! Codex's tools.
+
+use serde::{Deserialize, Serialize};
+
+use crate::storage::jsonl;
+use crate::ucf::dialect::{Arg, Tool, Toolbox};
+use crate::ucf::{Choice, Json, Kind, Param, Raw, Text, Todo, TodoStatus, Value};
+
+pub const EXEC_COMMAND: &str = "exec_command";
+pub const APPLY_PATCH: &str = "apply_patch";
+pub const VIEW_IMAGE: &str = "view_image";
+pub const WEB_SEARCH: &str = "web_search";
+pub const LOCAL_SHELL: &str = "local_shell";
+pub const SPAWN_AGENT: &str = "spawn_agent";
+
+/// The arguments of a tool that runs commands: the given one, and those that all such tools have had.
+const fn shell(command: Arg) -> [Arg; 13] {
+    [
+        command,
+        Arg::optional("workdir", Param::Workdir),
+        Arg::ignored("yield_time_ms"),
+        Arg::ignored("max_output_tokens"),
+        Arg::ignored("timeout_ms"),
+        Arg::ignored("timeout"),
+        Arg::ignored("tty"),
+        Arg::ignored("login"),
+        Arg::ignored("shell"),
+        Arg::ignored("justification"),
+        Arg::ignored("prefix_rule"),
+        Arg::ignored("sandbox_permissions"),
+        Arg::ignored("with_escalated_permissions"),
+    ]
+}
+
+const ARGV: Arg = Arg::required("command", Param::Command).read_with(|raw| command_line(raw).map(Value::Text));
+const PATCH_ARGV: Arg = Arg::required("command", Param::Patch).read_with(patch_in_argv);
+
+pub static TOOLS: Toolbox = Toolbox(&[
+    Tool::new(Kind::Shell, EXEC_COMMAND, &shell(Arg::required("cmd", Param::Command))),
+    Tool::old(Kind::Shell, "shell_command", &shell(Arg::required("command", Param::Command))),
+    Tool::old(Kind::Patch, "shell", &[PATCH_ARGV, Arg::ignored("workdir"), Arg::ignored("timeout_ms")]),
+    Tool::old(Kind::Shell, "shell", &shell(ARGV)),
+    Tool::old(
+        Kind::Shell,
+        LOCAL_SHELL,
+        &[
+            ARGV,
+            Arg::optional("working_directory", Param::Workdir),
+            Arg::ignored("type"),
+            Arg::ignored("timeout_ms"),
+            Arg::ignored("env"),
+        ],
+    ),
+    Tool::new(Kind::Patch, APPLY_PATCH, &[Arg::required(Arg::WHOLE, Param::Patch)]),
+    Tool::old(Kind::Patch, APPLY_PATCH, &[Arg::required("input", Param::Patch)]),
+    Tool::new(Kind::ViewImage, VIEW_IMAGE, &[Arg::required("path", Param::Path), Arg::ignored("detail")]),
+    Tool::new(Kind::WebSearch, WEB_SEARCH, &[Arg::required("query", Param::Query), Arg::ignored("type")]),
+    Tool::old(
+        Kind::WebSearch,
+        WEB_SEARCH,
+        &[Arg::required("queries", Param::Query).read_with(queries), Arg::ignored("query"), Arg::ignored("type")],
+    ),
+    Tool::old(Kind::WebFetch, WEB_SEARCH, &[Arg::required("url", Param::Url), Arg::ignored("type")]),
+    Tool::new(
+        Kind::Todo,
+        "update_plan",
+        &[
+            Arg::optional("explanation", Param::Description),
+            Arg::required("plan", Param::Todos).read_with(read_plan).write_with(write_plan),
+        ],
+    ),
+    Tool::new(
+        Kind::Ask,
+        "request_user_input",
+        &[Arg::required("questions", Param::Questions).write_with(write_questions)],
+    ),
+    Tool::new(
+        Kind::Subagent,
+        SPAWN_AGENT,
+        &[
+            Arg::optional("task_name", Param::Description).write_with(write_task_name).or(|_| "task".into()),
+            Arg::required("message", Param::Prompt),
+            Arg::ignored("fork_turns"),
+            Arg::ignored("fork_context"),
+            Arg::ignored("agent_type"),
+            Arg::ignored("model"),
+            Arg::ignored("reasoning_effort"),
+        ],
+    ),
+]);
+
+/// A program and its arguments as a command line; for a shell, the script that it was given.
+pub fn command_line(argv: &Raw) -> Option<Text> {
+    let mut argv: Vec<Text> = jsonl::parse(argv)?;
+    if let [program, flags @ .., _] = &argv[..] {
+        let program = program.escaped().rsplit(['/', '\\']).next()?.trim_end_matches(".exe");
+        let is_shell = ["bash", "zsh", "sh", "dash", "fish", "pwsh", "powershell", "cmd"].contains(&program);
+        if is_shell && flags.last().is_some_and(|flag| ["-c", "-lc", "-Command", "/c"].contains(&flag.escaped())) {
+            return argv.pop();
+        }
+    }
+    let words: Vec<_> = argv.iter().map(Text::decode).collect();
+    shlex::try_join(words.iter().map(|word| &**word)).ok().map(Text::from)
+}
+
+fn patch_in_argv(argv: &Raw) -> Option<Value> {
+    let (program, patch): (&str, Text) = jsonl::parse(argv)?;
+    (program == APPLY_PATCH).then_some(Value::Text(patch))
+}
+
+fn queries(list: &Raw) -> Option<Value> {
+    Some(Value::Text(Text::join(&jsonl::parse::<Vec<Text>>(list)?, "; ").into_owned()))
+}
+
+#[derive(Serialize, Deserialize)]
+struct PlanStep<T> {
+    step: T,
+    status: TodoStatus,
+}
+
+fn read_plan(plan: &Raw) -> Option<Value> {
+    let steps: Vec<PlanStep<Text>> = jsonl::parse(plan)?;
+    Some(Value::Todos(steps.into_iter().map(|PlanStep { step, status }| Todo { content: step, status }).collect()))
+}
+
+fn write_plan(todos: &Value) -> Option<Json> {
+    let Value::Todos(todos) = todos else { return None };
+    Some(Json::of(&todos.iter().map(|todo| PlanStep { step: &todo.content, status: todo.status }).collect::<Vec<_>>()))
+}
+
+fn write_questions(questions: &Value) -> Option<Json> {
+    #[derive(Serialize)]
+    struct Asked<'a> {
+        id: String,
+        header: &'a Text,
+        question: &'a Text,
+        options: &'a [Choice],
+    }
+    let Value::Questions(questions) = questions else { return None };
+    let asked = questions.iter().zip(1..).map(|(one, number)| {
+        let id = format!("question_{number}");
+        (!one.multi_select).then_some(Asked { id, header: &one.header, question: &one.question, options: &one.options })
+    });
+    Some(Json::of(&asked.collect::<Option<Vec<_>>>()?))
+}
+
+fn write_task_name(description: &Value) -> Option<Json> {
+    let Value::Text(description) = description else { return None };
+    Some(Json::of(&task_name(&description.decode())))
+}
+
+/// A title as the name of an agent, which has only lowercase letters, digits and underscores.
+pub fn task_name(title: &str) -> String {
+    let words = title.split(|c: char| !c.is_ascii_alphanumeric()).filter(|word| !word.is_empty()).take(6);
+    let name = words.collect::<Vec<_>>().join("_").to_ascii_lowercase();
+    if name.is_empty() || name == "root" { "task".into() } else { name }
+}

@@ -1,0 +1,213 @@
+//! Plans a port: a rollout for the session and each child, and their rows in the state database.
+
+use std::collections::HashSet;
+use std::path::{Path, PathBuf};
+
+use super::home::{self, ARCHIVE};
+use super::lines::{Child, Source, Spawned};
+use super::store::Rollouts;
+use super::{check, index, render, tools};
+use crate::Result;
+use crate::clients::{Card, Entry, Resume, WriteOptions, Writer, derived_id};
+use crate::storage::plan::{IndexEdit, Plan, Role, Row, Rows, Selection, Witness};
+use crate::storage::sqlite;
+use crate::ucf::dialect::Limits;
+use crate::ucf::{Json, Notes, Session};
+
+const OPENAI: &str = "openai";
+/// What Codex lets its default models use.
+const OPENAI_WINDOW: usize = 258_400;
+const EDGES: &str = "thread_spawn_edges";
+
+pub struct RolloutWriter<'a> {
+    pub store: &'a Rollouts,
+    /// The user's own: the picker hides threads of any other, and one that is not configured cannot resume.
+    pub provider: String,
+    window: Option<usize>,
+    model: Option<String>,
+    paginated: bool,
+    /// The columns of `threads` that only the user changes.
+    watched: Vec<&'static str>,
+    has_edges: bool,
+    /// The cache of what paginated rollouts show, which goes by byte offsets.
+    history: Option<PathBuf>,
+}
+
+/// One rollout to write.
+pub struct Thread<'a> {
+    pub session: &'a Session,
+    pub id: String,
+    pub root: String,
+    pub provider: &'a str,
+    pub paginated: bool,
+    pub children: Vec<Link>,
+    parent: Option<String>,
+    agent_path: String,
+}
+
+/// How a parent refers to a child.
+pub struct Link {
+    pub position: usize,
+    pub id: String,
+    pub agent_path: String,
+}
+
+impl Thread<'_> {
+    pub fn cwd(&self) -> &str {
+        self.session.cwd.as_deref().unwrap_or_default()
+    }
+
+    pub fn title(&self) -> &str {
+        self.session.title.as_deref().unwrap_or_default()
+    }
+
+    pub fn child(&self) -> Option<Child<'_>> {
+        let (parent_thread_id, agent_path) = (self.parent.as_deref()?, &self.agent_path);
+        Some(Child { parent_thread_id, agent_path, agent_nickname: self.title(), thread_source: "subagent" })
+    }
+
+    pub fn source(&self) -> Source<'_> {
+        self.child().map_or(Source::Cli, |Child { parent_thread_id, agent_path, agent_nickname, .. }| {
+            let depth = agent_path.matches('/').count() - 1;
+            Source::Subagent(Spawned::ThreadSpawn { parent_thread_id, depth, agent_path, agent_nickname })
+        })
+    }
+
+    /// The start of the first prompt. The picker leaves out a thread whose preview is empty.
+    fn preview(&self) -> String {
+        let prompt = self.session.messages.iter().find_map(|message| message.prompt()?.texts().next());
+        prompt.map_or_else(|| self.title().into(), |text| text.decode().trim().chars().take(1000).collect())
+    }
+
+    fn row(&self, path: &Path) -> Row {
+        let [created, updated] = [self.session.created_at, self.session.updated_at].map(Option::unwrap_or_default);
+        let (child, preview) = (self.child(), self.preview());
+        let source = child.map_or_else(|| "cli".into(), |_| Json::of(&self.source()).as_str().to_owned());
+        Row::new("threads")
+            .text("id", &self.id)
+            .text("rollout_path", path.to_string_lossy())
+            .set("created_at", created.seconds())
+            .set("updated_at", updated.seconds())
+            .set("created_at_ms", created.0)
+            .set("updated_at_ms", updated.0)
+            .text("source", source)
+            .text("model_provider", self.provider)
+            .text("cwd", self.cwd())
+            .text("title", self.title())
+            .text("name", self.title())
+            .text("first_user_message", &preview)
+            .text("preview", preview)
+            // Both are required, but a resumed thread takes the user's settings.
+            .text("sandbox_policy", r#"{"type":"read-only"}"#)
+            .text("approval_mode", "on-request")
+            .set("has_user_event", true)
+            .text("history_mode", if self.paginated { "paginated" } else { "legacy" })
+            .text("originator", super::ORIGINATOR)
+            .set("git_branch", self.session.branch.clone())
+            .set("thread_source", child.map(|child| child.thread_source.to_owned()))
+            .set("agent_path", child.map(|child| child.agent_path.to_owned()))
+            .set("agent_nickname", child.map(|child| child.agent_nickname.to_owned()))
+    }
+}
+
+impl<'a> RolloutWriter<'a> {
+    pub fn new(store: &'a Rollouts, options: &WriteOptions) -> Result<Self> {
+        let (config, columns) = (store.home.config()?, store.thread_columns()?);
+        let has = |name: &str| columns.iter().any(|column| column == name);
+        let edges = store.state().map(|state| state.read(|database| sqlite::columns(database, EDGES))).transpose()?;
+        let provider = config.model_provider.unwrap_or_else(|| OPENAI.into());
+        let history = |folder: PathBuf| {
+            home::newest_database(&folder, "thread_history").unwrap_or_else(|| folder.join("thread_history_1.sqlite"))
+        };
+        Ok(Self {
+            store,
+            window: config.model_context_window.or((provider == OPENAI).then_some(OPENAI_WINDOW)),
+            provider,
+            model: options.model.clone(),
+            paginated: has("history_mode"),
+            watched: ["rollout_path", "name", "archived", "is_pinned"].into_iter().filter(|name| has(name)).collect(),
+            has_edges: edges.is_some_and(|columns| !columns.is_empty()),
+            history: store.home.databases().map(history),
+        })
+    }
+
+    /// Adds a thread, after its children so that it never refers to one that is not there yet. Gives its path.
+    fn add<'p>(&'p self, mut thread: Thread<'p>, plan: &mut Plan<'p>, rows: &mut Rows) -> PathBuf {
+        let mut names = HashSet::new();
+        for (position, session) in thread.session.children.iter().enumerate() {
+            let mut name = tools::task_name(session.title.as_deref().unwrap_or_default());
+            while !names.insert(name.clone()) {
+                name = format!("{name}_{}", position + 1);
+            }
+            let (id, agent_path) =
+                (derived_id(&thread.id, position).to_string(), format!("{}/{name}", thread.agent_path));
+            thread.children.push(Link { position, id: id.clone(), agent_path: agent_path.clone() });
+            let (root, parent) = (thread.root.clone(), Some(thread.id.clone()));
+            self.add(Thread { session, id, root, parent, agent_path, children: Vec::new(), ..thread }, plan, rows);
+        }
+        // Codex names files in local time, but finds them by the id, and UTC gives one path on every machine.
+        let (id, created) = (&thread.id, thread.session.created_at.unwrap_or_default().utc());
+        let name = format!("rollout-{}-{id}.jsonl", created.format("%Y-%m-%dT%H-%M-%S"));
+        let day: PathBuf = ["%Y", "%m", "%d"].iter().map(|part| created.format(part).to_string()).collect();
+        let path = self.store.home.sessions.join(day).join(&name);
+
+        rows.inserts.push(thread.row(&path));
+        rows.owned.push(Selection::new("threads", "id = ?1", id, &self.watched));
+        if let Some(parent) = thread.parent.as_ref().filter(|_| self.has_edges) {
+            let edge = Row::new(EDGES).text("parent_thread_id", parent).text("child_thread_id", id);
+            rows.inserts.push(edge.text("status", "open"));
+            rows.owned.push(Selection::new(EDGES, "child_thread_id = ?1", id, &[]));
+        }
+        let elsewhere = [format!("{ARCHIVE}/{name}"), format!("thread-writer-locks/{id}.lock")];
+        let signs = elsewhere.iter().filter_map(|name| self.store.home.path(name));
+        plan.witnesses.extend(signs.chain([path.with_extension("jsonl.zst")]).map(Witness::File));
+        let cached = Selection::new("thread_history_projection_state", "thread_id = ?1", id, &[]);
+        plan.witnesses.extend(self.history.clone().map(|database| Witness::Rows(database, cached)));
+        plan.file(Role::Log, path.clone(), move |out| render::render(&thread, out));
+        path
+    }
+}
+
+impl Writer for RolloutWriter<'_> {
+    fn limits(&self) -> Limits {
+        let common = Limits::new(&tools::TOOLS);
+        Limits { window: self.window.unwrap_or(common.window), ..common }
+    }
+
+    fn plan<'a>(&'a self, session: &'a Session, id: &str, _: &mut Notes) -> Result<Plan<'a>> {
+        let (mut plan, mut rows) = (Plan::default(), Rows::default());
+        let thread = Thread {
+            session,
+            id: id.into(),
+            root: id.into(),
+            provider: &self.provider,
+            paginated: self.paginated,
+            children: Vec::new(),
+            parent: None,
+            agent_path: "/root".into(),
+        };
+        plan.path = self.add(thread, &mut plan, &mut rows);
+        plan.databases.extend(self.store.state().map(|state| Rows { database: state.path().into(), ..rows }));
+        Ok(plan)
+    }
+
+    fn index(&self, added: &[&Card], removed: &[&Card]) -> Result<Vec<IndexEdit>> {
+        let edit = self.store.home.path(index::NAMES).map(|path| index::edit(path, added, removed));
+        Ok(edit.transpose()?.into_iter().flatten().collect())
+    }
+
+    fn violations(&self, written: &Entry) -> Result<Vec<String>> {
+        check::violations(self, written)
+    }
+
+    fn resume(&self, id: &str) -> Resume {
+        // A model named in the log would also replace the user's permissions.
+        let model = self.model.iter().flat_map(|model| ["--model", model]);
+        let home = &self.store.home;
+        let steps = (!home.is_own()).then(|| match &home.folder {
+            Some(folder) => format!("set CODEX_HOME to {} first", folder.display()),
+            None => "copy the rollout into Codex's sessions folder first".into(),
+        });
+        Resume { command: ["codex", "resume", id].into_iter().chain(model).map(String::from).collect(), steps }
+    }
+}
