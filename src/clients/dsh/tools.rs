@@ -1,0 +1,235 @@
+//! DSH's tools, the frame around a command's output, and the data behind its cards.
+
+use serde::{Deserialize, Serialize};
+
+use crate::storage::jsonl;
+use crate::ucf::dialect::{Arg, Tool, Toolbox};
+use crate::ucf::{Action, Call, Choice, Diff, Json, Kind, Param, Raw, Text, ToolResult, Value, patch, title};
+
+const PATH: Arg = Arg::required("file_path", Param::Path);
+const PATTERN: Arg = Arg::required("pattern", Param::Pattern);
+const UNDER: Arg = Arg::optional("path", Param::Path);
+const DESCRIPTION: Arg = Arg::optional("description", Param::Description).or(describe).write_with(never_blank);
+const PERMISSIONS: Arg = Arg::ignored("sandbox_permissions");
+const JUSTIFICATION: Arg = Arg::ignored("justification");
+const BACKGROUND: Arg = Arg::ignored("run_in_background");
+const SHELL: &[Arg] = &[
+    Arg::required("command", Param::Command),
+    DESCRIPTION,
+    Arg::optional("workdir", Param::Workdir),
+    Arg::ignored("timeoutMs"),
+    BACKGROUND,
+    PERMISSIONS,
+    JUSTIFICATION,
+];
+const SUBAGENT: &[Arg] = &[DESCRIPTION, Arg::required("prompt", Param::Prompt), BACKGROUND];
+
+pub static TOOLS: Toolbox = Toolbox(&[
+    Tool::new(Kind::Shell, "bash", SHELL),
+    Tool::old(Kind::Shell, "pwsh", SHELL),
+    Tool::new(
+        Kind::Read,
+        "read",
+        &[PATH, Arg::optional("offset", Param::Offset), Arg::optional("limit", Param::Limit)],
+    ),
+    Tool::new(Kind::ViewImage, "read_image", &[PATH]),
+    Tool::new(Kind::Write, "write", &[PATH, Arg::required("content", Param::Content), PERMISSIONS, JUSTIFICATION]),
+    Tool::new(
+        Kind::Edit,
+        "edit",
+        &[
+            PATH,
+            Arg::required("old_string", Param::Old),
+            Arg::required("new_string", Param::New),
+            Arg::optional("replace_all", Param::ReplaceAll),
+            PERMISSIONS,
+            JUSTIFICATION,
+        ],
+    ),
+    Tool::new(Kind::Grep, "grep", &[PATTERN, UNDER, Arg::optional("include", Param::Include)]),
+    Tool::new(Kind::Glob, "glob", &[PATTERN, UNDER]),
+    Tool::new(
+        Kind::WebSearch,
+        "web_search",
+        &[Arg::required("queries", Param::Query).read_with(only_query).write_with(|query| Some(Json::of(&[query])))],
+    ),
+    Tool::old(Kind::WebSearch, "web_search", &[Arg::required("query", Param::Query)]),
+    Tool::new(Kind::WebFetch, "web_fetch", &[Arg::required("url", Param::Url)]),
+    Tool::new(Kind::Todo, "todo_write", &[Arg::required("todos", Param::Todos)]),
+    Tool::new(Kind::Ask, "ask_user_question", &[Arg::required("questions", Param::Questions).write_with(numbered)]),
+    Tool::new(Kind::Subagent, "subagent", SUBAGENT),
+    Tool::old(Kind::Subagent, "subagent_fork", SUBAGENT),
+]);
+
+const NO_DESCRIPTION: &str = "No description";
+
+/// A command gets the terminal card only with a description that is not blank.
+fn describe(action: &Action) -> Text {
+    action.subject().and_then(|subject| title::one_line(&subject.decode())).as_deref().unwrap_or(NO_DESCRIPTION).into()
+}
+
+fn never_blank(description: &Value) -> Option<Json> {
+    let is_blank = matches!(description, Value::Text(text) if text.is_blank());
+    Some(if is_blank { Json::of(&NO_DESCRIPTION) } else { Json::of(description) })
+}
+
+fn only_query(queries: &Raw) -> Option<Value> {
+    jsonl::parse(queries).map(|[query]: [Text; 1]| Value::Text(query))
+}
+
+fn numbered(questions: &Value) -> Option<Json> {
+    #[derive(Serialize)]
+    struct Numbered<'a> {
+        id: String,
+        question: &'a Text,
+        header: &'a Text,
+        options: &'a [Choice],
+        multi_select: bool,
+    }
+    let Value::Questions(questions) = questions else { return None };
+    let numbered = questions.iter().zip(1..).map(|(asked, number)| Numbered {
+        id: format!("q{number}"),
+        question: &asked.question,
+        header: &asked.header,
+        options: &asked.options,
+        multi_select: asked.multi_select,
+    });
+    Some(Json::of(&numbered.collect::<Vec<_>>()))
+}
+
+fn is_shell(call: &Call) -> bool {
+    matches!(&*call.name, "bash" | "pwsh")
+}
+
+/// How the last line of a command's output says that it ended.
+enum Ending<'a> {
+    /// The output before that line, still escaped, and the code.
+    Exit(&'a str, i64),
+    Killed,
+}
+
+fn ending(output: &Text) -> Option<Ending<'_>> {
+    let (before, marker) = output.escaped().strip_suffix(']')?.rsplit_once('[')?;
+    // After an odd number of backslashes, `\n` is an escaped backslash and a letter.
+    let body = before.strip_suffix("\\n").filter(|body| (body.len() - body.trim_end_matches('\\').len()) % 2 == 0)?;
+    match marker.split_once(": ")? {
+        ("exit code", code) => Some(Ending::Exit(body, code.parse().ok()?)),
+        ("killed by signal", _) => Some(Ending::Killed),
+        _ => None,
+    }
+}
+
+/// Moves a command's exit code from its output to its own field. DSH does not flag such a failure as an error.
+pub fn unframe(call: &Call, result: &mut ToolResult) {
+    match is_shell(call).then(|| ending(&result.text)) {
+        Some(Some(Ending::Exit(body, code))) => {
+            (result.text, result.exit_code) = (Text::from_escaped(&[body]), Some(code));
+            result.is_error |= code != 0;
+        }
+        Some(Some(Ending::Killed)) => result.is_error = true,
+        Some(None) if !result.is_error && call.action.is_some() => result.exit_code = Some(0),
+        _ => {}
+    }
+}
+
+/// A result's text where it needs a frame, and whether DSH would call it an error, which gets no terminal card.
+pub fn frame(call: &Call, result: &ToolResult) -> (Option<Text>, bool) {
+    let looks_framed = || match ending(&result.text) {
+        Some(Ending::Killed) => !result.is_error,
+        other => other.is_some(),
+    };
+    if !is_shell(call) || result.exit_code.unwrap_or(0) == 0 && !looks_framed() {
+        return (None, result.is_error);
+    }
+    let code = result.exit_status();
+    (Some(result.text.wrapped("", &format!("\n[exit code: {code}]"))), result.is_error && code <= 0)
+}
+
+/// A result's `meta`. DSH draws `diffs`; the other fields are chatport's own.
+#[derive(Default, Deserialize, Serialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct Meta {
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    diffs: Vec<Hunk>,
+    /// The diffs only repeat the call's arguments, so they may not be whole lines of the file.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    from_arguments: bool,
+    /// The sessions that the call started.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub child_ids: Vec<String>,
+}
+
+/// One hunk's lines before and after, without the last line end.
+#[derive(Deserialize, Serialize)]
+#[serde(rename_all = "camelCase")]
+struct Hunk {
+    path: String,
+    old_text: Option<Text>,
+    new_text: Text,
+}
+
+impl Meta {
+    /// The `meta` of a call's result, if it needs any. An edit shows no diff without it; a write does.
+    pub fn of(call: &Call, result: &ToolResult, child_ids: Vec<String>) -> Option<Json> {
+        let edit = call.native_action().filter(|action| action.kind == Kind::Edit && !result.is_error);
+        let asked = edit.filter(|_| result.diffs.is_empty()).and_then(|edit| {
+            let (path, old, new) = (edit.text(Param::Path)?, edit.text(Param::Old)?, edit.text(Param::New)?);
+            Some(Hunk { path: path.to_string(), old_text: Some(old.clone()), new_text: new.clone() })
+        });
+        let from_arguments = asked.is_some();
+        let diffs: Vec<Hunk> = result.diffs.iter().flat_map(hunks).chain(asked).collect();
+        (!diffs.is_empty() || !child_ids.is_empty()).then(|| Json::of(&Self { diffs, from_arguments, child_ids }))
+    }
+
+    /// The recorded changes, one for each file.
+    pub fn diffs(&self) -> Vec<Diff> {
+        let lines = |text: Option<&Text>| text.filter(|text| !text.is_empty()).map(|text| format!("{text}\n"));
+        let unified = |hunk: &Hunk| {
+            let [old, new] = [hunk.old_text.as_ref(), Some(&hunk.new_text)].map(|side| lines(side).unwrap_or_default());
+            patch::unified(&old, &new)
+        };
+        let files = self.diffs.chunk_by(|one, next| one.path == next.path).filter(|_| !self.from_arguments);
+        let diff = |file: &[Hunk]| Diff {
+            path: file[0].path.clone(),
+            unified: file.iter().map(unified).collect::<String>().into(),
+        };
+        files.map(diff).collect()
+    }
+}
+
+fn hunks(diff: &Diff) -> Vec<Hunk> {
+    let unified = diff.unified.decode();
+    let lines: Vec<&str> = unified.split_terminator('\n').filter(|line| !line.starts_with('\\')).collect();
+    let side = |hunk: &[&str], without: char| {
+        let kept = hunk.iter().filter(|line| !line.starts_with(without));
+        let kept: Vec<&str> = kept.map(|line| line.get(1..).unwrap_or_default()).collect();
+        (!kept.is_empty()).then(|| Text::from(kept.join("\n")))
+    };
+    let hunks = lines.split(|line| line.starts_with("@@")).filter(|hunk| !hunk.is_empty());
+    hunks
+        .map(|hunk| Hunk {
+            path: diff.path.clone(),
+            old_text: side(hunk, '+'),
+            new_text: side(hunk, '-').unwrap_or_default(),
+        })
+        .collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn any_output_and_ending_of_a_command_comes_back() {
+        let call = TOOLS.call("1", "bash", Json::object(&[("command", "make")]));
+        let outputs =
+            ["ok", "ok\n", "C:\\", "a\n[exit code: 3]", "a\\n[exit code: 3]", "a\n[killed by signal: SIGHUP]"];
+        for (output, code) in outputs.into_iter().flat_map(|output| [0, 2, -1].map(|code| (output, code))) {
+            let result = ToolResult { exit_code: Some(code), ..ToolResult::new(None, output, code != 0) };
+            let (text, is_error) = frame(&call, &result);
+            let mut read = ToolResult::new(None, text.unwrap_or(output.into()), is_error);
+            unframe(&call, &mut read);
+            assert_eq!(read, result);
+        }
+    }
+}
