@@ -1,0 +1,260 @@
+use chatport::ucf::{Kind, Note};
+use serde_json::json;
+
+use super::*;
+use crate::sandbox::fixture;
+
+fn header(id: &str, version: u32) -> Value {
+    json!({"type": "session", "version": version, "id": id, "createdAt": TIME.unwrap().0, "cwd": "/shop", "delegationDepth": 0})
+}
+
+fn with(mut record: Value, key: &str, value: Value) -> Value {
+    record[key] = value;
+    record
+}
+
+fn child_header(id: &str, parent: &str) -> Value {
+    with(with(header(id, 4), "parentSession", json!(parent)), "origin", json!("subagent"))
+}
+
+fn event(kind: &str, data: Value) -> Value {
+    json!({"type": kind, "time": 1_780_000_005_000_u64, "data": data})
+}
+
+fn said(source: &str, text: &str) -> Value {
+    let data = json!({"content": [{"type": "text", "text": text}], "source": {"kind": source}});
+    with(event("user/message", data), "surfaceOp", json!("append"))
+}
+
+fn replied(block: Value) -> Value {
+    with(event("assistant/message", json!({"message": {"content": [block]}})), "surfaceOp", json!("append"))
+}
+
+fn answered(text: &str) -> Value {
+    replied(json!({"type": "text", "text": text}))
+}
+
+fn called(id: &str, name: &str, arguments: &str) -> Value {
+    replied(json!({"type": "tool-call", "id": id, "name": name, "arguments": arguments}))
+}
+
+fn returned(id: &str, text: &str) -> Value {
+    let message = json!({"toolCallId": id, "content": [{"type": "text", "text": text}]});
+    with(event("tool/result", json!({"message": message})), "surfaceOp", json!("append"))
+}
+
+fn replacing(record: Value, start: u64, end: u64) -> Value {
+    with(record, "surfaceOp", json!({"op": "replace", "startSeq": start, "endSeq": end}))
+}
+
+/// Writes a log as DSH does, a frame for each line. Events are numbered from 0.
+fn log(sandbox: &Sandbox, header: Value, events: &[Value]) -> PathBuf {
+    let id = header["id"].as_str().unwrap();
+    let path = format!(".dsh/sessions/--shop--/{id}/session.v{}.jsonl.zstd", header["version"]);
+    let numbered = events.iter().zip(0..).map(|(event, seq)| with(event.clone(), "seq", json!(seq)));
+    let frame = |line: Value| zstd::encode_all(format!("{line}\n").as_bytes(), 1).unwrap();
+    sandbox.write(&path, [header].into_iter().chain(numbered).flat_map(frame).collect::<Vec<u8>>())
+}
+
+fn read(events: &[Value]) -> (Session, Notes) {
+    let sandbox = Sandbox::new();
+    log(&sandbox, header("s", 4), events);
+    read_from(&*store(&sandbox, None), "s")
+}
+
+fn texts<'a>(messages: impl IntoIterator<Item = &'a Message>) -> Vec<String> {
+    let text = |message: &Message| match message {
+        Message::Input(input) => input.text().to_string(),
+        Message::Step(step) => step.text().to_string(),
+        Message::Compaction(compaction) => compaction.text().to_string(),
+    };
+    messages.into_iter().map(text).collect()
+}
+
+fn context(session: &Session) -> Vec<String> {
+    texts(session.context().into_iter().map(|position| &session.messages[position]))
+}
+
+#[test]
+fn a_recorded_v4_log_gives_its_tools_and_what_the_compaction_kept() {
+    let store = store(&Sandbox::new(), Some(&fixture("dsh/v4")));
+    let entry = store.entries().unwrap().remove(0);
+    let (session, notes) = read_from(&*store, &entry.id);
+    assert_eq!(notes.iter().map(|(note, _)| note).collect::<Vec<_>>(), [Note::InjectedText]);
+    assert_eq!(session.title.as_deref(), Some("Fix the tax rounding"));
+    assert_eq!(store.summary(&entry).unwrap().unwrap().title, session.title);
+    let summary = "Summary of earlier work: cart.py truncated the tax; it now rounds. Marker heron-41.";
+    assert_eq!(context(&session)[..3], [summary, "The tax is rounded now. 已修复 ✅", "Is anything else left to do?"]);
+
+    let calls: Vec<&Call> = session.calls().collect();
+    let kinds: Vec<Kind> = calls.iter().filter_map(|call| call.kind()).collect();
+    assert_eq!(kinds, [Kind::Read, Kind::Shell, Kind::Shell, Kind::Edit, Kind::Shell]);
+    let failed = calls[2].result.as_ref().unwrap();
+    assert_eq!(
+        (&*failed.text.decode(), failed.exit_code, failed.is_error),
+        ("[stderr]\nno-such-test-9", Some(3), true)
+    );
+    let diff = calls[3].result.as_ref().unwrap().diffs[0].unified.decode();
+    assert!(
+        diff.ends_with("-    return cents + int(cents * rate)\n+    return cents + round(cents * rate)\n"),
+        "{diff}"
+    );
+}
+
+#[test]
+fn a_recorded_v0_subagent_is_a_child_of_its_call_and_is_not_listed() {
+    let store = store(&Sandbox::new(), Some(&fixture("dsh/v0/sessions")));
+    let mut listed = store.entries().unwrap();
+    listed.retain(|entry| store.summary(entry).unwrap().is_some());
+    let [entry] = &listed[..] else { panic!("{listed:?}") };
+    let (session, _) = read_from(&*store, &entry.id);
+    let [child] = &session.children[..] else { panic!() };
+    assert_eq!(child.title.as_deref(), Some("Measure the cart module"));
+    assert_eq!(child.parent_call.as_ref(), Some(&session.calls().next().unwrap().id));
+    assert_eq!(texts(&child.messages)[0], "Count the lines of cart.py and report the number.");
+    assert!(matches!(&session.messages[3], Message::Input(report) if report.author == Author::Subagent));
+    assert_eq!(session.counts().turns, 1);
+}
+
+#[test]
+fn a_span_goes_by_place_in_the_context_and_not_by_seq() {
+    let checkpoint =
+        |text: &str| said("compact-checkpoint", &format!("x\n<compacted-summary>{text}</compacted-summary>"));
+    let (session, _) = read(&[
+        said("user", "one"),
+        answered("1"),
+        said("user", "two"),
+        answered("2"),
+        replacing(checkpoint("first"), 0, 1),
+        replacing(checkpoint("second"), 4, 2),
+        said("user", "three"),
+    ]);
+    assert_eq!(context(&session), ["second", "2", "three"]);
+    assert_eq!(session.messages.len(), 7);
+}
+
+#[test]
+fn a_pruned_result_is_not_a_second_one_and_can_end_a_span() {
+    let (session, notes) = read(&[
+        said("user", "one"),
+        called("c", "bash", r#"{"command":"make"}"#),
+        returned("c", "all of it"),
+        answered("1"),
+        event("compaction/prune", json!({})),
+        replacing(returned("c", "some"), 2, 2),
+        replacing(said("compact-checkpoint", "summary"), 0, 5),
+    ]);
+    assert_eq!(session.calls().next().unwrap().result.as_ref().unwrap().text, "all of it".into());
+    assert_eq!((context(&session), notes), (vec!["summary".into(), "1".into()], Notes::default()));
+}
+
+#[test]
+fn a_torn_last_frame_costs_only_itself() {
+    let sandbox = Sandbox::new();
+    let path =
+        log(&sandbox, header("s", 4), &[said("user", "one"), called("c", "bash", "{\"comm"), returned("c", "lost")]);
+    let bytes = fs::read(&path).unwrap();
+    fs::write(&path, &bytes[..bytes.len() - 20]).unwrap();
+    let (session, notes) = read_from(&*store(&sandbox, None), "s");
+    let call = session.calls().next().unwrap();
+    assert_eq!((call.args.as_str(), &call.result), (r#""{\"comm""#, &None));
+    assert_eq!(notes.count(Note::DamagedRecord), 1);
+}
+
+#[test]
+fn only_the_highest_format_is_read_and_a_newer_one_is_noted() {
+    let sandbox = Sandbox::new();
+    log(&sandbox, header("s", 3), &[said("user", "stale")]);
+    log(&sandbox, header("s", 10), &[said("user", "live"), event("novel/thing", json!(1)), event("job/new", json!(1))]);
+    let store = store(&sandbox, None);
+    let (session, notes) = read_from(&*store, "s");
+    assert_eq!((texts(&session.messages), store.entries().unwrap().len()), (vec!["live".into()], 1));
+    assert_eq!(notes.iter().collect::<Vec<_>>(), [(Note::UnknownRecord, 1), (Note::NewerFormat, 1)]);
+}
+
+#[test]
+fn a_stop_marks_its_own_turn_and_an_error_is_no_reply() {
+    let ended = |kind| event("turn/end", json!({"reason": {"kind": kind}}));
+    let start = || event("turn/start", json!({}));
+    let (session, notes) = read(&[
+        start(),
+        answered("1"),
+        ended("error"),
+        start(),
+        ended("aborted"),
+        start(),
+        answered("2"),
+        ended("aborted"),
+    ]);
+    let stopped: Vec<bool> = session.messages.iter().map(|message| message.step().unwrap().interrupted).collect();
+    assert_eq!((stopped, notes.count(Note::ClientNotice)), (vec![false, true], 1));
+}
+
+#[test]
+fn a_detail_of_the_wrong_type_does_not_cost_its_message() {
+    let mut reply = answered("kept");
+    reply["data"]["usage"] = json!("many");
+    reply["data"]["turn"] = json!("1");
+    assert_eq!(texts(&read(&[reply]).0.messages), ["kept"]);
+}
+
+#[test]
+fn a_forked_child_holds_only_its_own_part_and_a_fork_is_a_session() {
+    let sandbox = Sandbox::new();
+    let named = |id| event("subagent/catalog", json!({"childId": id}));
+    let opening = [event("turn/start", json!({})), said("user", "inherited")];
+    let task = called("c", "subagent_fork", r#"{"description":"d","prompt":"task"}"#);
+    log(&sandbox, header("s", 4), &[&opening[..], &[task, named("child"), named("gone")]].concat());
+    // The child names its own parent as a child, which must not loop.
+    let own = [event("session/end-seed", json!({"inherited": true})), said("user", "task"), named("s")];
+    log(&sandbox, child_header("child", "s"), &[&opening[..], &own].concat());
+    log(&sandbox, with(header("fork", 4), "parentSession", json!("s")), &[&opening[..], &own[..2]].concat());
+    log(&sandbox, header("blank", 4), &[]);
+
+    let store = store(&sandbox, None);
+    let (session, notes) = read_from(&*store, "s");
+    let [child] = &session.children[..] else { panic!() };
+    assert_eq!((texts(&child.messages), child.parent_call.as_deref()), (vec!["task".into()], Some("c")));
+    assert_eq!((notes.count(Note::MissingChild), child.children.len()), (1, 0));
+    assert_eq!(texts(&read_from(&*store, "fork").0.messages), ["inherited", "task"]);
+    let listed = store.entries().unwrap().into_iter().filter(|entry| store.summary(entry).unwrap().is_some());
+    assert_eq!(listed.map(|entry| entry.id).collect::<Vec<_>>(), ["fork", "s"]);
+}
+
+#[test]
+fn a_list_has_the_sidebars_title_and_the_last_events_time() {
+    let sandbox = Sandbox::new();
+    let titled = |title| event("session/title", json!({"title": title, "source": {"kind": "user"}}));
+    log(&sandbox, header("s", 4), &[event("turn/start", json!({})), titled("Old"), titled("Renamed"), answered("1")]);
+    let record =
+        json!({"identity": {"createdAt": TIME.unwrap().0}, "rows": {"title": {"ver": 1, "seq": 3, "val": "Renamed"}}});
+    sandbox
+        .write(".dsh/storages/session_projcache/sessions/s.json", json!({"version": 7, "record": record}).to_string());
+    let store = store(&sandbox, None);
+    let summary = store.summary(&store.find("s").unwrap().unwrap()).unwrap().unwrap();
+    assert_eq!((summary.title.as_deref(), summary.updated_at), (Some("Renamed"), Some(Timestamp(1_780_000_005_000))));
+}
+
+#[test]
+fn an_attachment_is_read_from_the_store_and_nowhere_else() {
+    let sandbox = Sandbox::new();
+    sandbox.write(".dsh/attachments/v1/files/ab/abcd/notes.txt", "notes");
+    sandbox.write("private.txt", "private");
+    let file = |name| json!({"type": "file", "attachment": {"attachmentId": "sha256:abcd", "name": name}});
+    let content = [file("notes.txt"), file("../../../../../../private.txt")];
+    log(&sandbox, header("s", 4), &[event("user/message", json!({"content": content, "source": {"kind": "user"}}))]);
+    let (session, notes) = read_from(&*store(&sandbox, None), "s");
+    let bytes: Vec<_> = session.messages[0].prompt().unwrap().files().map(|file| file.bytes()).collect();
+    assert_eq!((bytes, notes.count(Note::MissingAttachment)), (vec![Some(b"notes".to_vec()), None], 1));
+}
+
+#[test]
+fn another_clients_log_is_not_taken_for_one() {
+    let sandbox = Sandbox::new();
+    let pi = r#"{"type":"session","version":3,"id":"s","timestamp":"2026-01-01T00:00:00Z","cwd":"/shop"}"#;
+    let path = sandbox.write(".dsh/sessions/--shop--/s/session.jsonl", pi);
+    let store = store(&sandbox, None);
+    assert_eq!(store.entry_at(&path).unwrap(), None);
+    let error = store.read(&store.find("s").unwrap().unwrap(), &mut Notes::default()).unwrap_err();
+    assert!(error.to_string().ends_with("not a DSH session log"), "{error}");
+}
