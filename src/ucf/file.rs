@@ -55,6 +55,12 @@ impl File {
         BASE64_STANDARD.decode(self.data.as_ref()?.escaped()).ok()
     }
 
+    /// Its content, if it is text: as recorded, or decoded from its bytes.
+    pub fn text(&self) -> Option<Text> {
+        let is_text = self.media_type().starts_with("text/") || self.media_type() == "application/json";
+        self.content.clone().or_else(|| Some(String::from_utf8(is_text.then(|| self.bytes())??).ok()?.into()))
+    }
+
     /// How to refer to it where it cannot be shown.
     pub fn label(&self) -> &str {
         self.name.as_deref().or(self.media_type.as_deref()).unwrap_or("file")

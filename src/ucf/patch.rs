@@ -55,6 +55,18 @@ pub fn parse(patch: &str) -> Option<Vec<Change<'_>>> {
     Some(changes)
 }
 
+/// The files that a patch names, as [`Text::escaped`] spells them. The patch is not decoded.
+pub fn escaped_paths(patch: &Text) -> impl Iterator<Item = &str> {
+    const BEFORE: &str = "\\n";
+    let patch = patch.escaped();
+    memchr::memmem::find_iter(patch.as_bytes(), "\\n*** ").filter_map(|start| {
+        let path = HEADERS.iter().find_map(|(mark, _)| patch[start + BEFORE.len()..].strip_prefix(mark))?;
+        // The `\n` of `src\\new.rs` ends no line.
+        let ends_line = |&end: &usize| (end - path[..end].trim_end_matches('\\').len()).is_multiple_of(2);
+        Some(&path[..path.match_indices(BEFORE).map(|(end, _)| end).find(ends_line)?])
+    })
+}
+
 /// A hunk's lines before (`without` is `+`) or after (`-`) the change.
 fn side<'a>(hunk: &[&'a str], without: char) -> Vec<&'a str> {
     hunk.iter().filter(|line| !line.starts_with(without)).map(|line| &line[1..]).collect()
@@ -87,19 +99,35 @@ pub(super) fn to_edit(patch: &Text) -> Option<Action> {
 pub(super) fn from_edit(call: &Call) -> Option<Action> {
     let action = call.action.as_ref()?;
     let path = action.text(Param::Path)?.decode();
-    let mut patch = String::from("*** Begin Patch\n");
-    if action.kind == Kind::Write {
-        writeln!(patch, "*** Add File: {path}").ok()?;
-        let content = action.text(Param::Content)?.decode();
-        content.strip_suffix('\n')?.split('\n').for_each(|line| patch.extend(["+", line, "\n"]));
-    } else {
+    if action.kind != Kind::Write {
         let [diff] = &call.result.as_ref()?.diffs[..] else { return None };
-        writeln!(patch, "*** Update File: {path}").ok()?;
-        for line in diff.unified.decode().split_terminator('\n').filter(|line| !line.starts_with('\\')) {
-            patch.extend([if line.starts_with("@@") { "@@" } else { line }, "\n"]);
-        }
+        return from_diffs([(&*path, &diff.unified)]);
     }
-    (!path.contains('\n')).then(|| Action::new(Kind::Patch).with(Param::Patch, patch + "*** End Patch\n"))
+    let mut patch = format!("*** Begin Patch\n*** Add File: {path}\n");
+    let content = action.text(Param::Content)?.decode();
+    content.strip_suffix('\n')?.split('\n').for_each(|line| patch.extend(["+", line, "\n"]));
+    (!path.contains('\n')).then(|| finished(patch))
+}
+
+/// The patch that makes these changes to existing files, each given as its path and its unified diff.
+pub fn from_diffs<'a>(diffs: impl IntoIterator<Item = (&'a str, &'a Text)>) -> Option<Action> {
+    let mut patch = String::from("*** Begin Patch\n");
+    for (path, unified) in diffs {
+        writeln!(patch, "*** Update File: {}", Some(path).filter(|path| !path.contains('\n'))?).ok()?;
+        push_hunks(&mut patch, &unified.decode());
+    }
+    Some(finished(patch))
+}
+
+/// Appends the hunks of a unified diff as those of a patch, which have no line numbers.
+pub fn push_hunks(patch: &mut String, unified: &str) {
+    for line in unified.split_terminator('\n').filter(|line| !line.starts_with('\\')) {
+        patch.extend([if line.starts_with("@@") { "@@" } else { line }, "\n"]);
+    }
+}
+
+fn finished(patch: String) -> Action {
+    Action::new(Kind::Patch).with(Param::Patch, patch + "*** End Patch\n")
 }
 
 /// The changes that an action asks for. Their line numbers count from the start of each hunk.

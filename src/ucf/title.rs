@@ -1,6 +1,6 @@
 //! Titles: one line of at most 80 characters.
 
-use super::Text;
+use super::{Text, Timestamp};
 
 const MOST_CHARACTERS: usize = 80;
 
@@ -24,6 +24,12 @@ pub fn from_prompt(prompt: &Text) -> Option<String> {
     let prose = prompt.split("```").step_by(2).flat_map(without_tags);
     let words = prose.flat_map(str::split_whitespace).filter(|word| !word.starts_with('@'));
     one_line(&words.take(MOST_CHARACTERS).collect::<Vec<_>>().join(" ").replace('`', ""))
+}
+
+/// The title of a session in which nothing else would do: the client's name and the date.
+pub fn of_last_resort(label: &str, began: Option<Timestamp>) -> String {
+    let date = began.map(|time| format!(" of {}", time.utc().date_naive()));
+    format!("{label} session{}", date.unwrap_or_default())
 }
 
 /// The stretches of text between tags. `Vec<u8>` and `a < b` hold none.

@@ -15,7 +15,10 @@ pub struct Tool {
     name: &'static str,
     args: &'static [Arg],
     writable: bool,
+    shape: Option<Shape>,
 }
+
+type Shape = (fn(&Json) -> Option<Action>, fn(&Action) -> Option<Json>);
 
 /// One argument of a [`Tool`].
 #[derive(Clone, Copy)]
@@ -24,6 +27,7 @@ pub struct Arg {
     param: Option<Param>,
     required: bool,
     absolute: bool,
+    fixed: Option<bool>,
     fallback: Option<fn(&Action) -> Text>,
     read: Option<fn(&Raw) -> Option<Value>>,
     write: Option<fn(&Value) -> Option<Json>>,
@@ -35,7 +39,16 @@ impl Arg {
 
     /// An argument that changes nothing about what the call did, such as a timeout. It is not carried.
     pub const fn ignored(key: &'static str) -> Self {
-        Self { key, param: None, required: false, absolute: false, fallback: None, read: None, write: None }
+        Self {
+            key,
+            param: None,
+            required: false,
+            absolute: false,
+            fixed: None,
+            fallback: None,
+            read: None,
+            write: None,
+        }
     }
 
     /// An argument that may be left out.
@@ -46,6 +59,11 @@ impl Arg {
     /// An argument that every call has.
     pub const fn required(key: &'static str, param: Param) -> Self {
         Self { required: true, ..Self::optional(key, param) }
+    }
+
+    /// A flag without which the tool does something else. It is always written, and a call fits only if it has it.
+    pub const fn fixed(key: &'static str, value: bool) -> Self {
+        Self { fixed: Some(value), ..Self::ignored(key) }
     }
 
     /// The client wants this path absolute.
@@ -80,12 +98,22 @@ enum Written<'a> {
 impl Tool {
     /// A tool that the client offers today.
     pub const fn new(kind: Kind, name: &'static str, args: &'static [Arg]) -> Self {
-        Self { kind, name, args, writable: true }
+        Self { kind, name, args, writable: true, shape: None }
     }
 
     /// A tool of older releases: read, never written.
     pub const fn old(kind: Kind, name: &'static str, args: &'static [Arg]) -> Self {
-        Self { kind, name, args, writable: false }
+        Self { writable: false, ..Self::new(kind, name, args) }
+    }
+
+    /// A tool that does not have one key for each parameter. Each function gives `None` for what does not fit.
+    pub const fn shaped(
+        kind: Kind,
+        name: &'static str,
+        read: fn(&Json) -> Option<Action>,
+        write: fn(&Action) -> Option<Json>,
+    ) -> Self {
+        Self { shape: Some((read, write)), ..Self::new(kind, name, &[]) }
     }
 
     fn read(&self, members: &[(Cow<str>, &Raw)]) -> Option<Action> {
@@ -97,10 +125,15 @@ impl Tool {
             }
         }
         let given = |arg: &Arg| arg.param.is_some_and(|param| action.get(param).is_some());
-        self.args.iter().all(|arg| !arg.required || given(arg)).then_some(action)
+        let flag = |arg: &Arg| members.iter().find(|(key, _)| key == arg.key)?.1.get().parse().ok();
+        let met = |arg: &Arg| (!arg.required || given(arg)) && (arg.fixed.is_none() || arg.fixed == flag(arg));
+        self.args.iter().all(met).then_some(action)
     }
 
     fn write(&self, action: &Action, cwd: &str) -> Option<Json> {
+        if let Some((_, write)) = self.shape.filter(|_| self.kind == action.kind) {
+            return write(action);
+        }
         let has_place = |param| param == Param::Description || self.args.iter().any(|arg| arg.param == Some(param));
         if !self.writable || self.kind != action.kind || !action.args().iter().all(|(param, _)| has_place(*param)) {
             return None;
@@ -113,6 +146,7 @@ impl Tool {
                 (Some(value), ..) => Written::Same(value),
                 (None, _, Some(fallback)) => Written::Made(fallback(action)),
                 (None, ..) if arg.required => return None,
+                (None, ..) if arg.fixed.is_some() => Written::Shaped(Json::of(&arg.fixed)),
                 (None, ..) => continue,
             };
             members.push((arg.key, written));
@@ -136,7 +170,7 @@ impl Toolbox {
         let mut rows = self.0.iter().filter(|tool| tool.name == name).peekable();
         rows.peek()?;
         let members = if args.is_object() { args.members()? } else { vec![(Arg::WHOLE.into(), args.raw())] };
-        rows.find_map(|tool| tool.read(&members))
+        rows.find_map(|tool| tool.shape.map_or_else(|| tool.read(&members), |(read, _)| read(args)))
     }
 
     /// Whether the client has a tool of this name.
