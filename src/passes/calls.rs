@@ -1,0 +1,93 @@
+//! Tool traffic that every provider accepts, in the target's own tools where they fit.
+
+use std::collections::{HashMap, HashSet};
+
+use crate::ucf::dialect::Toolbox;
+use crate::ucf::{Call, Json, Note, Notes, Session, Text, ToolResult};
+
+pub(super) const MOST_RESULT_BYTES: usize = 64 * 1024;
+/// Chat Completions has the lowest limit on ids, and on names.
+const LONGEST_ID: usize = 40;
+const LONGEST_NAME: usize = 64;
+
+pub(super) fn make_legal(session: &mut Session, tools: &Toolbox, foreign: bool, notes: &mut Notes) {
+    give_legal_ids(session, notes);
+    let cwd = session.cwd.clone().unwrap_or_default();
+    for call in session.calls_mut() {
+        let is_own = !foreign && call.args.is_object() && tools.knows(&call.name);
+        call.foreign = !is_own && !tools.adopt(call, &cwd);
+        if call.foreign {
+            notes.add_many(Note::ForeignTool, foreign.into());
+            keep_as_foreign(call, notes);
+        }
+        give_legal_result(call, notes);
+    }
+}
+
+fn is_legal_character(character: char) -> bool {
+    character.is_ascii_alphanumeric() || matches!(character, '_' | '-')
+}
+
+fn is_legal(word: &str, longest: usize) -> bool {
+    (1..=longest).contains(&word.len()) && word.chars().all(is_legal_character)
+}
+
+fn give_legal_ids(session: &mut Session, notes: &mut Notes) {
+    let mut taken: HashSet<&str> = HashSet::new();
+    let faulty: Vec<bool> =
+        session.calls().map(|call| !is_legal(&call.id, LONGEST_ID) || !taken.insert(&call.id)).collect();
+    // The number comes first, because some providers keep only the first nine characters.
+    let fresh = (1..).map(|number| format!("c{number:07}_ported")).filter(|id| !taken.contains(id.as_str()));
+    let fresh: Vec<String> = fresh.take(faulty.iter().filter(|&&faulty| faulty).count()).collect();
+    notes.add_many(Note::CallIdRewritten, fresh.len());
+
+    let mut renamed: HashMap<String, String> = HashMap::new();
+    for ((call, _), id) in session.calls_mut().zip(faulty).filter(|(_, faulty)| *faulty).zip(fresh) {
+        let old = std::mem::replace(&mut call.id, id);
+        if !is_legal(&old, LONGEST_ID) {
+            renamed.entry(old).or_insert_with(|| call.id.clone());
+        }
+    }
+    for link in session.children.iter_mut().flat_map(|child| &mut child.parent_call) {
+        if let Some(id) = renamed.get(link) {
+            link.clone_from(id);
+        }
+    }
+}
+
+fn keep_as_foreign(call: &mut Call, notes: &mut Notes) {
+    if !is_legal(&call.name, LONGEST_NAME) {
+        let legal = call.name.chars().map(|character| if is_legal_character(character) { character } else { '_' });
+        call.name = if call.name.is_empty() { "tool".into() } else { legal.take(LONGEST_NAME).collect() };
+        notes.add(Note::ToolRenamed);
+    }
+    if !call.args.is_object() {
+        call.args = Json::object(&[("input", &call.args)]);
+        notes.add(Note::ArgumentsWrapped);
+    }
+}
+
+fn give_legal_result(call: &mut Call, notes: &mut Notes) {
+    let result = call.result.get_or_insert_with(|| {
+        notes.add(Note::UnansweredCall);
+        ToolResult::new(None, "[No result was recorded for this call.]", true)
+    });
+    if result.text.is_blank() && result.files.is_empty() {
+        result.text = "(no output)".into();
+        notes.add(Note::EmptyResult);
+    }
+    if let Some(cut) = cut_middle(&result.text) {
+        result.text = cut;
+        notes.add(Note::ResultCut);
+    }
+}
+
+/// Keeps both ends of an oversized output: a command says what it does first, and how it went last.
+fn cut_middle(output: &Text) -> Option<Text> {
+    const ROOM_FOR_FRAMES: usize = 512;
+    let output = (output.len() > MOST_RESULT_BYTES).then(|| output.decode())?;
+    let half = (output.len() > MOST_RESULT_BYTES).then_some((MOST_RESULT_BYTES - ROOM_FOR_FRAMES) / 2)?;
+    let (head, tail) = (output.floor_char_boundary(half), output.ceil_char_boundary(output.len() - half));
+    let mark = format!("\n[… chatport cut {} bytes of this output …]\n", tail - head);
+    Some([&output[..head], &mark, &output[tail..]].concat().into())
+}

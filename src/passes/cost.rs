@@ -1,0 +1,94 @@
+//! What messages cost in a request, estimated without a tokenizer.
+
+use std::iter::Sum;
+use std::ops::Add;
+
+use super::calls::MOST_RESULT_BYTES;
+use crate::ucf::{Block, File, Message, Part, Session};
+
+/// Bytes rather than characters, so that scripts that take a token a character are not underrated threefold.
+pub(super) const BYTES_PER_TOKEN: usize = 4;
+const TOKENS_PER_ITEM: usize = 8;
+const TOKENS_PER_IMAGE: usize = 1600;
+
+/// The size of what the model sees now, in tokens.
+pub fn live_tokens(session: &Session) -> usize {
+    live(session).tokens
+}
+
+pub(super) fn live(session: &Session) -> Cost {
+    session.context().into_iter().filter_map(|position| session.messages.get(position)).map(Cost::of).sum()
+}
+
+#[derive(Clone, Copy, Default)]
+pub(super) struct Cost {
+    pub tokens: usize,
+    items: usize,
+    images: usize,
+    large_images: usize,
+    image_bytes: usize,
+}
+
+impl Cost {
+    pub fn of(message: &Message) -> Self {
+        match message {
+            Message::Compaction(compaction) => Self::text(compaction.text().len()),
+            Message::Input(input) => (input.parts.iter())
+                .map(|part| match part {
+                    Part::Text(text) => Self::text(text.len()),
+                    Part::File(file) => Self::file(file),
+                })
+                .sum(),
+            Message::Step(step) => step.blocks.iter().map(Self::block).sum(),
+        }
+    }
+
+    fn block(block: &Block) -> Self {
+        match block {
+            Block::Text(text) | Block::Reasoning(text) => Self::text(text.len()),
+            Block::Call(call) => {
+                let output = call.result.as_ref().map_or(0, |result| result.text.len().min(MOST_RESULT_BYTES));
+                let files = call.result.iter().flat_map(|result| &result.files).map(Self::file).sum();
+                // The target's own tool and frame may be a little longer than the source's.
+                Self::text(call.name.len() + call.args.as_str().len() + 64) + Self::text(output + 32) + files
+            }
+        }
+    }
+
+    fn text(bytes: usize) -> Self {
+        Self { tokens: bytes.div_ceil(BYTES_PER_TOKEN) + TOKENS_PER_ITEM, items: 1, ..Self::default() }
+    }
+
+    fn file(file: &File) -> Self {
+        let Some(data) = &file.data else { return Self::text(file.content.as_ref().map_or(0, |text| text.len())) };
+        let large = file.pixels.is_some_and(|(width, height)| width.max(height) > 2000);
+        Self { tokens: TOKENS_PER_IMAGE, items: 1, images: 1, large_images: large.into(), image_bytes: data.len() }
+    }
+
+    /// Whether it stays within `tokens` and `items`, and leaves room under Anthropic's limits on a request's images:
+    /// 100, or 20 once one is over 2,000 pixels, and 32 MB in all.
+    pub fn fits(self, tokens: usize, items: usize) -> bool {
+        let most_images = if self.large_images > 0 { 16 } else { 80 };
+        self.tokens <= tokens && self.items <= items && self.images <= most_images && self.image_bytes <= 24_000_000
+    }
+}
+
+impl Add for Cost {
+    type Output = Self;
+
+    fn add(self, other: Self) -> Self {
+        Self {
+            tokens: self.tokens + other.tokens,
+            items: self.items + other.items,
+            images: self.images + other.images,
+            large_images: self.large_images + other.large_images,
+            image_bytes: self.image_bytes + other.image_bytes,
+        }
+    }
+}
+
+impl Sum for Cost {
+    fn sum<I: Iterator<Item = Self>>(costs: I) -> Self {
+        costs.fold(Self::default(), Add::add)
+    }
+}

@@ -1,0 +1,104 @@
+//! The history policy: which part of a conversation is ported.
+
+use std::collections::HashSet;
+
+use super::{checkpoints, digest, fit};
+use crate::ucf::dialect::Limits;
+use crate::ucf::{Compaction, Message, Note, Notes, Session};
+use crate::{Error, Result};
+
+/// Which part of a conversation is ported. The default is all of it, with the context that the source's model had.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct History {
+    /// What becomes of compacted history.
+    pub keep: Keep,
+    /// Skips this many turns.
+    pub from_turn: Option<usize>,
+    /// Keeps only this many of the last turns.
+    pub last_turns: Option<usize>,
+    /// The most that the target's model is sent.
+    pub max_tokens: Option<usize>,
+}
+
+/// What becomes of compacted history.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Keep {
+    /// It stays in the log, behind the target's own checkpoints.
+    #[default]
+    Checkpoints,
+    /// The model sees it again.
+    Full,
+    /// It is left out.
+    Tail,
+    /// Only the last summary is ported, or a digest if there is none.
+    Summary,
+}
+
+pub(super) fn cut(session: &mut Session, history: &History, limits: &Limits, notes: &mut Notes) -> Result<()> {
+    match history.keep {
+        Keep::Checkpoints => {}
+        Keep::Full => notes.add_many(Note::CompactionRemoved, remove_compactions(session)),
+        // The source's model saw all of this, so it stays in the log even if the target's cannot.
+        Keep::Tail if !fit::has_unreadable_summary(session) => {
+            checkpoints::place(session, notes);
+            drop_before(session, checkpoints::live_start(session), notes);
+        }
+        Keep::Tail => keep_context(session, history, limits, notes),
+        Keep::Summary => keep_summary(session, history.max_tokens.unwrap_or(limits.window / 8), notes),
+    }
+    if history.from_turn.is_none() && history.last_turns.is_none() {
+        return Ok(());
+    }
+    let starts: Vec<usize> =
+        (0..session.messages.len()).filter(|&at| session.messages[at].prompt().is_some()).collect();
+    let before_last = history.last_turns.map_or(0, |last| starts.len().saturating_sub(last));
+    let skipped = history.from_turn.unwrap_or_default().max(before_last);
+    if skipped > 0 {
+        let reason = || format!("skipping {skipped} turns leaves none: the session has {}", starts.len());
+        let start = starts.get(skipped).ok_or_else(|| Error::refused(reason(), "give --from-turn a lower number"))?;
+        drop_before(session, *start, notes);
+    }
+    if skipped > 0 || history.last_turns.is_some() {
+        notes.add_many(Note::CompactionRemoved, remove_compactions(session));
+    }
+    Ok(())
+}
+
+/// Keeps only what the target's model will see.
+pub(super) fn keep_context(session: &mut Session, history: &History, limits: &Limits, notes: &mut Notes) {
+    let mut fitting = Notes::default();
+    fit::fit(session, limits, history.max_tokens, &mut fitting);
+    fitting.iter().filter(|(note, _)| *note != Note::Fitted).for_each(|(note, count)| notes.add_many(note, count));
+    drop_before(session, checkpoints::live_start(session), notes);
+}
+
+fn keep_summary(session: &mut Session, tokens: usize, notes: &mut Notes) {
+    let last = session.messages.iter().rev().find_map(Message::compaction);
+    let summary = last.and_then(|last| last.summary.clone()).filter(|summary| !summary.is_blank());
+    let summary = summary.unwrap_or_else(|| digest::digest(&session.messages, tokens));
+    let time = session.updated_at;
+    session.messages.push(Message::Compaction(Compaction { time, summary: Some(summary), ..Compaction::default() }));
+    drop_before(session, session.messages.len() - 1, notes);
+}
+
+fn remove_compactions(session: &mut Session) -> usize {
+    let before = session.messages.len();
+    session.messages.retain(|message| message.compaction().is_none());
+    before - session.messages.len()
+}
+
+/// Cuts the messages before `start`, and the children that they started.
+fn drop_before(session: &mut Session, start: usize, notes: &mut Notes) {
+    if start == 0 {
+        return;
+    }
+    session.retain(|position, _| position >= start);
+    notes.add_many(Note::MessageCut, start);
+    let calls: HashSet<String> = session.calls().map(|call| call.id.clone()).collect();
+    let first_time = session.messages.iter().find_map(Message::time);
+    let before = session.children.len();
+    session
+        .children
+        .retain(|child| child.parent_call.as_ref().map_or(child.created_at > first_time, |id| calls.contains(id)));
+    notes.add_many(Note::ChildDropped, before - session.children.len());
+}
