@@ -3,6 +3,9 @@
 pub mod clients;
 mod environment;
 mod error;
+pub mod export;
+pub mod passes;
+pub mod port;
 pub mod storage;
 pub mod ucf;
 

@@ -1,1 +1,10 @@
-fn main() {}
+//! The `chatport` command: a thin layer over the library.
+
+mod cli;
+
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
+fn main() -> std::process::ExitCode {
+    cli::main()
+}

@@ -1,0 +1,145 @@
+use std::path::{Path, PathBuf};
+use std::process::ExitCode;
+
+use chatport::clients::Client;
+use chatport::port::{Catalog, Listing, Origin};
+use chatport::ucf::{Counts, Notes, Timestamp};
+use chatport::{Environment, Result};
+use rayon::prelude::*;
+use serde::Serialize;
+
+use super::select::{self, FilterArgs};
+use super::table::{Fit, Table};
+use super::{exit_code, names, terminal};
+
+const ROWS_ON_SHOW: usize = 50;
+
+/// List sessions, newest first
+#[derive(clap::Args)]
+#[command(after_help = "Examples:\n  chatport list --here\n  chatport list codex --since 7d --json")]
+pub struct Args {
+    /// The client; all of them if left out
+    #[arg(value_parser = names::client(), ignore_case = true)]
+    client: Option<&'static Client>,
+    /// The client's sessions folder or database, instead of its usual one
+    #[arg(short, long, visible_alias = "from-path", overrides_with = "path")]
+    path: Option<PathBuf>,
+    /// Show at most this many; 0 shows all [default: 50, and all with --json]
+    #[arg(short = 'n', long, value_name = "N")]
+    limit: Option<usize>,
+    /// Print JSON
+    #[arg(long)]
+    json: bool,
+    /// With --json, also count messages and compactions, which reads every session
+    #[arg(long)]
+    counts: bool,
+    #[command(flatten)]
+    filter: FilterArgs,
+}
+
+/// A session as `--json` prints it.
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Row<'a> {
+    id: &'a str,
+    source: &'static str,
+    title: Option<&'a str>,
+    cwd: Option<&'a str>,
+    created_at: Option<Timestamp>,
+    updated_at: Option<Timestamp>,
+    model: Option<String>,
+    path: &'a Path,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    imported_from: Option<&'a Origin>,
+    #[serde(flatten)]
+    counts: Option<Counts>,
+}
+
+impl<'a> Row<'a> {
+    pub fn of(listing: &'a Listing) -> Self {
+        let Listing { source, entry, summary } = listing;
+        Self {
+            id: &entry.id,
+            source: source.client.name,
+            title: summary.title.as_deref(),
+            cwd: summary.cwd.as_deref(),
+            created_at: summary.created_at,
+            updated_at: summary.updated_at,
+            model: summary.model.clone(),
+            path: &entry.path,
+            imported_from: source.origin(&entry.id),
+            counts: None,
+        }
+    }
+
+    /// With what only a full read can tell. A session that cannot be read keeps its row.
+    fn counted(listing: &'a Listing) -> Self {
+        let row = Self::of(listing);
+        match listing.source.read(&listing.entry, &mut Notes::default()) {
+            Ok(session) => Self { counts: Some(session.counts()), model: session.model.or(row.model), ..row },
+            Err(error) => {
+                terminal::warn(error);
+                row
+            }
+        }
+    }
+}
+
+pub fn run(environment: &Environment, args: &Args) -> Result<ExitCode> {
+    let sources = select::sources(environment, args.client, args.path.as_deref())?;
+    let catalog = Catalog::of(&sources, &args.filter.filter(environment));
+    let limit = args.limit.or((!args.json).then_some(ROWS_ON_SHOW)).filter(|&limit| limit > 0);
+    let shown = &catalog.listings[..catalog.listings.len().min(limit.unwrap_or(usize::MAX))];
+    let rows: Vec<Row> = match args.json && !args.counts {
+        true => shown.iter().map(Row::of).collect(),
+        false => shown.par_iter().with_max_len(1).map(Row::counted).collect(),
+    };
+    if args.json {
+        terminal::print_json(&rows)?;
+    } else if !rows.is_empty() {
+        terminal::print(|out| table(environment, &rows, args.client.is_none()).write(out))?;
+        if rows.len() < catalog.listings.len() {
+            terminal::status(format!("{} of {} shown; --limit 0 shows all", rows.len(), catalog.listings.len()));
+        }
+    } else if catalog.problems.is_empty() {
+        terminal::status("No sessions. `chatport sources` shows where each client is looked for.");
+    }
+    Ok(exit_code(select::warn_of_problems(&catalog)))
+}
+
+/// The last name in a path from any system.
+pub fn project(cwd: Option<&str>) -> &str {
+    cwd.and_then(|cwd| cwd.rsplit(['/', '\\']).find(|name| !name.is_empty())).unwrap_or("-")
+}
+
+fn table(environment: &Environment, rows: &[Row], with_client: bool) -> Table {
+    let mut table = Table::new(&[
+        ("TITLE", Fit::Shrinks),
+        ("PROJECT", Fit::Shrinks),
+        ("CLIENT", Fit::Whole),
+        ("ID", Fit::Whole),
+        ("MODEL", Fit::Shrinks),
+        ("MSGS", Fit::Number),
+        ("COMPACTED", Fit::Number),
+        ("ACTIVE", Fit::Whole),
+        ("FROM", Fit::Whole),
+    ]);
+    let is_narrow = terminal_size::terminal_size_of(std::io::stdout()).is_some_and(|(width, _)| width.0 < 150);
+    for row in rows {
+        // Any unique prefix names a session, and this one reaches past the time at the start of a UUID v7.
+        let id = if is_narrow { &row.id[..row.id.floor_char_boundary(18)] } else { row.id };
+        let compactions = row.counts.map(|counts| counts.compactions).filter(|&count| count > 0);
+        table.row([
+            row.title.unwrap_or_default().into(),
+            project(row.cwd).into(),
+            if with_client { row.source.into() } else { String::new() },
+            id.into(),
+            row.model.clone().unwrap_or_default(),
+            row.counts.map_or("?".into(), |counts| counts.messages.to_string()),
+            compactions.map(|count| format!("×{count}")).unwrap_or_default(),
+            terminal::age(environment.now, row.updated_at),
+            row.imported_from.map(|origin| origin.source.clone()).unwrap_or_default(),
+        ]);
+    }
+    table
+}

@@ -1,0 +1,177 @@
+use std::io::{self, IsTerminal};
+use std::path::{Path, PathBuf};
+use std::process::ExitCode;
+
+use chatport::export::Format;
+use chatport::port::{self, Batch, Filter, Options, Original, Outcome, Output, Target};
+use chatport::storage::files;
+use chatport::{Environment, Error, Result};
+
+use super::names::{self, From, To};
+use super::select::{self, Choice, FilterArgs};
+use super::shape::ShapeArgs;
+use super::{exit_code, outcome, terminal};
+
+const EXAMPLES: &str = "Examples:
+  chatport port -f codex -t dsh                      this folder's newest Codex session
+  chatport port -s 019dabc6 -t markdown -o chat.md   one session, by the start of its id
+  chatport port --all -t claudecode --dry-run        what moving everything would do
+  chatport port --all -t json -o - | ssh box chatport port -f json --all -t codex --cwd /Users/me=/home/me";
+
+/// Port a session to another agent, or export it
+#[derive(clap::Args)]
+#[command(after_help = EXAMPLES)]
+pub struct Args {
+    /// The source; may be left out when -s settles it
+    #[arg(short, long, value_name = "CLIENT", value_parser = names::source(), ignore_case = true)]
+    from: Option<From>,
+    /// The target: a client or a format
+    #[arg(short, long, value_name = "TARGET", value_parser = names::target(), ignore_case = true)]
+    to: To,
+    /// An id, a unique prefix of one, a path, or - for UCF on stdin [default: this folder's newest]
+    #[arg(short, long)]
+    session: Option<String>,
+    /// Every session of the source, or of every source
+    #[arg(long, conflicts_with_all = ["id", "title"])]
+    all: bool,
+    /// The source's sessions folder or database, instead of its usual one
+    #[arg(long, value_name = "PATH")]
+    from_path: Option<PathBuf>,
+    /// Where to write instead of the target's own store; - is stdout
+    #[arg(short, long, visible_alias = "to-path", value_name = "PATH")]
+    out: Option<PathBuf>,
+    /// Write into a live Claude Code, OpenCode, T3 Code, Synara or zcode store without asking
+    #[arg(long)]
+    force: bool,
+    /// Never overwrite an output file
+    #[arg(long)]
+    copy: bool,
+    /// Make a fresh copy even if there is one
+    #[arg(long)]
+    again: bool,
+    /// Show what would be done, and write nothing
+    #[arg(long)]
+    dry_run: bool,
+    /// Read the result back, and check it against the plan and the target's rules
+    #[arg(long)]
+    validate: bool,
+    /// Report as JSON
+    #[arg(long)]
+    json: bool,
+    #[command(flatten)]
+    shape: ShapeArgs,
+    #[command(flatten)]
+    filter: FilterArgs,
+}
+
+pub fn run(environment: &Environment, args: &Args) -> Result<ExitCode> {
+    let target = target(environment, args)?;
+    let Args { force, again, dry_run, validate, copy: keep_existing, .. } = *args;
+    let options = Options { force, again, dry_run, validate, keep_existing, ..args.shape.options(environment) };
+    let outcome = if args.all {
+        all(environment, args, &target, options)?
+    } else if args.filter.is_set() {
+        return Err(Error::Usage("--project, --here and --since go with --all".into()));
+    } else {
+        let choice = Choice::new(environment, args.from, args.from_path.as_deref(), args.session.as_deref())?;
+        one(environment, choice.original(environment)?, &target, options)?
+    };
+    match (args.json, args.all) {
+        (true, _) => {
+            terminal::print_json(&outcome)?;
+            outcome::print_failures_and_notices(&outcome);
+        }
+        (false, true) => outcome::print_table(&outcome),
+        (false, false) => outcome::print_one(environment, &outcome),
+    }
+    Ok(exit_code(outcome.has_failures()))
+}
+
+fn target(environment: &Environment, args: &Args) -> Result<Target> {
+    let is_stdout = args.out.as_deref() == Some(Path::new("-"));
+    let path = args.out.as_deref().filter(|_| !is_stdout).map(|path| environment.resolve(path));
+    let format = match args.to {
+        To::Client(client) if is_stdout => return Err(Error::Usage(format!("{} cannot go to stdout", client.name))),
+        To::Client(client) => return Ok(Target::Client { client, path }),
+        To::Format(format) => format,
+    };
+    if format == Format::Claude {
+        terminal::status("-t claude is tagged text to paste into a chat; the agent is -t claudecode.");
+    }
+    let names_folder =
+        args.out.as_ref().is_some_and(|typed| typed.to_string_lossy().ends_with(std::path::is_separator));
+    let output = match path {
+        Some(folder) if names_folder && !args.all => Output::NewFileIn(folder),
+        Some(path) => Output::Path(path),
+        None if is_stdout && args.json => return Err(Error::Usage("--json and -o - both need stdout".into())),
+        None if is_stdout || !args.json && !io::stdout().is_terminal() => Output::Stream,
+        None => Output::NewFileIn(environment.cwd.clone()),
+    };
+    Ok(Target::Export { format, output })
+}
+
+/// On a terminal, a yes stands for `--force`.
+fn with_consent(environment: &Environment, target: &Target, options: Options) -> Options {
+    let ask = |store: PathBuf| {
+        terminal::confirm(&format!(
+            "Write into {}'s own store, {}?",
+            target.name(),
+            terminal::short_path(environment, &store)
+        ))
+    };
+    let force = options.force || !options.dry_run && target.needs_consent(environment).is_some_and(ask);
+    Options { force, ..options }
+}
+
+/// Ports one session behind a spinner.
+pub fn one(environment: &Environment, original: Original, target: &Target, options: Options) -> Result<Outcome> {
+    let options = with_consent(environment, target, options);
+    let work = || port::port(environment, original, target, &options, &mut io::stdout().lock());
+    let is_on_screen = matches!(target, Target::Export { output: Output::Stream, .. }) && io::stdout().is_terminal();
+    if is_on_screen { work() } else { terminal::spinning(&format!("Porting to {}", target.name()), |_| work()) }
+}
+
+/// Ports many sessions behind a progress bar.
+pub fn many(
+    environment: &Environment,
+    batch: Batch,
+    filter: &Filter,
+    target: &Target,
+    options: Options,
+) -> Result<Outcome> {
+    let options = with_consent(environment, target, options);
+    terminal::spinning(&format!("Porting to {}", target.name()), |bar| {
+        let progress = |done, total| terminal::show_progress(bar, done, total);
+        port::port_all(environment, batch, filter, target, &options, &mut io::stdout(), &progress)
+    })
+}
+
+fn all(environment: &Environment, args: &Args, target: &Target, options: Options) -> Result<Outcome> {
+    let filter = args.filter.filter(environment);
+    let client = match args.from {
+        Some(From::Json) => return many(environment, documents(environment, args)?, &filter, target, options),
+        _ if args.session.is_some() => return Err(Error::Usage("--all takes -s only with -f json".into())),
+        Some(From::Client(client)) => Some(client),
+        None => None,
+    };
+    let mut sources = select::sources(environment, client, args.from_path.as_deref())?;
+    sources.retain(|source| client.is_some() || source.client.name != target.name());
+    if sources.is_empty() {
+        return Err(Error::refused("no other agent's store was found", "`chatport sources` shows where it looked"));
+    }
+    many(environment, Batch::Sources(&sources), &filter, target, options)
+}
+
+/// UCF from standard input, a file or a folder of files.
+fn documents(environment: &Environment, args: &Args) -> Result<Batch<'static>> {
+    let typed = args.session.as_deref().map(Path::new).or(args.from_path.as_deref());
+    Ok(match typed.filter(|typed| *typed != Path::new("-")).map(|typed| environment.resolve(typed)) {
+        None => Batch::Stream(Box::new(io::stdin()), "standard input".into()),
+        Some(folder) if folder.is_dir() => {
+            let files =
+                files::children(&folder)?.into_iter().filter(|file| file.name.to_lowercase().ends_with(".json"));
+            Batch::Files(files.map(|file| file.path).collect())
+        }
+        Some(file) => Batch::Stream(files::open(&file)?, file),
+    })
+}

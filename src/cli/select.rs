@@ -1,0 +1,182 @@
+//! Which stores and sessions a command means.
+
+use std::io;
+use std::path::{Path, PathBuf};
+
+use chatport::clients::{CLIENTS, Client};
+use chatport::port::{Catalog, Filter, Listing, Original, Source};
+use chatport::storage::files;
+use chatport::ucf::Timestamp;
+use chatport::{Environment, Error, Result};
+use chrono::{Local, NaiveDate, TimeZone};
+
+use super::names::From;
+use super::terminal;
+
+#[derive(clap::Args)]
+#[command(next_help_heading = "Filters")]
+pub struct FilterArgs {
+    /// Only sessions whose folder's path holds this text
+    #[arg(long, value_name = "TEXT")]
+    project: Option<String>,
+    /// Only sessions of this folder, or of one below it
+    #[arg(long)]
+    here: bool,
+    /// Only sessions active since a date (2026-03-04) or within a time (90m, 12h, 7d, 2w)
+    #[arg(long, value_name = "WHEN", value_parser = since)]
+    since: Option<Timestamp>,
+}
+
+impl FilterArgs {
+    pub fn filter(&self, environment: &Environment) -> Filter {
+        let project = self.project.as_deref().map(|project| match project.starts_with(['~', '/']) || project == "." {
+            true => environment.resolve(Path::new(project)).to_string_lossy().into_owned(),
+            false => project.trim_end_matches(['/', '\\']).to_owned(),
+        });
+        Filter { project, within: self.here.then(|| environment.cwd.clone()), since: self.since }
+    }
+
+    pub fn is_set(&self) -> bool {
+        self.project.is_some() || self.here || self.since.is_some()
+    }
+}
+
+pub fn since(typed: &str) -> Result<Timestamp, String> {
+    let typed = typed.trim();
+    let (number, unit) = typed.split_at(typed.find(|c: char| !c.is_ascii_digit()).unwrap_or(typed.len()));
+    let minutes = match unit.trim().to_lowercase().trim_end_matches(" ago").trim_end_matches('s') {
+        "m" | "min" | "minute" => Some(1),
+        "h" | "hour" => Some(60),
+        "d" | "day" => Some(60 * 24),
+        "w" | "week" => Some(60 * 24 * 7),
+        "mo" | "month" => Some(60 * 24 * 30),
+        "y" | "year" => Some(60 * 24 * 365),
+        _ => None,
+    };
+    let ago = minutes.zip(number.parse::<u32>().ok()).map(|(minutes, count): (i64, _)| minutes * i64::from(count));
+    // A day starts at the user's own midnight.
+    let day = || Local.from_local_datetime(&typed.parse::<NaiveDate>().ok()?.into()).earliest();
+    ago.map(|minutes| Timestamp(Timestamp::now().0.saturating_sub(minutes.saturating_mul(60_000))))
+        .or_else(|| day().map(|midnight| Timestamp(midnight.timestamp_millis())))
+        .or_else(|| Timestamp::parse(typed).filter(|_| !unit.is_empty() || number.len() >= 10))
+        .ok_or_else(|| "write a date as 2026-03-04, or a time as 12h, 7d or 2w".into())
+}
+
+/// One client's store, which must exist, or every store that does.
+pub fn sources(environment: &Environment, client: Option<&'static Client>, path: Option<&Path>) -> Result<Vec<Source>> {
+    let path = path.map(|path| environment.resolve(path));
+    match (client, path) {
+        (Some(client), path) => Ok(vec![Source::open(client, environment, path.as_deref())?]),
+        (None, None) => Ok(Source::all(environment)),
+        (None, Some(_)) => Err(Error::Usage("a store's path needs the name of its client too".into())),
+    }
+}
+
+/// Warns of what could not be listed, and says whether there was any.
+pub fn warn_of_problems(catalog: &Catalog) -> bool {
+    const MOST_SHOWN: usize = 5;
+    for (source, error) in catalog.problems.iter().take(MOST_SHOWN) {
+        terminal::warn(format!("{}: {error}", source.client.name));
+    }
+    if let more @ 1.. = catalog.problems.len().saturating_sub(MOST_SHOWN) {
+        terminal::warn(format!("{more} more could not be read; `chatport doctor` lists them"));
+    }
+    !catalog.problems.is_empty()
+}
+
+/// One session as the user named it, and the stores to look in.
+pub struct Choice {
+    wanted: Wanted,
+    pub sources: Vec<Source>,
+    /// Whether a file may be UCF.
+    may_be_json: bool,
+}
+
+enum Wanted {
+    Stdin,
+    Path(PathBuf),
+    Id(String),
+    Unnamed,
+}
+
+impl Choice {
+    pub fn new(
+        environment: &Environment,
+        from: Option<From>,
+        store: Option<&Path>,
+        session: Option<&str>,
+    ) -> Result<Self> {
+        let as_path = |typed: &str| environment.resolve(Path::new(typed));
+        let is_path = |typed: &str| typed.contains(['/', '\\', '.']) || as_path(typed).is_file();
+        let wanted = match (from, session.map(str::trim)) {
+            (Some(From::Client(_)), Some("-")) => return Err(Error::Usage("only -f json reads standard input".into())),
+            (Some(From::Json), None) if let Some(file) = store => Wanted::Path(environment.resolve(file)),
+            (_, Some("-")) | (Some(From::Json), None) => Wanted::Stdin,
+            (Some(From::Json), Some(typed)) => Wanted::Path(as_path(typed)),
+            (_, Some(typed)) if is_path(typed) => Wanted::Path(as_path(typed)),
+            (_, Some(id)) => Wanted::Id(id.into()),
+            (_, None) => Wanted::Unnamed,
+        };
+        let client = if let Some(From::Client(client)) = from { Some(client) } else { None };
+        let sources = match wanted {
+            _ if matches!(from, Some(From::Json)) => Vec::new(),
+            Wanted::Stdin => Vec::new(),
+            // A file needs no store.
+            Wanted::Path(_) => {
+                let store = store.map(|store| environment.resolve(store));
+                let clients = CLIENTS.iter().filter(|one| client.is_none_or(|named| named.name == one.name));
+                clients.map(|client| Source::new(client, environment, store.as_deref())).collect()
+            }
+            Wanted::Id(_) | Wanted::Unnamed => sources(environment, client, store)?,
+        };
+        Ok(Self { wanted, sources, may_be_json: client.is_none() })
+    }
+
+    pub fn original(&self, environment: &Environment) -> Result<Original<'_>> {
+        match &self.wanted {
+            Wanted::Stdin if io::IsTerminal::is_terminal(&io::stdin()) => {
+                Err(Error::Usage("name a UCF file with -s, or pipe one in".into()))
+            }
+            Wanted::Stdin => Original::from_stream(io::stdin(), Path::new("standard input")),
+            Wanted::Path(path) => match Source::identify(&self.sources, path)? {
+                Some((source, entry)) => Ok(Original::Stored(source, entry)),
+                None if self.may_be_json && !path.is_dir() => Original::from_stream(files::open(path)?, path),
+                None => {
+                    let label = if let [only] = &self.sources[..] { only.client.label } else { "known client's" };
+                    Err(Error::unreadable(path, format!("this is no {label} session")))
+                }
+            },
+            Wanted::Id(id) => Source::locate(&self.sources, id).map(|(source, entry)| Original::Stored(source, entry)),
+            Wanted::Unnamed => self.unnamed(environment),
+        }
+    }
+
+    fn unnamed(&self, environment: &Environment) -> Result<Original<'_>> {
+        let catalog = Catalog::of(&self.sources, &Filter::default());
+        warn_of_problems(&catalog);
+        let (listing, why) = match (catalog.newest_in(&environment.cwd), &catalog.listings[..]) {
+            (Some(newest), _) => (newest, "this folder's newest session"),
+            (None, [only]) => (only, "the only session"),
+            (None, []) => {
+                return Err(Error::refused("there is no session", "`chatport sources` shows where it looked"));
+            }
+            (None, several) => {
+                let shown: String =
+                    several.iter().take(8).map(|listing| format!("\n  {}", describe(listing))).collect();
+                let reason = format!("no session was named, and none belongs to this folder. The newest are:{shown}");
+                return Err(Error::refused(reason, "name one with -s; `chatport list` shows them all"));
+            }
+        };
+        terminal::status(format!("Using {why}: {}", describe(listing)));
+        Ok(listing.original())
+    }
+}
+
+fn describe(listing: &Listing) -> String {
+    format!(
+        "{} {} {}",
+        listing.source.client.name,
+        listing.entry.id,
+        listing.summary.title.as_deref().unwrap_or_default()
+    )
+}

@@ -1,0 +1,79 @@
+use std::process::ExitCode;
+
+use chatport::port::{self, Run, Undone};
+use chatport::{Environment, Error, Result};
+
+use super::exit_code;
+use super::table::{Fit, Table};
+use super::terminal::{self, GOOD, WARN, counted, say};
+
+/// Take back the last run, or a numbered one
+#[derive(clap::Args)]
+#[command(after_help = "Examples:\n  chatport undo\n  chatport undo --list\n  chatport undo 12 --force")]
+pub struct Args {
+    /// The run's number [default: the last]
+    run: Option<i64>,
+    /// List the runs that can be taken back
+    #[arg(long, conflicts_with_all = ["run", "force", "dry_run"])]
+    list: bool,
+    /// Do not ask. Sessions that you have continued stay all the same
+    #[arg(long)]
+    force: bool,
+    /// Show what would be done, and change nothing
+    #[arg(long)]
+    dry_run: bool,
+    /// Print JSON
+    #[arg(long)]
+    json: bool,
+}
+
+pub fn run(environment: &Environment, args: &Args) -> Result<ExitCode> {
+    let runs = port::runs(environment)?;
+    if args.list {
+        return if args.json { terminal::print_json(&runs) } else { list(environment, &runs) }
+            .map(|()| ExitCode::SUCCESS);
+    }
+    let run = runs.iter().find(|run| args.run.is_none_or(|id| id == run.id)).ok_or_else(|| {
+        let which = args.run.map(|id| format!(" {id}")).unwrap_or_default();
+        Error::refused(
+            format!("there is no run{which} to take back"),
+            "`chatport undo --list` shows those that there are",
+        )
+    })?;
+    let age = terminal::age(environment.now, Some(run.started_at));
+    let what = format!("run {} ({} to {}, {age})", run.id, counted(run.sessions as usize, "session"), run.target);
+    if !args.force && !args.dry_run && !terminal::confirm(&format!("Take back {what}?")) {
+        return Err(Error::refused(format!("{what} was not taken back"), "add --force to go ahead, or see --dry-run"));
+    }
+    let undone = terminal::spinning("Taking back", |_| port::undo(environment, run, args.dry_run))?;
+    if args.json {
+        terminal::print_json(&undone)?;
+    }
+    let Undone { removed, restored, refused } = undone;
+    let done = format!(
+        "{what}: {} removed, {} back to the earlier copy, {} kept",
+        removed.len(),
+        restored.len(),
+        refused.len()
+    );
+    say(GOOD, if args.dry_run { "Would take back" } else { "Took back" }, done);
+    for kept in &refused {
+        say(WARN, "kept:", format!("{} \"{}\": {}", kept.session.id, kept.session.title, kept.reason));
+    }
+    Ok(exit_code(!refused.is_empty()))
+}
+
+fn list(environment: &Environment, runs: &[Run]) -> Result<()> {
+    if runs.is_empty() {
+        terminal::status("There is no run to take back.");
+        return Ok(());
+    }
+    let columns = [("RUN", Fit::Number), ("WHEN", Fit::Whole), ("TARGET", Fit::Whole), ("SESSIONS", Fit::Number)];
+    let mut table = Table::new(&[&columns[..], &[("STORE", Fit::Shrinks)]].concat());
+    for run in runs {
+        let (when, store) =
+            (terminal::age(environment.now, Some(run.started_at)), terminal::short_path(environment, &run.path));
+        table.row([run.id.to_string(), when, run.target.clone(), run.sessions.to_string(), store]);
+    }
+    terminal::print(|out| table.write(out))
+}

@@ -1,0 +1,31 @@
+//! One port from end to end, bulk runs, the ledger and undo.
+//!
+//! An [`Original`] is found in a [`Source`], and [`port`] takes it to a [`Target`]. [`port_all`] does the same for many.
+
+mod bulk;
+mod catalog;
+mod commit;
+mod importer;
+mod ledger;
+mod options;
+mod original;
+mod prepare;
+mod provenance;
+mod report;
+mod single;
+mod source;
+mod target;
+mod undo;
+mod validate;
+
+pub use bulk::{Batch, port_all};
+pub use catalog::{Catalog, Filter, Listing};
+pub use ledger::Run;
+pub use options::{CwdRule, Options};
+pub use original::Original;
+pub use provenance::Origin;
+pub use report::{Outcome, Report, Status, shell_line};
+pub use single::port;
+pub use source::Source;
+pub use target::{Output, Target};
+pub use undo::{Kept, Undone, runs, undo};

@@ -1,0 +1,109 @@
+//! What the user chose about a port.
+
+use std::fmt::Write;
+
+use crate::clients::WriteOptions;
+use crate::passes::{History, Keep};
+
+/// Everything about a port but its two ends. The default is what `chatport port` does with no flags.
+#[derive(Clone, Debug, Default)]
+pub struct Options {
+    /// Which part of the conversation is ported.
+    pub history: History,
+    /// Whether credentials are replaced. By default they are, except in JSON and within one client.
+    pub redact: Option<bool>,
+    /// Where the project is on this machine. The first rule that applies wins.
+    pub cwd: Vec<CwdRule>,
+    /// The title, instead of the source's.
+    pub title: Option<String>,
+    /// The id, instead of a derived one.
+    pub id: Option<String>,
+    /// Choices that concern the target's writer.
+    pub write: WriteOptions,
+    /// Whether exports for people include reasoning.
+    pub reasoning: bool,
+    /// Consent to write into a store for which [`Target::needs_consent`](super::Target::needs_consent).
+    pub force: bool,
+    /// Never replace an output file.
+    pub keep_existing: bool,
+    /// Make a fresh copy even if there is one.
+    pub again: bool,
+    /// Plan, and write nothing.
+    pub dry_run: bool,
+    /// Read the result back and check it.
+    pub validate: bool,
+}
+
+/// Gives sessions another project folder.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct CwdRule {
+    /// The leading folders to replace. With none, the whole path is.
+    pub old: Option<String>,
+    /// What takes their place.
+    pub new: String,
+}
+
+impl CwdRule {
+    fn apply(&self, cwd: Option<&str>) -> Option<String> {
+        const SEPARATORS: [char; 2] = ['/', '\\'];
+        let Some(old) = &self.old else { return Some(self.new.clone()) };
+        let rest = cwd?.strip_prefix(old.trim_end_matches(SEPARATORS))?;
+        let path: std::path::PathBuf = [self.new.as_str()].into_iter().chain(rest.split(SEPARATORS)).collect();
+        let path: std::path::PathBuf = path.components().collect();
+        (rest.is_empty() || rest.starts_with(SEPARATORS)).then(|| path.to_string_lossy().into_owned())
+    }
+}
+
+impl Options {
+    /// The folder that the rules give a session that ran in `cwd`.
+    pub(super) fn moved_cwd(&self, cwd: Option<&str>) -> Option<String> {
+        self.cwd.iter().find_map(|rule| rule.apply(cwd))
+    }
+
+    /// The flags that shape a copy, as they enter its id. Changing a spelling here duplicates every such copy.
+    pub(super) fn shape(&self, cwd: Option<&str>) -> String {
+        let History { keep, from_turn, last_turns, max_tokens } = self.history;
+        let keep = match keep {
+            Keep::Checkpoints => None,
+            Keep::Full => Some("full"),
+            Keep::Tail => Some("tail"),
+            Keep::Summary => Some("summary"),
+        };
+        let flags = [
+            ("keep", keep.map(String::from)),
+            ("from-turn", from_turn.filter(|&skipped| skipped > 0).map(|turns| turns.to_string())),
+            ("last-turns", last_turns.map(|turns| turns.to_string())),
+            ("max-tokens", max_tokens.map(|tokens| tokens.to_string())),
+            ("redact", self.redact.map(|redact| redact.to_string())),
+            ("reasoning", self.reasoning.then(String::new)),
+            ("cwd", self.moved_cwd(cwd)),
+            ("title", self.title.clone()),
+            ("id", self.id.clone()),
+            ("model", self.write.model.clone()),
+            ("dsh-format", self.write.dsh_format.map(|format| format!("{format:?}"))),
+            ("agent", self.write.agent.map(|agent| format!("{agent:?}"))),
+        ];
+        flags.into_iter().filter_map(|(name, value)| Some((name, value?))).fold(
+            String::new(),
+            |mut shape, (name, value)| {
+                let _ = write!(shape, "\n{name}={value}");
+                shape
+            },
+        )
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    #[cfg(unix)]
+    fn a_prefix_is_replaced_by_whole_folders() {
+        let rule = |old: &str| CwdRule { old: Some(old.into()), new: "/home/dev".into() };
+        assert_eq!(rule("/Users/a/").apply(Some("/Users/a/shop")).unwrap(), "/home/dev/shop");
+        assert_eq!(rule("/Users/a").apply(Some("/Users/a")).unwrap(), "/home/dev");
+        assert_eq!(rule(r"C:\dev").apply(Some(r"C:\dev\shop\api")).unwrap(), "/home/dev/shop/api");
+        assert_eq!(rule("/Users/a").apply(Some("/Users/ann/shop")), None);
+    }
+}

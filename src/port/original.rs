@@ -1,0 +1,88 @@
+//! The session that a port starts from.
+
+use std::hash::{Hash, Hasher};
+use std::io::Read;
+use std::path::{Path, PathBuf};
+
+use xxhash_rust::xxh3::Xxh3Default;
+
+use super::Source;
+use crate::clients::{self, Entry};
+use crate::error::At;
+use crate::storage::files;
+use crate::ucf::json::{self, Documents, Parsed};
+use crate::ucf::{Notes, Session};
+use crate::{Error, Result, passes};
+
+/// A session to port.
+pub enum Original<'a> {
+    /// One in a client's store, which is read only if it has to be.
+    Stored(&'a Source, Entry),
+    /// One that has been read from UCF, with that file and what reading it lost.
+    Read(Box<Session>, PathBuf, Notes),
+}
+
+impl Original<'_> {
+    /// The session in one UCF document. `path` names it in errors.
+    pub fn from_json(document: &str, path: &Path) -> Result<Self> {
+        let mut notes = Notes::default();
+        let Parsed { mut session, version } = json::parse(document, &mut notes).at(path)?;
+        let client = session.source.as_deref().and_then(clients::named);
+        if let Some(client) = client.filter(|_| version == 1) {
+            passes::interpret(&mut session, client.markers, client.tools, &mut notes);
+        }
+        passes::tidy(&mut session, client.map_or("Imported", |client| client.label), &mut notes);
+        Ok(Self::Read(Box::new(session), path.into(), notes))
+    }
+
+    /// The only session in a stream of UCF.
+    pub fn from_stream(stream: impl Read + Send, path: &Path) -> Result<Self> {
+        let mut documents = Documents::new(files::decoded(stream));
+        let document = documents.next().ok_or_else(|| Error::unreadable(path, "it is empty"))?.at(path)?;
+        if documents.next().is_some() {
+            return Err(Error::refused(format!("{} holds several sessions", path.display()), "port them with --all"));
+        }
+        Self::from_json(&document, path)
+    }
+
+    /// The client that it comes from, and its id there. A session with no id goes by its content.
+    pub fn identity(&self) -> (String, String) {
+        match self {
+            Self::Stored(source, entry) => (source.client.name.into(), entry.id.clone()),
+            Self::Read(session, ..) => (
+                session.source.clone().unwrap_or_else(|| "json".into()),
+                session.id.clone().unwrap_or_else(|| content_digest(session)),
+            ),
+        }
+    }
+
+    /// The file, folder or database that it comes from.
+    pub fn path(&self) -> &Path {
+        match self {
+            Self::Stored(_, entry) => &entry.path,
+            Self::Read(_, path, _) => path,
+        }
+    }
+
+    /// The whole session.
+    pub fn read(self, notes: &mut Notes) -> Result<Session> {
+        match self {
+            Self::Stored(source, entry) => source.read(&entry, notes),
+            Self::Read(session, _, lost) => {
+                notes.merge(&lost);
+                Ok(*session)
+            }
+        }
+    }
+}
+
+/// Tells whether a conversation has changed, whatever became of its file.
+pub(super) fn content_digest(session: &Session) -> String {
+    fn feed(session: &Session, hasher: &mut impl Hasher) {
+        session.messages.hash(hasher);
+        session.children.iter().for_each(|child| feed(child, hasher));
+    }
+    let mut hasher = Xxh3Default::new();
+    feed(session, &mut hasher);
+    format!("{:016x}", hasher.finish())
+}

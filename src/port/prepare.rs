@@ -1,0 +1,69 @@
+//! Runs the passes that a target needs, in their order.
+
+use std::path::{MAIN_SEPARATOR_STR, Path};
+
+use super::{Options, Target};
+use crate::export::Format;
+use crate::ucf::dialect::Limits;
+use crate::ucf::{Note, Notes, Session, title};
+use crate::{Environment, Error, Result, passes};
+
+/// What every session of a run goes through.
+pub(super) struct Preparation<'a> {
+    pub environment: &'a Environment,
+    pub target: &'a Target,
+    pub options: &'a Options,
+    /// The client's, unless the target is an export.
+    pub limits: Option<Limits>,
+    /// Whether a project folder that does not exist is an error rather than a note.
+    pub needs_cwd: bool,
+}
+
+impl Preparation<'_> {
+    pub fn apply(&self, session: &mut Session, notes: &mut Notes) -> Result<()> {
+        let Self { options, target, .. } = self;
+        let foreign = session.source.as_deref() != Some(target.name());
+        let is_archive = matches!(target, Target::Export { format: Format::Json, .. });
+        // First, so that no cut leaves half a secret that can no longer be recognised.
+        if options.redact.unwrap_or(foreign && !is_archive) {
+            passes::redact(session, notes);
+        }
+        session.title = options.title.as_deref().or(session.title.as_deref()).and_then(title::one_line);
+        let cwd = options.moved_cwd(session.cwd.as_deref());
+        let Some(limits) = &self.limits else {
+            session.id = options.id.clone().or(session.id.take());
+            session.model = options.write.model.clone().or(session.model.take());
+            session.cwd = cwd.or(session.cwd.take());
+            return passes::for_export(session, &options.history, notes);
+        };
+        let cwd = self.project_folder(cwd.as_deref().or(session.cwd.as_deref()), notes)?;
+        session.created_at.get_or_insert(self.environment.now);
+        passes::for_client(session, &options.history, limits, foreign, &cwd, notes)
+    }
+
+    /// The folder as a client would record it: absolute, with links resolved.
+    fn project_folder(&self, cwd: Option<&str>, notes: &mut Notes) -> Result<String> {
+        let absolute = cwd.filter(|cwd| Path::new(cwd).is_absolute());
+        if let Some(real) = absolute.and_then(|cwd| dunce::canonicalize(cwd).ok()).filter(|real| real.is_dir()) {
+            return Ok(real.to_string_lossy().into_owned());
+        }
+        if self.needs_cwd {
+            let reason = cwd.map_or("the session names no project folder".into(), |cwd| {
+                format!("the session's project folder {cwd} does not exist here")
+            });
+            return Err(Error::refused(reason, "name the project's folder with --cwd, such as `--cwd .`"));
+        }
+        notes.add(Note::MissingCwd);
+        let home = &self.environment.home;
+        let path = match (absolute, cwd) {
+            (Some(cwd), _) => Path::new(cwd).components().collect(),
+            // Clients hide a session whose folder is spelled as on another system.
+            (None, Some(foreign)) => {
+                let names: Vec<&str> = foreign.split(['/', '\\', ':', '?']).filter(|name| !name.is_empty()).collect();
+                home.ancestors().last().unwrap_or(home).join(names.join(MAIN_SEPARATOR_STR))
+            }
+            (None, None) => home.clone(),
+        };
+        Ok(path.to_string_lossy().replace(char::is_control, "_"))
+    }
+}

@@ -1,0 +1,145 @@
+//! A client's store as something to port from.
+
+use std::path::Path;
+use std::sync::OnceLock;
+
+use super::commit::{Condition, Databases};
+use super::provenance::{Imports, Origin};
+use crate::clients::{CLIENTS, Client, Entry, Store};
+use crate::error::At;
+use crate::ucf::{Message, Notes, Session};
+use crate::{Environment, Error, Result, passes};
+
+/// One client's store.
+pub struct Source {
+    /// The client.
+    pub client: &'static Client,
+    /// Its sessions.
+    pub store: Box<dyn Store>,
+    imports: OnceLock<Imports>,
+}
+
+impl Source {
+    /// The client's store at `path`, else where the client itself keeps it. It need not exist.
+    pub fn new(client: &'static Client, environment: &Environment, path: Option<&Path>) -> Self {
+        Self { client, store: (client.open)(environment, path), imports: OnceLock::new() }
+    }
+
+    /// As [`new`](Self::new), but a store that is missing is an error.
+    pub fn open(client: &'static Client, environment: &Environment, path: Option<&Path>) -> Result<Self> {
+        let source = Self::new(client, environment, path);
+        if source.store.exists() {
+            return Ok(source);
+        }
+        Err(Error::refused(
+            format!("there is no {} store at {}", client.label, source.store.root().display()),
+            "name its place with --from-path; `chatport sources` shows where each client is looked for",
+        ))
+    }
+
+    /// Every client's store that exists.
+    pub fn all(environment: &Environment) -> Vec<Self> {
+        let sources = CLIENTS.iter().map(|client| Self::new(client, environment, None));
+        sources.filter(|source| source.store.exists()).collect()
+    }
+
+    /// The session with this id, or the only one whose id starts so, in any of `sources`.
+    pub fn locate<'a>(sources: &'a [Self], wanted: &str) -> Result<(&'a Self, Entry)> {
+        let mut trouble = None;
+        let mut gather = |lookup: &dyn Fn(&Self) -> Result<Vec<Entry>>| {
+            let mut found = Vec::new();
+            for source in sources {
+                match lookup(source) {
+                    Ok(entries) => found.extend(entries.into_iter().map(|entry| (source, entry))),
+                    Err(error) => trouble = trouble.take().or(Some(error)),
+                }
+            }
+            found
+        };
+        let mut found = gather(&|source| Ok(source.store.find(wanted)?.into_iter().collect()));
+        if found.is_empty() && !wanted.is_empty() {
+            found = gather(&|source| source.starting_with(wanted));
+        }
+        let names = || sources.iter().map(|source| source.client.label).collect::<Vec<_>>().join(", ");
+        match found.len() {
+            1 => Ok(found.remove(0)),
+            0 if sources.is_empty() => Err(Error::refused("no agent's store was found", "see `chatport sources`")),
+            0 => Err(trouble.unwrap_or_else(|| {
+                Error::refused(format!("no session {wanted:?} in {}", names()), "`chatport list` shows the ids")
+            })),
+            many => {
+                let shown =
+                    found.iter().take(8).map(|(source, entry)| format!("\n  {} {}", source.client.name, entry.id));
+                let reason = format!("{wanted:?} fits {many} sessions:{}", shown.collect::<String>());
+                Err(Error::refused(reason, "give more of the id, or name the client"))
+            }
+        }
+    }
+
+    fn starting_with(&self, prefix: &str) -> Result<Vec<Entry>> {
+        let starts = |id: &str| id.get(..prefix.len()).is_some_and(|start| start.eq_ignore_ascii_case(prefix));
+        // Some clients put the same word in front of every id, and nobody types that.
+        let fits = |id: &str| {
+            starts(id) || ["session-", "sess_", "ses_"].iter().any(|w| id.strip_prefix(w).is_some_and(starts))
+        };
+        let mut entries = self.store.entries()?;
+        entries.retain(|entry| fits(&entry.id));
+        // A child's id often starts as its parent's does.
+        if (2..=64).contains(&entries.len()) {
+            let listed: Vec<Entry> =
+                entries.iter().filter(|entry| !matches!(self.store.summary(entry), Ok(None))).cloned().collect();
+            if !listed.is_empty() {
+                return Ok(listed);
+            }
+        }
+        Ok(entries)
+    }
+
+    /// The session in a file or folder, and the client among `sources` that wrote it.
+    pub fn identify<'a>(sources: &'a [Self], path: &Path) -> Result<Option<(&'a Self, Entry)>> {
+        path.metadata().at(path)?;
+        let mut claims = sources.iter().filter_map(|source| {
+            let claim = source.store.entry_at(path).transpose()?;
+            (claim.is_ok() || sources.len() == 1).then(|| claim.map(|entry| (source, entry)))
+        });
+        let first = claims.next().transpose()?;
+        // Relatives write the same format; the store that the file lies in settles it.
+        let owner = claims.flatten().find(|(source, _)| path.starts_with(source.store.root()));
+        Ok(owner.or(first))
+    }
+
+    /// The whole session, tidied.
+    pub fn read(&self, entry: &Entry, notes: &mut Notes) -> Result<Session> {
+        let mut session = self.store.read(entry, notes)?;
+        session.id = Some(entry.id.clone());
+        session.for_each(&mut |session| session.source = Some(self.client.name.into()));
+        passes::tidy(&mut session, self.client.label, notes);
+        Ok(session)
+    }
+
+    pub(super) fn imports(&self) -> &Imports {
+        // Provenance only adds to a source, which stays readable without it.
+        self.imports.get_or_init(|| Imports::load(self.store.root()).unwrap_or_default())
+    }
+
+    /// Where a session came from, if chatport wrote it.
+    pub fn origin(&self, id: &str) -> Option<&Origin> {
+        self.imports().get(id).map(|import| &import.origin)
+    }
+
+    /// Where a session came from, if chatport wrote it and nobody has added to the conversation since.
+    /// Opening a session changes its files, so a changed one is read to find out.
+    pub fn origin_if_uncontinued(&self, entry: &Entry) -> Result<Option<&Origin>> {
+        let Some(import) = self.imports().get(&entry.id) else { return Ok(None) };
+        if import.footprint.condition(&Databases::default())? == Condition::Touched {
+            let session = self.read(entry, &mut Notes::default())?;
+            let is_new = |message: &Message| {
+                (message.prompt().is_some() || message.step().is_some()) && message.time() > Some(import.written_at)
+            };
+            if session.counts().turns > import.turns || session.messages.iter().any(is_new) {
+                return Ok(None);
+            }
+        }
+        Ok(Some(&import.origin))
+    }
+}

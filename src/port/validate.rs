@@ -1,0 +1,60 @@
+//! Reads a written session back, and checks it against what was planned and against its client's rules.
+
+use std::hash::Hasher;
+use std::path::Path;
+
+use xxhash_rust::xxh3::Xxh3Default;
+
+use super::Source;
+use crate::clients::Writer;
+use crate::ucf::{Message, Note, Notes, Session, Text};
+use crate::{Error, Result};
+
+/// What must survive any client, small enough to keep for every session of a bulk run.
+#[derive(Debug)]
+pub(super) struct Outline([(&'static str, u64); 5]);
+
+impl Outline {
+    pub fn of(session: &Session) -> Self {
+        // Clients split, join and trim texts, so only their visible characters count.
+        fn words<'a>(texts: impl Iterator<Item = &'a Text>) -> u64 {
+            let mut hasher = Xxh3Default::new();
+            texts.for_each(|text| text.decode().split_whitespace().for_each(|word| hasher.write(word.as_bytes())));
+            hasher.finish()
+        }
+        let messages = || session.messages.iter();
+        let live = session.context().into_iter().filter_map(|position| session.messages[position].step());
+        Self([
+            ("prompts", words(messages().filter_map(Message::prompt).flat_map(|prompt| prompt.texts()))),
+            ("answers", words(messages().filter_map(Message::step).flat_map(|step| step.texts()))),
+            ("calls", session.calls().count() as u64),
+            ("results", words(session.calls().flat_map(|call| &call.result).map(|result| &result.text))),
+            ("live context", words(live.flat_map(|step| step.texts()))),
+        ])
+    }
+
+    /// `written` is the target's store, freshly opened.
+    pub fn check(&self, written: &Source, writer: &dyn Writer, id: &str, path: &Path) -> Result<()> {
+        let entry = if writer.is_lone_file() { written.store.entry_at(path)? } else { written.store.find(id)? };
+        let Some(entry) = entry else { return Err(invalid(&["its store does not list it".into()])) };
+        let mut notes = Notes::default();
+        let session = written.read(&entry, &mut notes)?;
+        let mut faults = writer.violations(&entry)?;
+        faults.extend((notes.count(Note::DamagedRecord) > 0).then(|| "it has damaged records".into()));
+        self.compare(&session, faults)
+    }
+
+    /// Fails if `written` differs, or if there are `faults` already.
+    pub fn compare(&self, written: &Session, mut faults: Vec<String>) -> Result<()> {
+        let differing = self.0.iter().zip(Self::of(written).0).filter(|(planned, found)| *planned != found);
+        faults.extend(differing.map(|((what, _), _)| format!("its {what} read back differently")));
+        if faults.is_empty() { Ok(()) } else { Err(invalid(&faults)) }
+    }
+}
+
+fn invalid(faults: &[String]) -> Error {
+    Error::refused(
+        format!("the copy fails validation: {}", faults.join("; ")),
+        "`chatport undo` removes it from a store",
+    )
+}
