@@ -218,7 +218,14 @@ impl Reader<'_> {
 
     /// Returns the position of the message that it makes, which it does only if it answers no call.
     fn result(&mut self, record: &Stepped, time: Option<Timestamp>) -> Option<usize> {
-        let (id, content, is_error) = record.message.result();
+        let (id, mut content, is_error) = record.message.result();
+        if let [first, rest @ ..] = content
+            && !rest.is_empty()
+            && let Some(envelope) = self.transcript.unanswered(id).and_then(|call| tools::image_envelope(call))
+            && first.text() == Some(envelope)
+        {
+            content = rest;
+        }
         let mut result = ToolResult::new(time, joined(content), is_error);
         for block in content.iter().filter(|block| block.r#type != BlockType::Text) {
             if let Some(Part::File(file)) = self.part(block) {

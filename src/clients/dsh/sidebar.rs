@@ -16,7 +16,7 @@ use crate::error::At;
 use crate::storage::files::{self, Sink};
 use crate::storage::jsonl;
 use crate::storage::plan::IndexEdit;
-use crate::ucf::{self, Session, Text, Timestamp};
+use crate::ucf::{self, Message, Session, Text, Timestamp};
 
 const CACHES: &str = "storages/session_projcache/sessions";
 
@@ -36,13 +36,29 @@ struct Record {
 #[derive(Deserialize, Serialize)]
 #[serde(rename_all = "camelCase")]
 struct Identity {
+    #[serde(skip_deserializing, skip_serializing_if = "Option::is_none")]
+    format_version: Option<u32>,
     created_at: i64,
     cwd: Option<String>,
+    #[serde(skip_deserializing)]
+    is_seeded: bool,
+    #[serde(skip_deserializing)]
+    inherited_event_count: u64,
 }
 
 #[derive(Deserialize, Serialize)]
+#[serde(rename_all = "camelCase")]
 struct Rows {
     title: Row<Text>,
+    #[serde(skip_deserializing)]
+    session_list_metadata: Option<Row<Activity>>,
+}
+
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+struct Activity {
+    blank: bool,
+    last_prompt_at: i64,
 }
 
 /// A value as of the event `seq`.
@@ -73,11 +89,24 @@ pub fn cached_title(home: &Path, id: &str, created_at: Timestamp) -> Option<Stri
     ucf::title::one_line(&record.rows.title.val.decode()).filter(|_| record.identity.created_at == created_at.0)
 }
 
-/// Without this, the row says "Untitled" until the session is first opened.
-pub fn write_cache(sink: &mut Sink, session: &Session, last_seq: u64) -> io::Result<()> {
-    let identity = Identity { created_at: millis(session.created_at), cwd: session.cwd.clone() };
-    let rows = Rows { title: Row { ver: 1, seq: last_seq, val: title(session).into() } };
-    jsonl::write(sink, &Cache { version: 5, record: Record { identity, rows } })
+/// Without this, the row says "Untitled", and sorts by when the session began, until it is first opened.
+pub fn write_cache(sink: &mut Sink, session: &Session, format: u32, seq: u64) -> io::Result<()> {
+    let identity = Identity {
+        format_version: (format > 0).then_some(format),
+        created_at: millis(session.created_at),
+        cwd: session.cwd.clone(),
+        is_seeded: false,
+        inherited_event_count: 0,
+    };
+    let last_prompt = session.messages.iter().rev().find_map(Message::prompt);
+    let activity = Activity { blank: false, last_prompt_at: millis(last_prompt.and_then(|prompt| prompt.time)) };
+    let rows = Rows {
+        title: Row { ver: 1, seq, val: title(session).into() },
+        session_list_metadata: Some(Row { ver: 1, seq, val: activity }),
+    };
+    // Each is the version that the releases with this log format write.
+    let version = if format == 0 { 5 } else { 7 };
+    jsonl::write(sink, &Cache { version, record: Record { identity, rows } })
 }
 
 /// Puts sessions into their project's group, or takes them out. With no such file, DSH groups all at its first start.

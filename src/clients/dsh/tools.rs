@@ -145,10 +145,21 @@ pub fn frame(call: &Call, result: &ToolResult) -> (Option<Text>, bool) {
     (Some(result.text.wrapped("", &format!("\n[exit code: {code}]"))), result.is_error && code <= 0)
 }
 
-/// A result's `meta`. DSH draws `diffs`; the other fields are chatport's own.
+fn viewed_image(call: &Call) -> Option<&Text> {
+    call.native_action().filter(|action| action.kind == Kind::ViewImage)?.text(Param::Path)
+}
+
+/// The text block without which the card of `read_image` shows JSON instead of the picture.
+pub fn image_envelope(call: &Call) -> Option<Text> {
+    Some(viewed_image(call)?.wrapped("<path>", "</path>\n<type>image</type>\n<content>\nattached\n</content>"))
+}
+
+/// A result's `meta`. DSH draws from `path` and `diffs`; the other fields are chatport's own.
 #[derive(Default, Deserialize, Serialize)]
 #[serde(default, rename_all = "camelCase")]
 pub struct Meta {
+    #[serde(skip_deserializing, skip_serializing_if = "Option::is_none")]
+    path: Option<Text>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     diffs: Vec<Hunk>,
     /// The diffs only repeat the call's arguments, so they may not be whole lines of the file.
@@ -178,7 +189,9 @@ impl Meta {
         });
         let from_arguments = asked.is_some();
         let diffs: Vec<Hunk> = result.diffs.iter().flat_map(hunks).chain(asked).collect();
-        (!diffs.is_empty() || !child_ids.is_empty()).then(|| Json::of(&Self { diffs, from_arguments, child_ids }))
+        let path = viewed_image(call).cloned();
+        let is_needed = path.is_some() || !diffs.is_empty() || !child_ids.is_empty();
+        is_needed.then(|| Json::of(&Self { path, diffs, from_arguments, child_ids }))
     }
 
     /// The recorded changes, one for each file.

@@ -217,7 +217,10 @@ impl Log<'_, '_, '_> {
         self.time = result.time.map_or(self.time, |time| millis(Some(time)));
         let (framed, is_error) = tools::frame(call, result);
         let text = Some(framed.as_ref().unwrap_or(&result.text)).filter(|text| !text.is_empty()).map(Block::of_text);
-        let content = text.into_iter().chain(result.files.iter().filter_map(|file| self.image(file))).collect();
+        let lacks_envelope = !result.files.is_empty() && !result.text.escaped().starts_with("<path>");
+        let envelope = tools::image_envelope(call).filter(|_| lacks_envelope);
+        let images = result.files.iter().filter_map(|file| self.image(file));
+        let content = envelope.iter().map(Block::of_text).chain(text).chain(images).collect();
         let source = Source { call_id: Some(&call.id), ..Source::of("tool") };
         let (tool_call_id, is_error) = (Some(call.id.as_str().into()), Some(is_error));
         let record = if self.version >= 4 {

@@ -167,7 +167,9 @@ impl Writer for DshWriter<'_> {
         plan.file(Role::Log, plan.path.clone(), move |sink| draft.write(sink).map(|seq| written.set(seq)));
         // It follows the log, whose length it states. The session is whole without it.
         if let Some(path) = self.titles.and_then(|home| sidebar::cache_path(home, id)) {
-            plan.file(Role::Cache, path, move |sink| sidebar::write_cache(sink, session, last_seq.get()));
+            plan.file(Role::Cache, path, move |sink| {
+                sidebar::write_cache(sink, session, self.name.version, last_seq.get())
+            });
         }
         Ok(plan)
     }

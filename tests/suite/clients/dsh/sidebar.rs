@@ -83,7 +83,10 @@ fn the_title_cache_matches_the_log() {
     let sandbox = Sandbox::new();
     let log = records(&put(&*store(&sandbox, None), &WriteOptions::default(), &greeting(&sandbox), "s").unwrap());
     let record = json_file(&sandbox.home.join(".dsh/storages/session_projcache/sessions/s.json"))["record"].take();
-    assert_eq!(record["identity"], json!({"createdAt": log[0]["createdAt"], "cwd": log[0]["cwd"]}));
+    for (cached, logged) in [("createdAt", "createdAt"), ("cwd", "cwd"), ("formatVersion", "version")] {
+        assert_eq!(record["identity"][cached], log[0][logged]);
+    }
+    assert_eq!(record["rows"]["sessionListMetadata"]["val"], json!({"blank": false, "lastPromptAt": TIME.unwrap().0}));
     assert_eq!(record["rows"]["title"], json!({"ver": 1, "seq": log.last().unwrap()["seq"], "val": "Fix the cart"}));
 }
 

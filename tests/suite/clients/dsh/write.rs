@@ -108,7 +108,7 @@ fn each_format_spells_the_system_head_and_a_checkpoint_its_own_way() {
 }
 
 #[test]
-fn a_failed_command_gets_the_terminal_card_and_an_edit_its_diff() {
+fn commands_images_and_edits_get_their_cards() {
     let sandbox = Sandbox::new();
     let results = of_type(&written(&sandbox, &WriteOptions::default()), "tool/result");
     let failed = &results[0]["data"]["message"];
@@ -116,6 +116,9 @@ fn a_failed_command_gets_the_terminal_card_and_an_edit_its_diff() {
         (&failed["content"][0]["text"], &failed["isError"]),
         (&json!("no rule\n\n[exit code: 2]"), &json!(false))
     );
+    let envelope = results[1]["data"]["message"]["content"][0]["text"].as_str().unwrap();
+    assert!(envelope.starts_with("<path>a.png</path>\n<type>image</type>\n<content>\n"), "{envelope}");
+    assert_eq!(results[1]["data"]["meta"]["path"], "a.png");
     assert_eq!(results[2]["data"]["meta"]["diffs"], json!([{"path": "a.py", "oldText": "int", "newText": "round"}]));
     assert_eq!(results[3]["data"]["meta"]["diffs"][0]["newText"], "x = 1\nround(x)");
 
