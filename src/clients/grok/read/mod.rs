@@ -1,0 +1,295 @@
+//! Reads a session from whichever of its summary and its two logs exist.
+
+mod chat;
+mod loose;
+mod merge;
+mod output;
+mod records;
+mod updates;
+
+use std::collections::{BTreeMap, HashMap, HashSet, VecDeque};
+use std::io::Read;
+use std::path::{Path, PathBuf};
+
+use self::records::{Notification, Row, RowKind, SummaryFile, Update};
+use super::layout::{self, CHAT, SUMMARY, UPDATES};
+use super::{frames, tools};
+use crate::clients::{Store, Summary};
+use crate::error::At;
+use crate::storage::files;
+use crate::storage::jsonl::Lines;
+use crate::ucf::{Message, Note, Notes, Param, Session, title};
+use crate::{Error, Result};
+
+/// The messages of one log.
+#[derive(Default)]
+struct Log {
+    messages: Vec<Message>,
+    turns: Turns,
+    /// The file that holds the summary of the compaction at each position.
+    checkpoints: BTreeMap<usize, String>,
+    spawns: Vec<Spawn>,
+    /// Whether it had any record of Grok's.
+    recognized: bool,
+}
+
+/// The position of the input with each prompt index.
+#[derive(Default)]
+struct Turns(BTreeMap<u64, usize>);
+
+impl Turns {
+    fn open(&mut self, index: u64, position: usize) {
+        self.undo(index);
+        self.0.insert(index, position);
+    }
+
+    /// Forgets the turns from `index` on, and gives the position at which they began.
+    fn undo(&mut self, index: u64) -> Option<usize> {
+        self.0.range(index..).next()?;
+        self.0.split_off(&index).into_values().next()
+    }
+}
+
+/// A child that a session started.
+struct Spawn {
+    id: String,
+    description: Option<String>,
+    /// The call that started it, which only chatport records. Empty if there was none.
+    call: Option<String>,
+    /// The number of messages before it.
+    position: usize,
+}
+
+/// What `summary.json` says.
+#[derive(Default)]
+pub struct Header {
+    pub id: Option<String>,
+    pub summary: Summary,
+    /// Children and hidden sessions are not listed.
+    pub is_unlisted: bool,
+    /// Whether Grok itself has written the file.
+    pub is_native: bool,
+    branch: Option<String>,
+}
+
+impl Header {
+    /// The header in a session's folder, unless it is missing or damaged.
+    pub fn read(folder: &Path, notes: &mut Notes) -> Result<Option<Self>> {
+        let path = folder.join(SUMMARY);
+        let Some(mut file) = files::optional(files::open(&path))? else { return Ok(None) };
+        let mut bytes = Vec::with_capacity(2048);
+        file.read_to_end(&mut bytes).at(&path)?;
+        let text = String::from_utf8_lossy(&bytes);
+        let Ok(file) = serde_json::from_str::<SummaryFile>(&text) else {
+            notes.add(Note::DamagedRecord);
+            return Ok(None);
+        };
+        notes.add_many(Note::NewerFormat, (file.chat_format_version.parse::<u64>() > Some(1)).into());
+        let summary = Summary {
+            title: [file.generated_title, file.session_summary]
+                .into_iter()
+                .find_map(|text| title::one_line(&text.name()?)),
+            cwd: file.info.get(|info| info.cwd).name(),
+            model: file.current_model_id.name(),
+            created_at: file.created_at.noted(notes),
+            updated_at: file.last_active_at.noted(notes).or_else(|| file.updated_at.noted(notes)),
+        };
+        Ok(Some(Self {
+            id: file.info.get(|info| info.id).name(),
+            summary,
+            is_unlisted: file.hidden.is_true()
+                || file.session_kind.name().is_some_and(|kind| kind.starts_with("subagent")),
+            is_native: file.grok_home.0.is_some(),
+            branch: file.head_branch.name(),
+        }))
+    }
+}
+
+/// Which of the two logs a file is.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum LogKind {
+    Chat,
+    Updates,
+}
+
+impl LogKind {
+    /// Judges by the first records of the file.
+    pub fn of(path: &Path) -> Result<Option<Self>> {
+        /// What the rows of other clients have and Grok's never do.
+        #[derive(serde::Deserialize)]
+        struct Foreign {
+            #[serde(rename = "timestamp", alias = "message")]
+            mark: Option<serde::de::IgnoredAny>,
+        }
+        let (mut lines, notes) = (Lines::open(path)?, &mut Notes::default());
+        for _ in 0..4 {
+            let Some(line) = lines.next(notes)? else { break };
+            let has_update = |record: Notification| record.params.as_deref().unwrap_or(&record).update.is_some();
+            let opens_chat =
+                |row: Row| matches!(row.kind(), RowKind::System | RowKind::User) && row.content.0.is_some();
+            if line.records(notes).any(has_update) {
+                return Ok(Some(Self::Updates));
+            }
+            if line.records(notes).any(opens_chat) && line.records(notes).any(|row: Foreign| row.mark.is_none()) {
+                return Ok(Some(Self::Chat));
+            }
+        }
+        Ok(None)
+    }
+
+    /// Reads this log of the session at `path`, which is its folder or a lone log.
+    fn read(self, path: &Path, enough: fn(&[Message]) -> bool, notes: &mut Notes) -> Result<Log> {
+        let file = match path.is_file() {
+            true if Self::of(path)? != Some(self) => return Ok(Log::default()),
+            true => path.into(),
+            false => path.join(if self == Self::Chat { CHAT } else { UPDATES }),
+        };
+        match (files::optional(Lines::open(&file))?, self) {
+            (None, _) => Ok(Log::default()),
+            (Some(lines), Self::Chat) => chat::read(lines, enough, notes),
+            (Some(lines), Self::Updates) => updates::read(lines, enough, notes),
+        }
+    }
+}
+
+/// What a list shows. The logs are opened only for a session that has no title yet.
+pub fn summary(path: &Path) -> Result<Option<Summary>> {
+    let notes = &mut Notes::default();
+    let Header { mut summary, is_unlisted, .. } = Header::read(path, notes)?.unwrap_or_default();
+    if is_unlisted {
+        return Ok(None);
+    }
+    if summary.title.is_none() {
+        let ends_in_prompt = |messages: &[Message]| messages.iter().rev().take(2).any(|last| last.prompt().is_some());
+        let mut messages = LogKind::Updates.read(path, ends_in_prompt, notes)?.messages;
+        if !ends_in_prompt(&messages) {
+            messages = LogKind::Chat.read(path, ends_in_prompt, notes)?.messages;
+        }
+        let Some(prompt) = messages.iter().find_map(Message::prompt) else { return Ok(None) };
+        summary.title = title::from_prompt(&prompt.text());
+        summary.created_at = summary.created_at.or(prompt.time);
+    }
+    summary.cwd = summary.cwd.or_else(|| layout::cwd_of(path));
+    let written = || [path.join(UPDATES), path.join(CHAT), path.into()].iter().find_map(|file| files::modified(file));
+    summary.updated_at = summary.updated_at.or_else(written);
+    Ok(Some(summary))
+}
+
+/// Reads a session and its descendants, each of them once.
+pub struct Family<'a> {
+    store: &'a dyn Store,
+    seen: HashSet<PathBuf>,
+}
+
+impl<'a> Family<'a> {
+    pub fn new(store: &'a dyn Store) -> Self {
+        Self { store, seen: HashSet::new() }
+    }
+
+    pub fn read(&mut self, path: &Path, depth: usize, notes: &mut Notes) -> Result<Session> {
+        self.seen.insert(path.into());
+        let header = Header::read(path, notes)?.unwrap_or_default();
+        let mut chat_notes = Notes::default();
+        let (shown, live) = rayon::join(
+            || LogKind::Updates.read(path, |_| false, notes),
+            || LogKind::Chat.read(path, |_| false, &mut chat_notes),
+        );
+        notes.merge(&chat_notes);
+        let (mut shown, live) = (shown?, live?);
+        if !shown.recognized && !live.recognized {
+            return Err(Error::unreadable(path, "no conversation of Grok Build is here"));
+        }
+        let spawns = if shown.recognized { std::mem::take(&mut shown.spawns) } else { recorded_spawns(path)? };
+        let messages = merge::merge(shown, live, path, notes);
+        let Summary { title, cwd, model, created_at, updated_at } = header.summary;
+        let mut session = Session {
+            title,
+            model: messages.iter().rev().find_map(|message| message.step()?.model.clone()).or(model),
+            cwd: cwd.or_else(|| layout::cwd_of(path)),
+            branch: header.branch,
+            created_at,
+            updated_at,
+            messages,
+            ..Session::default()
+        };
+        for spawn in link(spawns, &session) {
+            match self.child(path, &spawn.id, depth + 1, notes) {
+                Some(child) => session.children.push(Session {
+                    source: Some(super::CLIENT.name.into()),
+                    id: Some(spawn.id),
+                    title: spawn.description.or(child.title),
+                    parent_call: spawn.call.filter(|call| !call.is_empty()),
+                    ..child
+                }),
+                None => notes.add(Note::MissingChild),
+            }
+        }
+        unframe_results(&mut session, notes);
+        Ok(session)
+    }
+
+    /// A child lies beside its parent, unless it worked in another folder.
+    fn child(&mut self, parent: &Path, id: &str, depth: usize, notes: &mut Notes) -> Option<Session> {
+        const DEEPEST: usize = 32;
+        if depth > DEEPEST || !files::is_plain_name(id) {
+            return None;
+        }
+        let beside = Some(parent.with_file_name(id)).filter(|path| path.is_dir());
+        let path = beside.or_else(|| Some(self.store.find(id).ok()??.path))?;
+        if self.seen.contains(&path) { None } else { self.read(&path, depth, notes).ok() }
+    }
+}
+
+/// The children that a session's `subagents` folder names, for when the updates are gone.
+fn recorded_spawns(session: &Path) -> Result<Vec<Spawn>> {
+    let mut folders = files::children(&session.join("subagents"))?;
+    // The ids are UUIDs that sort by time.
+    folders.sort_by(|a, b| a.name.cmp(&b.name));
+    let spawns = folders.into_iter().map(|folder| {
+        let bytes = files::read_within(session, &folder.path.join("meta.json")).unwrap_or_default();
+        let meta: Update = serde_json::from_slice(&bytes).unwrap_or_default();
+        let id = meta.child_session_id.name().unwrap_or(folder.name);
+        Spawn { id, description: meta.description.name(), call: None, position: 0 }
+    });
+    Ok(spawns.collect())
+}
+
+/// Finds each child's call: the one whose result names it, else the next of the same description, as after a cancel.
+fn link(mut spawns: Vec<Spawn>, session: &Session) -> Vec<Spawn> {
+    let mut ids = HashSet::new();
+    spawns.retain(|spawn| ids.insert(spawn.id.clone()));
+    let (mut by_child, mut by_description) = (HashMap::new(), HashMap::<_, VecDeque<_>>::new());
+    for call in session.calls().filter(|call| tools::is_subagent(&call.name)) {
+        match call.result.as_ref().and_then(|result| frames::subagent_id(&result.text)) {
+            Some(child) => {
+                by_child.entry(child).or_insert(&call.id);
+            }
+            None => {
+                let description = call.action.as_ref().and_then(|action| action.text(Param::Description));
+                by_description.entry(description.map(ToString::to_string)).or_default().push_back(&call.id);
+            }
+        }
+    }
+    for spawn in spawns.iter_mut().filter(|spawn| spawn.call.is_none()) {
+        let described = || by_description.get_mut(&spawn.description)?.pop_front();
+        spawn.call = by_child.remove(&*spawn.id).or_else(described).cloned();
+    }
+    spawns
+}
+
+fn unframe_results(session: &mut Session, notes: &mut Notes) {
+    for call in session.calls_mut() {
+        let Some(result) = &mut call.result else { continue };
+        if tools::is_shell(&call.name) {
+            frames::unframe_output(result);
+        } else if tools::is_subagent(&call.name)
+            && let Some(report) = frames::unframe_report(&result.text)
+        {
+            result.text = report;
+        }
+        result.is_error |= result.exit_code.is_some_and(|code| code != 0);
+        let text = result.text.escaped();
+        notes
+            .add_many(Note::PartialResult, (text == frames::ERASED || text.starts_with("[truncated: showing ")).into());
+    }
+}

@@ -1,0 +1,177 @@
+//! Plans a session's folder: its checkpoints, both logs and, last of all, the summary that makes Grok list it.
+
+mod cards;
+mod chat;
+mod model;
+mod records;
+mod rules;
+mod updates;
+
+use std::io::Write;
+use std::path::PathBuf;
+
+use serde::Serialize;
+
+use self::model::Model;
+use self::records::{Checkpoint, PlanEntry};
+use super::layout::{CHAT, CWD, Project, SUMMARY, UPDATES};
+use super::store::Sessions;
+use super::tools::TOOLS;
+use crate::Result;
+use crate::clients::{Entry, Resume, Store, WriteOptions, Writer, derived_id};
+use crate::storage::jsonl;
+use crate::storage::plan::{Plan, Role, Witness};
+use crate::ucf::dialect::{ImageLimits, Limits};
+use crate::ucf::{Compaction, Json, Kind, Message, Notes, Session, Timestamp};
+
+pub struct SessionWriter<'a> {
+    store: &'a Sessions,
+    model: Model,
+    /// Whether `--model` named it.
+    is_chosen: bool,
+}
+
+/// There is no `agent_name`, which would switch Grok's prompt and tools.
+#[derive(Serialize)]
+struct SummaryFile<'a> {
+    info: Info<'a>,
+    session_summary: &'a str,
+    generated_title: &'a str,
+    title_is_manual: bool,
+    created_at: Timestamp,
+    /// The time of the port: the picker hides a session when this is over 30 days old.
+    updated_at: Timestamp,
+    last_active_at: Timestamp,
+    num_messages: usize,
+    current_model_id: &'a str,
+    chat_format_version: u8,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    head_branch: Option<&'a str>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    session_kind: Option<&'static str>,
+}
+
+#[derive(Serialize)]
+struct Info<'a> {
+    id: &'a str,
+    cwd: &'a str,
+}
+
+/// `/rewind` fails without this file, and adds the `<user_info>` row to it by itself.
+#[derive(Serialize)]
+struct CheckpointFile {
+    #[serde(flatten)]
+    checkpoint: Checkpoint,
+    compacted_history: [chat::Row<'static>; 1],
+}
+
+impl<'s> SessionWriter<'s> {
+    pub fn new(store: &'s Sessions, options: &WriteOptions) -> Result<Self> {
+        Ok(Self { store, model: Model::choose(store, options.model.as_deref())?, is_chosen: options.model.is_some() })
+    }
+
+    /// Adds a session's files behind those of its children, and gives its folder.
+    fn add<'a>(&'a self, plan: &mut Plan<'a>, session: &'a Session, id: String, kind: Option<&'static str>) -> PathBuf {
+        for (position, child) in session.children.iter().enumerate() {
+            self.add(plan, child, derived_id(&id, position).to_string(), Some("subagent"));
+        }
+        let project = Project::of(cwd(session));
+        let folder = self.store.root().join(&project.name).join(&id);
+        if project.is_hashed && !plan.files.iter().any(|file| file.path == folder.with_file_name(CWD)) {
+            plan.file(Role::Blob, folder.with_file_name(CWD), |out| out.write_all(cwd(session).as_bytes()));
+        }
+        for (checkpoint, compaction) in checkpoints(session, &id) {
+            plan.file(Role::Log, folder.join(checkpoint.file()), |out| {
+                jsonl::write(out, &CheckpointFile { checkpoint, compacted_history: [chat::summary(compaction)] })
+            });
+        }
+        if let Some(state) = todo_state(session) {
+            plan.file(Role::Cache, folder.join("resources_state.json"), move |out| jsonl::write(out, &state));
+        }
+        let (own_id, markers) = (id.clone(), checkpoints(session, &id).map(|(marker, _)| marker).collect::<Vec<_>>());
+        plan.file(Role::Log, folder.join(UPDATES), move |out| updates::write(session, &own_id, &markers, out));
+        plan.file(Role::Log, folder.join(CHAT), |out| chat::write(session, out));
+        plan.file(Role::Log, folder.join(SUMMARY), move |out| jsonl::write(out, &self.summary(session, &id, kind)));
+        plan.witnesses.push(Witness::File(folder.join("events.jsonl")));
+        folder
+    }
+
+    fn summary<'a>(&'a self, session: &'a Session, id: &'a str, kind: Option<&'static str>) -> SummaryFile<'a> {
+        let (title, now) = (session.title.as_deref().unwrap_or_default(), self.store.environment.now);
+        SummaryFile {
+            info: Info { id, cwd: cwd(session) },
+            session_summary: title,
+            generated_title: title,
+            title_is_manual: true,
+            created_at: session.created_at.unwrap_or(now),
+            updated_at: now,
+            last_active_at: session.updated_at.unwrap_or(now),
+            num_messages: session.messages.len(),
+            current_model_id: &self.model.name,
+            chat_format_version: 1,
+            head_branch: session.branch.as_deref(),
+            session_kind: kind,
+        }
+    }
+}
+
+impl Writer for SessionWriter<'_> {
+    fn limits(&self) -> Limits {
+        let media_types = &["image/png", "image/jpeg", "image/webp"];
+        let images = ImageLimits { media_types, least_side: 8, least_area: 512, ..ImageLimits::COMMON };
+        let common = Limits::new(&TOOLS);
+        Limits { window: self.model.window.unwrap_or(common.window), images, ..common }
+    }
+
+    fn plan<'a>(&'a self, session: &'a Session, id: &str, _: &mut Notes) -> Result<Plan<'a>> {
+        let mut plan = Plan::default();
+        plan.path = self.add(&mut plan, session, id.into(), None);
+        Ok(plan)
+    }
+
+    fn violations(&self, written: &Entry) -> Result<Vec<String>> {
+        rules::violations(&written.path)
+    }
+
+    fn resume(&self, id: &str) -> Resume {
+        let model = self.is_chosen.then_some(["--model", &self.model.name]).into_iter().flatten();
+        Resume { command: ["grok", "--resume", id].into_iter().chain(model).map(Into::into).collect(), steps: None }
+    }
+
+    fn notices(&self) -> Vec<String> {
+        let notice = format!(
+            "Grok Build's settings do not define the model {:?}: check that `grok models` lists it, since Grok opens a \
+             session of an unknown model on one of xAI's",
+            self.model.name
+        );
+        (self.is_chosen && !self.model.is_defined).then_some(notice).into_iter().collect()
+    }
+}
+
+fn cwd(session: &Session) -> &str {
+    session.cwd.as_deref().unwrap_or_default()
+}
+
+fn checkpoints<'a>(session: &'a Session, id: &str) -> impl Iterator<Item = (Checkpoint, &'a Compaction)> {
+    let mut prompts = 0;
+    session.messages.iter().enumerate().filter_map(move |(position, message)| {
+        prompts += usize::from(matches!(message, Message::Input(_)));
+        let compaction = message.compaction()?;
+        let checkpoint = Checkpoint {
+            checkpoint_id: derived_id(id, format_args!("compaction {position}")).to_string(),
+            prompt_index_at_compaction: prompts,
+            schema_version: 1,
+            created_at: compaction.time.unwrap_or_default(),
+        };
+        Some((checkpoint, compaction))
+    })
+}
+
+/// The last todo list as Grok keeps it, so that the model can go on changing single items by their ids.
+fn todo_state(session: &Session) -> Option<Json> {
+    let done = session.calls().filter(|call| call.result.as_ref().is_some_and(|result| !result.is_error));
+    let list = done.filter_map(|call| call.native_action()).filter(|action| action.kind == Kind::Todo).last()?;
+    let items: Vec<(u32, PlanEntry)> = (1..).zip(list.todos().iter().map(Into::into)).collect();
+    let nest = |inner, key| Json::object(&[(key, inner)]);
+    Some(["todos", "grok_build.Todo", "state"].into_iter().fold(Json::object(&items), nest))
+}

@@ -1,0 +1,94 @@
+//! The model that a ported session resumes on.
+//!
+//! Grok 1.0.41 resumes a session whose model it does not know on its first built-in one, whatever the user's default
+//! is. That would send the history to a provider that they never chose, so no name is ever guessed.
+
+use std::collections::BTreeMap;
+use std::path::Path;
+
+use rayon::prelude::*;
+use serde::Deserialize;
+
+use crate::clients::Store;
+use crate::clients::grok::read::Header;
+use crate::clients::grok::store::Sessions;
+use crate::storage::files;
+use crate::ucf::Notes;
+use crate::{Error, Result};
+
+/// The settings of a home, the strongest first.
+const SETTINGS: [&str; 3] = ["requirements.toml", "config.toml", "managed_config.toml"];
+
+pub struct Model {
+    pub name: String,
+    /// Its context window, where the settings give one.
+    pub window: Option<usize>,
+    /// Whether the settings define it.
+    pub is_defined: bool,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Settings {
+    models: Defaults,
+    model: BTreeMap<String, Definition>,
+}
+
+#[derive(Default, Deserialize)]
+struct Defaults {
+    default: Option<String>,
+}
+
+#[derive(Deserialize)]
+struct Definition {
+    /// The provider's name for it, which Grok accepts as well as the table's key.
+    model: Option<String>,
+    context_window: Option<usize>,
+}
+
+impl Settings {
+    fn read(path: &Path) -> Result<Self> {
+        toml::from_str(&files::optional(files::read_text(path))?.unwrap_or_default()).map_err(|error| {
+            let reason = format!("Grok Build's model cannot be read from {}: {}", path.display(), error.message());
+            Error::refused(reason, "repair that file, or pass --model")
+        })
+    }
+
+    fn definition(&self, name: &str) -> Option<&Definition> {
+        self.model.get(name).or_else(|| self.model.values().find(|defined| defined.model.as_deref() == Some(name)))
+    }
+}
+
+impl Model {
+    pub fn choose(store: &Sessions, chosen: Option<&str>) -> Result<Self> {
+        let layers = SETTINGS.iter().map(|file| Settings::read(&store.home.join(file)));
+        let layers: Vec<_> = layers.filter(|layer| layer.is_ok() || chosen.is_none()).collect::<Result<_>>()?;
+        let configured = layers.iter().map(|layer| layer.models.default.as_deref());
+        let mut names =
+            [chosen, store.environment.variable("GROK_DEFAULT_MODEL")].into_iter().chain(configured).flatten();
+        let name = match names.find(|name| !name.trim().is_empty()) {
+            Some(name) => name.into(),
+            None => last_used(store)?,
+        };
+        let definitions: Vec<_> = layers.iter().filter_map(|layer| layer.definition(&name)).collect();
+        let window = definitions.iter().find_map(|defined| defined.context_window).filter(|&tokens| tokens > 0);
+        Ok(Self { window, is_defined: !definitions.is_empty(), name })
+    }
+}
+
+/// The model of the newest session that Grok itself wrote, in the target or else in the user's own store.
+fn last_used(store: &Sessions) -> Result<String> {
+    for store in [store, &Sessions::open(&store.environment, None)] {
+        let used = store.entries()?.into_par_iter().filter_map(|entry| {
+            let header = Header::read(&entry.path, &mut Notes::default()).ok()??;
+            (header.is_native && !header.is_unlisted).then_some((header.summary.updated_at, header.summary.model?))
+        });
+        if let Some((_, model)) = used.max() {
+            return Ok(model);
+        }
+    }
+    Err(Error::refused(
+        "Grok Build has no default model and no session here, and would resume on a model that you did not choose",
+        "pass --model with a name from `grok models`",
+    ))
+}

@@ -1,0 +1,177 @@
+//! Writes the records that the screen is drawn from: the whole history.
+
+use std::collections::HashMap;
+use std::io::{self, Write};
+
+use serde::Serialize;
+
+use super::cards;
+use super::records::{ByteLists, Checkpoint, Chunk, Meta, Notification, Params, Piece, Timing, TurnUsage, Update};
+use crate::clients::derived_id;
+use crate::storage::files::Sink;
+use crate::ucf::dialect::Markers;
+use crate::ucf::{Author, Block, Call, Compaction, Input, Kind, Message, Session, Step, Text, Timestamp};
+
+struct Updates<'a, 'b> {
+    out: &'a mut Sink<'b>,
+    id: &'a str,
+    session: &'a Session,
+    /// The positions of the children that are still to be shown, by the call that started them.
+    children: HashMap<&'a str, Vec<usize>>,
+    /// The time of the record being written.
+    time: Timestamp,
+    /// Tells one response from the next, even where they have the same time.
+    stream: i64,
+    prompts: usize,
+    turn: Option<Turn>,
+    turns: usize,
+}
+
+/// The steps since the last `turn_completed`.
+struct Turn {
+    start: Timestamp,
+    usage: TurnUsage,
+}
+
+/// `checkpoints` has one for each compaction, in order.
+pub fn write(session: &Session, id: &str, checkpoints: &[Checkpoint], out: &mut Sink) -> io::Result<()> {
+    let mut children = HashMap::<_, Vec<_>>::new();
+    for (position, child) in session.children.iter().enumerate() {
+        children.entry(child.parent_call.as_deref().unwrap_or_default()).or_default().push(position);
+    }
+    let time = session.created_at.unwrap_or_default();
+    let mut updates = Updates { out, id, session, children, time, stream: 0, prompts: 0, turn: None, turns: 0 };
+    let (mut checkpoints, mut context_start) = (checkpoints.iter(), 0);
+    for (position, message) in session.messages.iter().enumerate() {
+        match message {
+            Message::Input(input) => updates.input(input)?,
+            Message::Step(step) => updates.step(step)?,
+            Message::Compaction(compaction) => {
+                let replaced = &session.messages[std::mem::replace(&mut context_start, position)..position];
+                checkpoints.next().map_or(Ok(()), |checkpoint| updates.compaction(compaction, checkpoint, replaced))?;
+            }
+        }
+    }
+    let mut unplaced: Vec<_> = updates.children.drain().flat_map(|(_, positions)| positions).collect();
+    unplaced.sort_unstable();
+    unplaced.into_iter().try_for_each(|position| updates.child(position, None))?;
+    updates.end_turn("end_turn")
+}
+
+impl Updates<'_, '_> {
+    fn write(&mut self, update: Update) -> io::Result<()> {
+        let is_response =
+            matches!(update, Update::AgentMessageChunk(_) | Update::AgentThoughtChunk(_) | Update::ToolCall { .. });
+        let meta = Timing { agent_timestamp_ms: self.time.0, stream_start_ms: is_response.then_some(self.stream) };
+        let (timestamp, method) = (self.time.seconds().max(0), update.method());
+        let record = Notification { timestamp, method, params: Params { session_id: self.id, update, meta } };
+        record.serialize(&mut serde_json::Serializer::with_formatter(&mut *self.out, ByteLists))?;
+        self.out.write_all(b"\n")
+    }
+
+    /// Context gets a prompt index too and is hidden, like the turns that Grok starts by itself.
+    fn input(&mut self, input: &Input) -> io::Result<()> {
+        self.end_turn("end_turn")?;
+        self.time = input.time.unwrap_or(self.time);
+        let hidden = input.author != Author::Human;
+        let meta = Meta { prompt_index: Some(self.prompts), hide_from_scrollback: hidden, ..Meta::default() };
+        self.prompts += 1;
+        let text = Markers::mark(input.author, &input.text());
+        let mut pieces = [Piece::Text { text: &text }].into_iter().chain(input.files().filter_map(Piece::image));
+        pieces.try_for_each(|content| self.write(Update::UserMessageChunk(Chunk { content, meta })))
+    }
+
+    fn step(&mut self, step: &Step) -> io::Result<()> {
+        let turn = self.turn.get_or_insert(Turn { start: self.time, usage: TurnUsage::default() });
+        if let Some(usage) = step.usage {
+            turn.usage.add(usage);
+        }
+        self.time = step.time.unwrap_or(self.time);
+        self.stream = if self.time.0 == self.stream { self.stream.wrapping_add(1) } else { self.time.0 };
+        let meta = Meta { model_id: step.model.as_deref(), ..Meta::default() };
+        let mut previous = None;
+        for block in &step.blocks {
+            // The screen runs neighbouring chunks together.
+            let repeats = previous.replace(std::mem::discriminant(block)) == Some(std::mem::discriminant(block));
+            let chunk = |text| Chunk { content: Piece::Text { text }, meta };
+            let gap = repeats.then(|| Text::from("\n\n"));
+            match block {
+                Block::Text(text) => {
+                    gap.iter().chain([text]).try_for_each(|text| self.write(Update::AgentMessageChunk(chunk(text))))?;
+                }
+                Block::Reasoning(text) => {
+                    gap.iter().chain([text]).try_for_each(|text| self.write(Update::AgentThoughtChunk(chunk(text))))?;
+                }
+                Block::Call(call) => self.write(cards::call(call, meta))?,
+            }
+        }
+        step.calls().try_for_each(|call| self.result(call))?;
+        if step.interrupted { self.end_turn("cancelled") } else { Ok(()) }
+    }
+
+    fn result(&mut self, call: &Call) -> io::Result<()> {
+        for position in self.children.remove(&*call.id).unwrap_or_default() {
+            self.child(position, Some(call))?;
+        }
+        let Some(result) = &call.result else { return Ok(()) };
+        self.time = result.time.unwrap_or(self.time);
+        self.write(cards::result(call, result))?;
+        match call.native_action().filter(|action| action.kind == Kind::Todo && !result.is_error) {
+            Some(action) => self.write(Update::Plan { entries: action.todos().iter().map(Into::into).collect() }),
+            None => Ok(()),
+        }
+    }
+
+    fn child(&mut self, position: usize, call: Option<&Call>) -> io::Result<()> {
+        let (child, id) = (&self.session.children[position], &derived_id(self.id, position).to_string());
+        self.write(Update::SubagentSpawned {
+            subagent_id: id,
+            parent_session_id: self.id,
+            child_session_id: id,
+            subagent_type: "general-purpose",
+            description: child.title.as_deref().unwrap_or_default(),
+            call: call.map_or("", |call| &call.id),
+        })?;
+        let (counts, failed) =
+            (child.counts(), call.and_then(|call| call.result.as_ref()).is_some_and(|end| end.is_error));
+        self.write(Update::SubagentFinished {
+            subagent_id: id,
+            child_session_id: id,
+            status: if failed { "failed" } else { "completed" },
+            tool_calls: counts.calls,
+            turns: counts.turns,
+            duration_ms: elapsed(child.created_at.unwrap_or_default(), child.updated_at.unwrap_or_default()),
+        })
+    }
+
+    fn compaction(&mut self, compaction: &Compaction, checkpoint: &Checkpoint, replaced: &[Message]) -> io::Result<()> {
+        self.time = checkpoint.created_at;
+        self.write(Update::CompactionCheckpoint { checkpoint, checkpoint_file: checkpoint.file() })?;
+        self.write(Update::AutoCompactCompleted {
+            tokens_before: tokens(replaced),
+            tokens_after: compaction.text().len() / 4,
+        })
+    }
+
+    fn end_turn(&mut self, stop_reason: &'static str) -> io::Result<()> {
+        let Some(Turn { start, usage }) = self.turn.take() else { return Ok(()) };
+        self.turns += 1;
+        let prompt_id = format!("{}-{}", self.id, self.turns);
+        self.write(Update::TurnCompleted { prompt_id, stop_reason, elapsed_ms: elapsed(start, self.time), usage })
+    }
+}
+
+fn elapsed(start: Timestamp, end: Timestamp) -> u64 {
+    end.0.saturating_sub(start.0).try_into().unwrap_or(0)
+}
+
+/// A rough size, for the line that marks a compaction on the screen.
+fn tokens(messages: &[Message]) -> usize {
+    let call = |call: &Call| call.args.as_str().len() + call.result.as_ref().map_or(0, |result| result.text.len());
+    let bytes = messages.iter().map(|message| match message {
+        Message::Input(input) => input.texts().map(Text::len).sum(),
+        Message::Step(step) => step.texts().map(Text::len).chain(step.calls().map(call)).sum(),
+        Message::Compaction(compaction) => compaction.text().len(),
+    });
+    bytes.sum::<usize>() / 4
+}
