@@ -5,9 +5,10 @@ use serde::Serialize;
 use crate::ucf::dialect::{Arg, Tool, Toolbox};
 use crate::ucf::{Action, Choice, Json, Kind, Param, Text, TodoStatus, Value, title};
 
-pub const SHELL: &str = "run_terminal_command";
+const SHELL: &str = "run_terminal_command";
 const OLD_SHELL: &str = "run_terminal_cmd";
-pub const SUBAGENT: &str = "spawn_subagent";
+pub const LIST: &str = "list_dir";
+const SUBAGENT: &str = "spawn_subagent";
 pub const WEB_SEARCH: &str = "web_search";
 
 const COMMAND: Arg = Arg::required("command", Param::Command);

@@ -42,7 +42,7 @@ pub enum Update<'a> {
     #[serde(rename_all = "camelCase")]
     ToolCall {
         tool_call_id: &'a str,
-        title: &'a str,
+        title: Cow<'a, str>,
         kind: &'static str,
         raw_input: &'a Json,
         #[serde(rename = "_meta")]
@@ -130,8 +130,8 @@ pub struct Meta<'a> {
     #[serde(rename = "x.ai/tool", skip_serializing_if = "Option::is_none")]
     pub tool: Option<Named<'a>>,
     /// Our own addition, which Grok ignores.
-    #[serde(skip_serializing_if = "<[_]>::is_empty")]
-    pub diffs: &'a [Diff],
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub diffs: Option<&'a [Diff]>,
 }
 
 #[derive(Clone, Copy, Serialize)]
@@ -142,11 +142,29 @@ pub struct Named<'a> {
 #[derive(Serialize)]
 #[serde(tag = "type", rename_all = "snake_case", rename_all_fields = "camelCase")]
 pub enum Piece<'a> {
-    Text { text: &'a Text },
-    Image { data: &'a Text, mime_type: &'a str },
+    Text {
+        text: &'a Text,
+        #[serde(rename = "_meta", skip_serializing_if = "Option::is_none")]
+        shown: Option<Shown>,
+    },
+    Image {
+        data: &'a Text,
+        mime_type: &'a str,
+    },
+}
+
+/// What the screen has in place of a prompt's text.
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Shown {
+    pub display_text: &'static str,
 }
 
 impl<'a> Piece<'a> {
+    pub fn text(text: &'a Text) -> Self {
+        Self::Text { text, shown: None }
+    }
+
     pub fn image(file: &'a File) -> Option<Self> {
         Some(Self::Image { data: file.data.as_ref()?, mime_type: file.media_type() })
     }
@@ -155,8 +173,33 @@ impl<'a> Piece<'a> {
 #[derive(Serialize)]
 #[serde(tag = "type", rename_all = "snake_case", rename_all_fields = "camelCase")]
 pub enum Content<'a> {
-    Content { content: Piece<'a> },
-    Diff { path: &'a Text, old_text: Option<&'a Text>, new_text: &'a Text },
+    Content {
+        content: Piece<'a>,
+    },
+    Diff {
+        path: Text,
+        old_text: Option<&'a Text>,
+        new_text: Cow<'a, Text>,
+        #[serde(rename = "_meta", skip_serializing_if = "Option::is_none")]
+        meta: Option<Hunks>,
+    },
+}
+
+/// Drawn instead of a diff's two texts, with the real line numbers.
+#[derive(Serialize)]
+pub struct Hunks {
+    pub details: Vec<Hunk>,
+}
+
+#[derive(Default, Serialize)]
+pub struct Hunk {
+    pub old_string: String,
+    pub new_string: String,
+    pub old_line: usize,
+    pub new_line: usize,
+    pub context_before: &'static str,
+    pub context_after: &'static str,
+    pub line_prefix: &'static str,
 }
 
 /// A tool's own record, for the tools whose output the screen takes from nowhere else.
@@ -175,6 +218,16 @@ pub enum Output<'a> {
         output_file: &'a str,
         total_bytes: usize,
     },
+    ListDir {
+        #[serde(rename = "Content")]
+        listing: Listing<'a>,
+    },
+}
+
+#[derive(Serialize)]
+pub struct Listing<'a> {
+    pub content: &'a Text,
+    pub absolute_root_path: &'a str,
 }
 
 #[derive(Serialize)]

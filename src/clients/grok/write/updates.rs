@@ -6,7 +6,9 @@ use std::io::{self, Write};
 use serde::Serialize;
 
 use super::cards;
-use super::records::{ByteLists, Checkpoint, Chunk, Meta, Notification, Params, Piece, Timing, TurnUsage, Update};
+use super::records::{
+    ByteLists, Checkpoint, Chunk, Meta, Notification, Params, Piece, Shown, Timing, TurnUsage, Update,
+};
 use crate::clients::derived_id;
 use crate::storage::files::Sink;
 use crate::ucf::dialect::Markers;
@@ -77,7 +79,9 @@ impl Updates<'_, '_> {
         let meta = Meta { prompt_index: Some(self.prompts), hide_from_scrollback: hidden, ..Meta::default() };
         self.prompts += 1;
         let text = Markers::mark(input.author, &input.text());
-        let mut pieces = [Piece::Text { text: &text }].into_iter().chain(input.files().filter_map(Piece::image));
+        // The screen draws no images, and no prompt at all that has no text.
+        let shown = text.is_empty().then_some(Shown { display_text: "[Image]" });
+        let mut pieces = [Piece::Text { text: &text, shown }].into_iter().chain(input.files().filter_map(Piece::image));
         pieces.try_for_each(|content| self.write(Update::UserMessageChunk(Chunk { content, meta })))
     }
 
@@ -93,7 +97,7 @@ impl Updates<'_, '_> {
         for block in &step.blocks {
             // The screen runs neighbouring chunks together.
             let repeats = previous.replace(std::mem::discriminant(block)) == Some(std::mem::discriminant(block));
-            let chunk = |text| Chunk { content: Piece::Text { text }, meta };
+            let chunk = |text| Chunk { content: Piece::text(text), meta };
             let gap = repeats.then(|| Text::from("\n\n"));
             match block {
                 Block::Text(text) => {
@@ -102,7 +106,7 @@ impl Updates<'_, '_> {
                 Block::Reasoning(text) => {
                     gap.iter().chain([text]).try_for_each(|text| self.write(Update::AgentThoughtChunk(chunk(text))))?;
                 }
-                Block::Call(call) => self.write(cards::call(call, meta))?,
+                Block::Call(call) => self.write(cards::call(call, self.children.contains_key(&*call.id), meta))?,
             }
         }
         step.calls().try_for_each(|call| self.result(call))?;
