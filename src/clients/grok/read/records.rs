@@ -241,6 +241,8 @@ pub struct UpdateMeta<'a> {
     pub tool: Objects<ToolCall<'a>>,
     /// Written by chatport alone: the diffs that the source recorded.
     pub diffs: Field<'a>,
+    /// Written by chatport alone: the text stands for a prompt that has only images.
+    pub is_placeholder: Field<'a>,
 }
 
 /// A tool's own record of what it did. Each tool has another shape.

@@ -103,7 +103,8 @@ impl Updates {
     }
 
     fn user(&mut self, update: &Update, piece: &Piece, time: Option<Timestamp>, notes: &mut Notes) {
-        if piece.meta.get(|meta| meta.bash_command).0.is_some() {
+        if piece.meta.get(|meta| meta.bash_command).0.is_some() || update.meta.get(|meta| meta.is_placeholder).is_true()
+        {
             return;
         }
         let index = update.meta.get(|meta| meta.prompt_index).parse();

@@ -69,7 +69,7 @@ pub fn result<'a>(call: &'a Call, result: &'a ToolResult) -> Update<'a> {
             }
         }),
     };
-    let said = raw_output.is_none().then_some(Piece::text(&result.text));
+    let said = raw_output.is_none().then_some(Piece::Text { text: &result.text });
     let pieces = said.into_iter().chain(result.files.iter().filter_map(Piece::image));
     // To Grok, a command that ran to its end has completed, whatever its code.
     let exited = raw_output.is_some() && result.exit_code.is_some_and(|code| code != 0);

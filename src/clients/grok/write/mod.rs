@@ -134,8 +134,7 @@ impl Writer for SessionWriter<'_> {
     }
 
     fn resume(&self, id: &str) -> Resume {
-        let model = self.is_chosen.then_some(["--model", &self.model.name]).into_iter().flatten();
-        Resume { command: ["grok", "--resume", id].into_iter().chain(model).map(Into::into).collect(), steps: None }
+        Resume { command: ["grok", "--resume", id].map(Into::into).into(), steps: None }
     }
 
     fn notices(&self) -> Vec<String> {

@@ -129,6 +129,9 @@ pub struct Meta<'a> {
     pub model_id: Option<&'a str>,
     #[serde(rename = "x.ai/tool", skip_serializing_if = "Option::is_none")]
     pub tool: Option<Named<'a>>,
+    /// Our own addition, which marks a text that is only for the screen.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub is_placeholder: bool,
     /// Our own addition, which Grok ignores.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub diffs: Option<&'a [Diff]>,
@@ -142,29 +145,11 @@ pub struct Named<'a> {
 #[derive(Serialize)]
 #[serde(tag = "type", rename_all = "snake_case", rename_all_fields = "camelCase")]
 pub enum Piece<'a> {
-    Text {
-        text: &'a Text,
-        #[serde(rename = "_meta", skip_serializing_if = "Option::is_none")]
-        shown: Option<Shown>,
-    },
-    Image {
-        data: &'a Text,
-        mime_type: &'a str,
-    },
-}
-
-/// What the screen has in place of a prompt's text.
-#[derive(Serialize)]
-#[serde(rename_all = "camelCase")]
-pub struct Shown {
-    pub display_text: &'static str,
+    Text { text: &'a Text },
+    Image { data: &'a Text, mime_type: &'a str },
 }
 
 impl<'a> Piece<'a> {
-    pub fn text(text: &'a Text) -> Self {
-        Self::Text { text, shown: None }
-    }
-
     pub fn image(file: &'a File) -> Option<Self> {
         Some(Self::Image { data: file.data.as_ref()?, mime_type: file.media_type() })
     }

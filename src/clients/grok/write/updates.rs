@@ -6,9 +6,7 @@ use std::io::{self, Write};
 use serde::Serialize;
 
 use super::cards;
-use super::records::{
-    ByteLists, Checkpoint, Chunk, Meta, Notification, Params, Piece, Shown, Timing, TurnUsage, Update,
-};
+use super::records::{ByteLists, Checkpoint, Chunk, Meta, Notification, Params, Piece, Timing, TurnUsage, Update};
 use crate::clients::derived_id;
 use crate::storage::files::Sink;
 use crate::ucf::dialect::Markers;
@@ -79,10 +77,12 @@ impl Updates<'_, '_> {
         let meta = Meta { prompt_index: Some(self.prompts), hide_from_scrollback: hidden, ..Meta::default() };
         self.prompts += 1;
         let text = Markers::mark(input.author, &input.text());
-        // The screen draws no images, and no prompt at all that has no text.
-        let shown = text.is_empty().then_some(Shown { display_text: "[Image]" });
-        let mut pieces = [Piece::Text { text: &text, shown }].into_iter().chain(input.files().filter_map(Piece::image));
-        pieces.try_for_each(|content| self.write(Update::UserMessageChunk(Chunk { content, meta })))
+        // The screen draws no images, and so nothing at all for a prompt without text.
+        let is_placeholder = text.is_empty();
+        let content = Piece::Text { text: &if is_placeholder { "[Image]".into() } else { text } };
+        self.write(Update::UserMessageChunk(Chunk { content, meta: Meta { is_placeholder, ..meta } }))?;
+        let mut images = input.files().filter_map(Piece::image);
+        images.try_for_each(|content| self.write(Update::UserMessageChunk(Chunk { content, meta })))
     }
 
     fn step(&mut self, step: &Step) -> io::Result<()> {
@@ -97,7 +97,7 @@ impl Updates<'_, '_> {
         for block in &step.blocks {
             // The screen runs neighbouring chunks together.
             let repeats = previous.replace(std::mem::discriminant(block)) == Some(std::mem::discriminant(block));
-            let chunk = |text| Chunk { content: Piece::text(text), meta };
+            let chunk = |text| Chunk { content: Piece::Text { text }, meta };
             let gap = repeats.then(|| Text::from("\n\n"));
             match block {
                 Block::Text(text) => {
