@@ -1,0 +1,132 @@
+//! What the two ends of a log say of its session.
+
+use std::path::Path;
+
+use super::Flavor;
+use super::items::{Item, Mapper};
+use super::records::{Record, Type};
+use crate::clients::Summary;
+use crate::storage::files;
+use crate::storage::jsonl::Lines;
+use crate::ucf::{Author, Notes, Stamp, Text, Timestamp, title};
+use crate::{Error, Result};
+
+/// What a log says outside its tree.
+#[derive(Default)]
+pub struct Head {
+    pub id: Option<String>,
+    pub version: Option<u32>,
+    pub cwd: Option<String>,
+    pub created_at: Option<Timestamp>,
+    pub parent_call: Option<String>,
+    /// Whether there is a record that only omp writes.
+    by_omp: bool,
+    title: Option<Text>,
+    slot_is_full: bool,
+}
+
+impl Head {
+    /// Takes note of a record, and gives it back if it is an entry of the tree.
+    pub fn absorb<'a>(&mut self, mut record: Record<'a>) -> Option<Record<'a>> {
+        match record.kind {
+            Some(Type::Title) if self.id.is_none() => {
+                // The longest escape of one character has six bytes.
+                self.slot_is_full = record.pad.0.is_some_and(|pad| pad.len() < 6);
+                (self.by_omp, self.title) = (true, record.title.0.filter(|title| !title.is_blank()));
+            }
+            Some(Type::Session) if self.id.is_none() => {
+                // Another client's header may have the same type, but it has no `timestamp`.
+                self.created_at = record.timestamp?.time();
+                if let Some(whole) = record.title.0 {
+                    let was_cut = |slot: &Text| self.slot_is_full && whole.escaped().starts_with(slot.escaped());
+                    self.title = self.title.take().filter(|slot| !was_cut(slot)).or(Some(whole));
+                    self.by_omp = true;
+                }
+                (self.id, self.version, self.parent_call) = (record.id.0, record.version.0, record.parent_call_id.0);
+                self.cwd = record.cwd.0.filter(|cwd| !cwd.is_empty());
+            }
+            Some(Type::Title | Type::Session) => {}
+            kind => {
+                self.by_omp |= kind == Some(Type::ModelChange) && record.model.0.is_some();
+                if kind == Some(Type::SessionInfo) && !(self.by_omp && self.title.is_some()) {
+                    self.title = record.name.0.take();
+                }
+                return Some(record);
+            }
+        }
+        None
+    }
+
+    /// The first records of a file, if it is a session of either client's.
+    pub fn of_file(path: &Path) -> Result<Option<Self>> {
+        const LINES: usize = 4;
+        let (mut head, mut lines, notes) = (Self::default(), Lines::open(path)?, &mut Notes::default());
+        for _ in 0..LINES {
+            let Some(line) = lines.next(notes)? else { break };
+            for record in line.records::<Record>(notes) {
+                head.absorb(record);
+            }
+        }
+        Ok(head.id.is_some().then_some(head))
+    }
+
+    /// The client that wrote the log.
+    pub fn flavor(&self) -> Flavor {
+        if self.by_omp { Flavor::Omp } else { Flavor::Pi }
+    }
+
+    pub fn title(&self) -> Option<String> {
+        title::one_line(&self.title.as_ref()?.decode())
+    }
+}
+
+pub fn not_a_session(path: &Path) -> Error {
+    Error::unreadable(path, "this is not a session of omp or pi")
+}
+
+/// What a list shows, unless nothing was said. pi appends a new name wherever the log then ends, so one that is
+/// neither before the first prompt nor near the end is found only by a whole read.
+pub fn summary(path: &Path) -> Result<Option<Summary>> {
+    const TAIL_BYTES: u64 = 8 * 1024;
+    let (mut head, mut summary, notes) = (Head::default(), Summary::default(), &mut Notes::default());
+    let (mut lines, mut has_lines, mut has_messages) = (Lines::open(path)?, false, false);
+    let packed = path.extension().is_some_and(|extension| extension == "gz");
+    while (packed || !has_messages || head.title.is_none() && summary.title.is_none())
+        && let Some(line) = lines.next(notes)?
+    {
+        has_lines = true;
+        for record in line.records(notes).filter_map(|record| head.absorb(record)) {
+            note_activity(&mut summary, &record);
+            match (Mapper { flavor: Flavor::Pi, is_child: false, notes }).entry(record, |_| None) {
+                Item::Inputs(inputs) => {
+                    has_messages = true;
+                    let prompt = inputs.iter().find(|input| input.author == Author::Human);
+                    summary.title = summary.title.or_else(|| title::from_prompt(&prompt?.text()));
+                }
+                Item::Step(..) => has_messages = true,
+                _ => {}
+            }
+        }
+    }
+    if !has_messages {
+        return if has_lines && head.id.is_none() { Err(not_a_session(path)) } else { Ok(None) };
+    }
+    if !packed {
+        let mut tail = Lines::tail(path, TAIL_BYTES)?;
+        summary.updated_at = None;
+        while let Some(line) = tail.next(notes)? {
+            let entries = line.records(notes).filter_map(|record| head.absorb(record));
+            entries.for_each(|record| note_activity(&mut summary, &record));
+        }
+    }
+    let (title, updated_at) = (head.title().or(summary.title), summary.updated_at.or_else(|| files::modified(path)));
+    Ok(Some(Summary { title, updated_at, cwd: head.cwd, created_at: head.created_at, model: summary.model }))
+}
+
+fn note_activity(summary: &mut Summary, record: &Record) {
+    summary.updated_at = record.timestamp.and_then(Stamp::time).or(summary.updated_at);
+    let model = record.message.as_ref().and_then(|message| message.model.0.as_ref());
+    if let Some(model) = model.filter(|model| *model != super::IMPORTED) {
+        summary.model = Some(model.clone());
+    }
+}

@@ -1,0 +1,105 @@
+//! Plans a session's logs: its own, and one for each subagent in the folder beside it.
+
+use std::path::{Path, PathBuf};
+
+use super::log::{Child, Log};
+use super::paths::{self, Landmarks, Layout};
+use super::{Flavor, check, settings};
+use crate::Result;
+use crate::clients::{Entry, Resume, WriteOptions, Writer, derived_id};
+use crate::storage::plan::{Plan, Role, Witness};
+use crate::ucf::dialect::Limits;
+use crate::ucf::{Notes, Session};
+
+pub struct LogWriter<'a> {
+    flavor: Flavor,
+    layout: &'a Layout,
+    landmarks: Landmarks,
+    /// `--model`, which may be any name or pattern that the client's own flag takes.
+    chosen_model: Option<String>,
+    /// The chosen model, else the user's default, if it is known as `provider/id`.
+    model: Option<String>,
+    window: Option<usize>,
+}
+
+impl<'a> LogWriter<'a> {
+    pub fn new(flavor: Flavor, layout: &'a Layout, landmarks: Landmarks, options: &WriteOptions) -> Self {
+        let chosen_model = options.model.clone();
+        let model = chosen_model.clone().or_else(|| settings::default_model(flavor, &layout.agent));
+        let model = model.filter(|model| model.contains('/'));
+        let window = model.as_ref().and_then(|model| settings::window(flavor, &layout.agent, model));
+        Self { flavor, layout, landmarks, chosen_model, model, window }
+    }
+
+    /// A log's place below the sessions folder.
+    fn place(&self, session: &Session, id: &str) -> PathBuf {
+        let name = paths::log_name(session.created_at.unwrap_or_default(), id);
+        let project = || self.landmarks.project_folder(self.flavor, session.cwd.as_deref().unwrap_or_default());
+        if self.layout.flat { name.into() } else { Path::new(&project()).join(name) }
+    }
+}
+
+/// Adds a log after those of its children. `count` numbers them, since omp wants their names distinct at all depths.
+fn add<'a>(plan: &mut Plan<'a>, mut log: Log<'a>, path: PathBuf, count: &mut usize) {
+    for (position, session) in log.session.children.iter().enumerate() {
+        let name = child_name(*count, session.title.as_deref().unwrap_or_default());
+        *count += 1;
+        let id = derived_id(&log.id, position).to_string();
+        let parent = Some(path.to_string_lossy().into_owned());
+        let child = Log { flavor: log.flavor, session, id, parent, model: None, children: Default::default() };
+        add(plan, child, path.with_extension("").join(format!("{name}.jsonl")), count);
+        if let Some(call) = &session.parent_call {
+            log.children.entry(call).or_default().push(Child { name, session });
+        }
+    }
+    plan.file(Role::Log, path, move |sink| log.write(sink));
+}
+
+/// Such as `0-CountTheLines`.
+fn child_name(number: usize, title: &str) -> String {
+    let words = title.split(|c: char| !c.is_ascii_alphanumeric()).filter(|word| !word.is_empty()).take(3);
+    let mut name: String = words.map(|word| word[..1].to_uppercase() + &word[1..]).collect();
+    name.truncate(24);
+    format!("{number}-{}", if name.is_empty() { "Task" } else { &name })
+}
+
+impl Writer for LogWriter<'_> {
+    fn limits(&self) -> Limits {
+        let common = Limits::new(self.flavor.tools());
+        Limits { window: self.window.unwrap_or(common.window), ..common }
+    }
+
+    fn plan<'a>(&'a self, session: &'a Session, id: &str, _: &mut Notes) -> Result<Plan<'a>> {
+        let mut plan = Plan { path: self.layout.sessions.clone(), ..Plan::default() };
+        if !self.is_lone_file() {
+            let place = self.place(session, id);
+            plan.path.push(&place);
+            let archive = self.layout.archive().filter(|_| self.flavor == Flavor::Omp);
+            plan.witnesses.extend(archive.map(|folder| Witness::File(folder.join(place.with_extension("jsonl.gz")))));
+        }
+        let project = Path::new(session.cwd.as_deref().unwrap_or_default());
+        let applies = self.chosen_model.is_some() || !settings::overridden_in(self.flavor, project);
+        let model = self.model.as_deref().filter(|_| applies);
+        let log =
+            Log { flavor: self.flavor, session, id: id.into(), parent: None, model, children: Default::default() };
+        let path = plan.path.clone();
+        add(&mut plan, log, path, &mut 0);
+        Ok(plan)
+    }
+
+    fn is_lone_file(&self) -> bool {
+        self.layout.sessions.extension().is_some_and(|extension| extension == "jsonl")
+    }
+
+    fn violations(&self, written: &Entry) -> Result<Vec<String>> {
+        check::violations(self.flavor, &written.path)
+    }
+
+    fn resume(&self, id: &str) -> Resume {
+        let opening = if self.flavor == Flavor::Omp { ["omp", "--resume"] } else { ["pi", "--session"] };
+        let session = if self.is_lone_file() { self.layout.sessions.to_string_lossy() } else { id.into() };
+        let model = self.chosen_model.iter().flat_map(|model| ["--model", model]);
+        let command = opening.into_iter().chain([&*session]).chain(model).map(String::from).collect();
+        Resume { command, steps: None }
+    }
+}
