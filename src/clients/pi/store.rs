@@ -1,8 +1,9 @@
 //! Finds the sessions of one client.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
+use std::sync::OnceLock;
 
-use rustc_hash::FxHashSet;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::head::{self, Head};
 use super::paths::{self, Landmarks, Layout};
@@ -20,6 +21,8 @@ pub struct Sessions {
     layout: Layout,
     /// Both clients obey the same variables. Where those give them one folder, each takes the logs that it wrote.
     shared: bool,
+    /// An id does not say in which project's folder it is, so the store is listed once for all lookups.
+    by_id: OnceLock<FxHashMap<String, PathBuf>>,
 }
 
 impl Sessions {
@@ -28,10 +31,10 @@ impl Sessions {
         let other = if flavor == Flavor::Omp { Flavor::Pi } else { Flavor::Omp };
         let shared = path.is_none() && own.sessions == Layout::of_user(other, environment).sessions;
         let layout = if let Some(path) = path { own.at(path) } else { own };
-        Self { flavor, environment: environment.clone(), layout, shared }
+        Self { flavor, environment: environment.clone(), layout, shared, by_id: OnceLock::new() }
     }
 
-    fn archive(&self) -> Option<std::path::PathBuf> {
+    fn archive(&self) -> Option<PathBuf> {
         self.layout.archive().filter(|_| self.flavor == Flavor::Omp)
     }
 
@@ -74,11 +77,21 @@ impl Store for Sessions {
         Ok(entries)
     }
 
+    fn find(&self, id: &str) -> Result<Option<Entry>> {
+        let by_id = match self.by_id.get() {
+            Some(by_id) => by_id,
+            None => {
+                let entries = self.entries()?;
+                self.by_id.get_or_init(|| entries.into_iter().map(|entry| (entry.id, entry.path)).collect())
+            }
+        };
+        Ok(by_id.get(id).map(|path| Entry { id: id.into(), path: path.clone() }))
+    }
+
     fn entry_at(&self, path: &Path) -> Result<Option<Entry>> {
         let head = if path.is_file() { Head::of_file(path)? } else { None };
         // omp opens pi's logs, and kept the same ones before it had a title slot.
-        let lies_here = |root: &Path| !self.shared && path.starts_with(root);
-        let is_own = |head: &Head| head.flavor() == self.flavor || lies_here(self.root());
+        let is_own = |head: &Head| head.flavor() == self.flavor || !self.shared && path.starts_with(self.root());
         Ok(head.filter(is_own).and_then(|head| Some(Entry { id: head.id?, path: path.into() })))
     }
 
