@@ -74,7 +74,7 @@ pub fn result<'a>(call: &'a Call, result: &'a ToolResult) -> Update<'a> {
     // To Grok, a command that ran to its end has completed, whatever its code.
     let exited = raw_output.is_some() && result.exit_code.is_some_and(|code| code != 0);
     let diffs = (!changes.is_empty() || !result.diffs.is_empty()).then_some(&*result.diffs);
-    Update::ToolCallUpdate {
+    Update::ToolResult {
         tool_call_id: &call.id,
         status: if result.is_error && !exited { "failed" } else { "completed" },
         content: diff.into_iter().chain(pieces.map(|content| Content::Content { content })).collect(),

@@ -48,8 +48,8 @@ pub enum Update<'a> {
         #[serde(rename = "_meta")]
         meta: Meta<'a>,
     },
-    #[serde(rename_all = "camelCase")]
-    ToolCallUpdate {
+    #[serde(rename = "tool_call_update", rename_all = "camelCase")]
+    ToolResult {
         tool_call_id: &'a str,
         status: &'static str,
         content: Vec<Content<'a>>,
