@@ -1,0 +1,327 @@
+//! Streams one agent's messages as one straight chain of lines.
+
+use std::borrow::Cow;
+use std::collections::HashMap;
+use std::io;
+
+use serde::Serialize;
+use uuid::Uuid;
+
+use super::display::{self, Shown};
+use super::records::{AgentMeta, IMPORTED_AGENT, Imported};
+use super::{CLIENT, results, voices};
+use crate::clients::derived_id;
+use crate::storage::files::Sink;
+use crate::storage::jsonl;
+use crate::ucf::dialect::Markers;
+use crate::ucf::{Author, Block, Call, Compaction, File, Input, Json, Message, Part, Session, Step, Text, Timestamp};
+
+/// The client shows thinking that has a signature, and sends only the current model's. These lines name no model, so
+/// it never reaches the API. With no signature it would be sent, and refused.
+const SIGNATURE: &str = "imported";
+
+/// What all the lines of a session and its subagents have in common.
+#[derive(Clone)]
+pub struct Origin<'a> {
+    id: String,
+    pub cwd: &'a str,
+    branch: Option<&'a str>,
+    /// The MCP server that the source's own tools are put under.
+    server: String,
+}
+
+impl<'a> Origin<'a> {
+    pub fn new(session: &'a Session, id: &str) -> Self {
+        let source = session.source.iter().flat_map(|source| source.chars());
+        let server: String = source.filter(char::is_ascii_alphanumeric).take(16).collect();
+        let server = if server.is_empty() { "imported".into() } else { server };
+        Self {
+            id: id.into(),
+            cwd: session.cwd.as_deref().unwrap_or_default(),
+            branch: session.branch.as_deref(),
+            server,
+        }
+    }
+
+    /// The screen hides a call of a tool that the client does not know, but shows one of any MCP server.
+    fn mcp_name(&self, call: &Call) -> Option<String> {
+        let is_built_in = call.native_action().is_some()
+            || self.server == CLIENT.name && call.name.starts_with(|first: char| first.is_ascii_uppercase());
+        (!is_built_in && !call.name.starts_with("mcp__")).then(|| format!("mcp__{}__{}", self.server, call.name))
+    }
+}
+
+/// The id of a child of the session or agent `parent`.
+pub fn agent_id(parent: &str, position: usize) -> String {
+    format!("a{:016x}", derived_id(parent, position).as_u64_pair().1)
+}
+
+pub fn write_title(out: &mut Sink, origin: &Origin, title: &str) -> io::Result<()> {
+    #[derive(Serialize)]
+    #[serde(rename_all = "camelCase")]
+    struct Title<'a> {
+        r#type: &'a str,
+        custom_title: &'a str,
+        session_id: &'a str,
+    }
+    jsonl::write(out, &Title { r#type: "custom-title", custom_title: title, session_id: &origin.id })
+}
+
+pub fn write_meta(out: &mut Sink, agent_id: &str, meta: &AgentMeta) -> io::Result<()> {
+    #[derive(Serialize)]
+    #[serde(rename_all = "camelCase")]
+    struct Meta<'a> {
+        r#type: &'a str,
+        agent_id: &'a str,
+        imported: &'a AgentMeta,
+    }
+    jsonl::write(out, &Meta { r#type: IMPORTED_AGENT, agent_id, imported: meta })
+}
+
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+struct Line<'a> {
+    parent_uuid: Option<Uuid>,
+    is_sidechain: bool,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    agent_id: Option<&'a str>,
+    #[serde(flatten)]
+    entry: Entry<'a>,
+    uuid: Uuid,
+    timestamp: Timestamp,
+    /// Without this, one headless resume would hide a short session from the picker.
+    entrypoint: &'static str,
+    cwd: &'a str,
+    session_id: &'a str,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    git_branch: Option<&'a str>,
+}
+
+#[derive(Serialize)]
+#[serde(tag = "type", rename_all = "lowercase", rename_all_fields = "camelCase")]
+enum Entry<'a> {
+    User(User<'a>),
+    Assistant {
+        message: Reply<'a>,
+        imported: Imported<'a>,
+    },
+    System {
+        subtype: &'static str,
+        content: &'static str,
+        level: &'static str,
+        logical_parent_uuid: Option<Uuid>,
+        compact_metadata: CompactMetadata,
+    },
+}
+
+#[derive(Default, Serialize)]
+#[serde(rename_all = "camelCase")]
+struct User<'a> {
+    message: Said<'a>,
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    is_meta: bool,
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    is_compact_summary: bool,
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    is_visible_in_transcript_only: bool,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    tool_use_result: Option<Shown<'a>>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    imported: Option<Imported<'a>>,
+}
+
+#[derive(Default, Serialize)]
+#[serde(tag = "role", rename = "user")]
+struct Said<'a> {
+    content: Content<'a>,
+}
+
+#[derive(Serialize)]
+#[serde(tag = "role", rename = "assistant")]
+struct Reply<'a> {
+    id: String,
+    r#type: &'static str,
+    content: Vec<ApiBlock<'a>>,
+    stop_reason: &'static str,
+    usage: display::NoTokens,
+}
+
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+struct CompactMetadata {
+    trigger: &'static str,
+    pre_tokens: u64,
+}
+
+/// Blocks, written as a plain string when they are one text.
+#[derive(Default)]
+struct Content<'a>(Vec<ApiBlock<'a>>);
+
+impl Serialize for Content<'_> {
+    fn serialize<S: serde::Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        match &self.0[..] {
+            [ApiBlock::Text { text }] => text.serialize(serializer),
+            blocks => blocks.serialize(serializer),
+        }
+    }
+}
+
+#[derive(Serialize)]
+#[serde(tag = "type", rename_all = "snake_case")]
+pub enum ApiBlock<'a> {
+    Text { text: Cow<'a, Text> },
+    Thinking { thinking: &'a Text, signature: &'static str },
+    Image { source: Base64<'a> },
+    ToolUse { id: &'a str, name: Cow<'a, str>, input: &'a Json },
+    ToolResult(Outcome<'a>),
+}
+
+#[derive(Serialize)]
+pub struct Outcome<'a> {
+    tool_use_id: &'a str,
+    content: Content<'a>,
+    is_error: bool,
+}
+
+#[derive(Serialize)]
+#[serde(tag = "type", rename = "base64")]
+pub struct Base64<'a> {
+    media_type: &'a str,
+    data: Option<&'a Text>,
+}
+
+fn image(file: &File) -> ApiBlock<'_> {
+    ApiBlock::Image { source: Base64 { media_type: file.media_type(), data: file.data.as_ref() } }
+}
+
+fn said(blocks: Vec<ApiBlock>) -> User {
+    User { message: Said { content: Content(blocks) }, ..User::default() }
+}
+
+pub struct Chain<'a, 'out> {
+    out: &'a mut Sink<'out>,
+    origin: &'a Origin<'a>,
+    agent: Option<&'a str>,
+    previous: Option<Uuid>,
+    next: Uuid,
+    time: Timestamp,
+}
+
+impl<'a, 'out> Chain<'a, 'out> {
+    pub fn new(out: &'a mut Sink<'out>, origin: &'a Origin, agent: Option<&'a str>) -> Self {
+        let next = derived_id(agent.unwrap_or(&origin.id), "lines");
+        Self { out, origin, agent, previous: None, next, time: Timestamp::default() }
+    }
+
+    pub fn write(mut self, session: &Session) -> io::Result<()> {
+        let parent = self.agent.unwrap_or(&self.origin.id);
+        let children = session.children.iter().enumerate().rev();
+        let children: HashMap<&str, (String, &Session)> = children
+            .filter_map(|(position, child)| Some((child.parent_call.as_deref()?, (agent_id(parent, position), child))))
+            .collect();
+        session.messages.iter().try_for_each(|message| match message {
+            Message::Input(input) => self.input(input),
+            Message::Step(step) => self.step(step, &children),
+            Message::Compaction(compaction) => self.compaction(compaction),
+        })
+    }
+
+    fn line(&mut self, time: Option<Timestamp>, entry: Entry) -> io::Result<()> {
+        self.time = time.unwrap_or(self.time);
+        let line = Line {
+            parent_uuid: self.previous.replace(self.next),
+            is_sidechain: self.agent.is_some(),
+            agent_id: self.agent,
+            entry,
+            uuid: self.next,
+            timestamp: self.time,
+            entrypoint: "cli",
+            cwd: self.origin.cwd,
+            session_id: &self.origin.id,
+            git_branch: self.origin.branch,
+        };
+        // The screen tells messages apart by the first 24 characters of their ids, so the counter is at the front.
+        self.next = Uuid::from_u128(self.next.as_u128().wrapping_add(1 << 96));
+        jsonl::write(self.out, &line)
+    }
+
+    fn input(&mut self, input: &Input) -> io::Result<()> {
+        let is_meta = input.author != Author::Human;
+        let blocks = input.parts.iter().map(|part| match part {
+            Part::Text(text) if is_meta => ApiBlock::Text { text: Cow::Owned(Markers::mark(input.author, text)) },
+            Part::Text(text) => ApiBlock::Text { text: Cow::Borrowed(text) },
+            Part::File(file) => image(file),
+        });
+        let imported = Some(Imported { author: Some(input.author), ..Imported::default() });
+        self.line(input.time, Entry::User(User { is_meta, imported, ..said(blocks.collect()) }))
+    }
+
+    fn step(&mut self, step: &Step, children: &HashMap<&str, (String, &Session)>) -> io::Result<()> {
+        let mut imported =
+            Imported { model: step.model.as_deref().map(Into::into), usage: step.usage, ..Imported::default() };
+        let blocks = step.blocks.iter().enumerate().map(|(position, block)| match block {
+            Block::Text(text) => ApiBlock::Text { text: Cow::Borrowed(text) },
+            Block::Reasoning(thinking) => ApiBlock::Thinking { thinking, signature: SIGNATURE },
+            Block::Call(call) => {
+                let renamed = self.origin.mcp_name(call).inspect(|_| imported.renamed.push(position));
+                let name = renamed.map_or(Cow::Borrowed(&*call.name), Cow::Owned);
+                ApiBlock::ToolUse { id: &call.id, name, input: &call.args }
+            }
+        });
+        let message = Reply {
+            id: format!("msg_{}", self.next.simple()),
+            r#type: "message",
+            content: blocks.collect(),
+            stop_reason: if step.calls().next().is_some() { "tool_use" } else { "end_turn" },
+            usage: display::NoTokens::default(),
+        };
+        self.line(step.time, Entry::Assistant { message, imported })?;
+        for call in step.calls() {
+            self.result(call, children.get(&*call.id).map(|(id, child)| (&**id, *child)))?;
+        }
+        if step.interrupted {
+            self.line(None, Entry::User(said(vec![ApiBlock::Text { text: Cow::Owned(voices::INTERRUPTION.into()) }])))?;
+        }
+        Ok(())
+    }
+
+    fn result(&mut self, call: &Call, child: Option<(&str, &Session)>) -> io::Result<()> {
+        let Some(result) = &call.result else { return Ok(()) };
+        let text = results::with_exit_code(result).map_or(Cow::Borrowed(&result.text), Cow::Owned);
+        let text = (!text.is_blank()).then_some(ApiBlock::Text { text });
+        let content = Content(text.into_iter().chain(result.files.iter().map(image)).collect());
+        let outcome = Outcome { tool_use_id: &call.id, content, is_error: result.is_error };
+        let user = User {
+            tool_use_result: display::shown(call, result, child),
+            imported: Some(Imported {
+                exit_code: result.exit_code,
+                diffs: (&result.diffs).into(),
+                ..Imported::default()
+            }),
+            ..said(vec![ApiBlock::ToolResult(outcome)])
+        };
+        self.line(result.time, Entry::User(user))
+    }
+
+    /// The client's own boundary has no parent, which hides all earlier history from the screen. With one, the model
+    /// is sent the same and the screen shows everything.
+    fn compaction(&mut self, compaction: &Compaction) -> io::Result<()> {
+        let boundary = Entry::System {
+            subtype: "compact_boundary",
+            content: "Conversation compacted",
+            level: "info",
+            logical_parent_uuid: self.previous,
+            compact_metadata: CompactMetadata { trigger: "manual", pre_tokens: 0 },
+        };
+        self.line(compaction.time, boundary)?;
+        let summary = compaction.summary.as_ref().unwrap_or(&Text::default()).wrapped(voices::SUMMARY_FRAME, "");
+        let texts = compaction.preface.iter().map(Cow::Borrowed).chain([Cow::Owned(summary)]);
+        let user = User {
+            is_compact_summary: true,
+            is_visible_in_transcript_only: true,
+            imported: Some(Imported::default()),
+            ..said(texts.map(|text| ApiBlock::Text { text }).collect())
+        };
+        self.line(None, Entry::User(user))
+    }
+}

@@ -1,0 +1,155 @@
+//! The copy of a result that the screen draws from. Unless it has its tool's exact shape, the call is shown alone.
+
+use std::borrow::Cow;
+use std::collections::BTreeMap;
+
+use serde::Serialize;
+
+use super::chain::ApiBlock;
+use super::records::Hunk;
+use crate::ucf::{Call, Kind, Param, Session, Text, ToolResult, Value};
+
+#[derive(Serialize)]
+#[serde(untagged, rename_all_fields = "camelCase")]
+pub enum Shown<'a> {
+    Mcp(&'a Text),
+    Bash {
+        stdout: &'a Text,
+        stderr: &'static str,
+        interrupted: bool,
+    },
+    Read {
+        r#type: &'static str,
+        file: Excerpt<'a>,
+    },
+    Write {
+        r#type: &'static str,
+        file_path: &'a Text,
+        content: &'a Text,
+        structured_patch: [Hunk; 0],
+        original_file: (),
+    },
+    Edit {
+        file_path: &'a Text,
+        old_string: &'a Text,
+        new_string: &'a Text,
+        original_file: &'static str,
+        structured_patch: Vec<Hunk>,
+        user_modified: bool,
+        replace_all: bool,
+    },
+    Ask {
+        questions: &'a Value,
+        answers: BTreeMap<Cow<'a, str>, &'a Text>,
+    },
+    Agent {
+        status: &'static str,
+        agent_id: &'a str,
+        prompt: &'a Text,
+        content: [ApiBlock<'a>; 1],
+        total_duration_ms: i64,
+        total_tokens: u64,
+        total_tool_use_count: usize,
+        usage: NoTokens,
+    },
+}
+
+/// The screen shows only how many lines were read.
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Excerpt<'a> {
+    file_path: &'a Text,
+    content: &'static str,
+    num_lines: usize,
+    start_line: u64,
+    total_lines: usize,
+}
+
+/// With a count of zero, the client estimates the context's size from its text.
+#[derive(Default, Serialize)]
+pub struct NoTokens {
+    input_tokens: u8,
+    output_tokens: u8,
+    cache_creation_input_tokens: (),
+    cache_read_input_tokens: (),
+    server_tool_use: (),
+    service_tier: (),
+    cache_creation: (),
+}
+
+/// `child` is the subagent that the call started, with its id. A failure is drawn from the result itself.
+pub fn shown<'a>(call: &'a Call, result: &'a ToolResult, child: Option<(&'a str, &Session)>) -> Option<Shown<'a>> {
+    let text = &result.text;
+    if result.is_error {
+        return None;
+    }
+    let Some(action) = call.native_action() else { return Some(Shown::Mcp(text)) };
+    Some(match action.kind {
+        Kind::Shell => Shown::Bash { stdout: text, stderr: "", interrupted: false },
+        Kind::Read if result.files.is_empty() => {
+            let (file_path, lines) = (action.text(Param::Path)?, text.escaped().split_terminator("\\n").count());
+            let start_line = if let Some(Value::Number(offset)) = action.get(Param::Offset) { *offset } else { 1 };
+            let file = Excerpt { file_path, content: "", num_lines: lines, start_line, total_lines: lines };
+            Shown::Read { r#type: "text", file }
+        }
+        Kind::Write => Shown::Write {
+            r#type: "create",
+            file_path: action.text(Param::Path)?,
+            content: action.text(Param::Content)?,
+            structured_patch: [],
+            original_file: (),
+        },
+        Kind::Edit => Shown::Edit {
+            file_path: action.text(Param::Path)?,
+            old_string: action.text(Param::Old)?,
+            new_string: action.text(Param::New)?,
+            original_file: "",
+            structured_patch: call.diffs().iter().flat_map(|diff| hunks(&diff.unified.decode())).collect(),
+            user_modified: false,
+            replace_all: action.get(Param::ReplaceAll).is_some(),
+        },
+        Kind::Ask => {
+            let questions @ Value::Questions(asked) = action.get(Param::Questions)? else { return None };
+            // The answers are one text, so they all go under the first question.
+            Shown::Ask { questions, answers: [(asked.first()?.question.decode(), text)].into() }
+        }
+        Kind::Subagent => {
+            let (agent_id, child) = child.unzip();
+            let mut usages = child.iter().flat_map(|child| &child.messages).filter_map(|message| message.step()?.usage);
+            let last = usages.next_back().unwrap_or_default();
+            let times = child.and_then(|child| child.created_at.zip(child.updated_at));
+            Shown::Agent {
+                status: "completed",
+                agent_id: agent_id.unwrap_or_default(),
+                prompt: action.text(Param::Prompt)?,
+                content: [ApiBlock::Text { text: Cow::Borrowed(text) }],
+                total_duration_ms: times.map_or(0, |(start, end)| end.0.saturating_sub(start.0).max(0)),
+                total_tokens: [last.input, last.cache_read, last.cache_write]
+                    .into_iter()
+                    .fold(last.output, u64::saturating_add),
+                total_tool_use_count: child.map_or(0, |child| child.calls().count()),
+                usage: NoTokens::default(),
+            }
+        }
+        _ => return None,
+    })
+}
+
+fn hunks(unified: &str) -> Vec<Hunk> {
+    let mut hunks: Vec<Hunk> = Vec::new();
+    for line in unified.lines() {
+        if let Some(header) = line.strip_prefix("@@") {
+            let start = |sign| header.split_once(sign)?.1.split([',', ' ']).next()?.parse().ok();
+            hunks.push(Hunk {
+                old_start: start('-').unwrap_or(1),
+                new_start: start('+').unwrap_or(1),
+                ..Hunk::default()
+            });
+        } else if let Some(hunk) = hunks.last_mut().filter(|_| !line.starts_with('\\')) {
+            hunk.old_lines += usize::from(!line.starts_with('+'));
+            hunk.new_lines += usize::from(!line.starts_with('-'));
+            hunk.lines.push(line.replace('\t', "  "));
+        }
+    }
+    hunks
+}

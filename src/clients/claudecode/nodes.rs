@@ -1,0 +1,268 @@
+//! What one line of the tree adds to the conversation. Nothing else of the line is kept.
+
+use serde::Deserialize;
+use xxhash_rust::xxh3::xxh3_64;
+
+use super::records::{ApiBlock, ApiMessage, Attachment, Content, Field, Imported, Record, SYNTHETIC, Tokens};
+use super::results::Answer;
+use super::tools::TOOLS;
+use super::voices;
+use crate::ucf::dialect::{Markers, Voice};
+use crate::ucf::{Author, Block, Compaction, File, Input, Note, Notes, Part, Step, Text, Timestamp};
+
+/// Stands for the id of a line, a response or a call.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub struct Key(u64);
+
+impl Key {
+    pub fn new(id: &str) -> Self {
+        Self(xxh3_64(id.as_bytes()))
+    }
+
+    pub fn of(field: Field) -> Option<Self> {
+        Some(field.word()).filter(|id| !id.is_empty()).map(Self::new)
+    }
+}
+
+#[derive(Default)]
+pub enum Body {
+    /// It only links other lines.
+    #[default]
+    Silent,
+    User(Box<User>),
+    Reply(Box<Reply>),
+    Boundary(Box<Boundary>),
+    /// The text of the boundary before it.
+    Summary(Box<Compaction>),
+}
+
+#[derive(Default)]
+pub struct User {
+    pub answers: Vec<Answer>,
+    pub interrupts: bool,
+    pub inputs: Vec<Input>,
+}
+
+/// Some blocks of a response.
+pub struct Reply {
+    pub response: Option<Key>,
+    pub step: Step,
+}
+
+#[derive(Default)]
+pub struct Boundary {
+    /// The earlier lines that the model still sees: a list, or the ends of a range.
+    pub listed: Vec<Key>,
+    pub range: Option<(Key, Key)>,
+    /// Whether they stand in front of the summary.
+    pub keeps_before: bool,
+}
+
+impl Body {
+    pub fn of(record: Record, time: Option<Timestamp>, notes: &mut Notes) -> Self {
+        match (record.kind.word(), record.subtype.word()) {
+            ("user", _) => user(record, time, notes),
+            ("assistant", _) => reply(record, time, notes),
+            ("system", "compact_boundary") => Self::Boundary(Box::new(boundary(&record).unwrap_or_default())),
+            ("system", "local_command") => Self::said(time, record.content.content(), true, notes),
+            ("attachment", _) => attached(&record.attachment.unwrap_or_default(), time, notes),
+            ("system" | "progress", _) => Self::Silent,
+            _ => Self::noted(Note::UnknownRecord, notes),
+        }
+    }
+
+    pub fn said(time: Option<Timestamp>, content: Content, from_harness: bool, notes: &mut Notes) -> Self {
+        let inputs = voices::inputs(time, parts(content, notes), from_harness, notes);
+        Self::from_user(User { inputs, ..User::default() })
+    }
+
+    fn from_user(user: User) -> Self {
+        let is_empty = user.answers.is_empty() && user.inputs.is_empty() && !user.interrupts;
+        if is_empty { Self::Silent } else { Self::User(Box::new(user)) }
+    }
+
+    fn noted(note: Note, notes: &mut Notes) -> Self {
+        notes.add(note);
+        Self::Silent
+    }
+
+    /// What the human wrote in it.
+    pub fn prompt(&self) -> Option<&Input> {
+        let Self::User(user) = self else { return None };
+        user.inputs.iter().find(|input| input.author == Author::Human)
+    }
+}
+
+fn user(mut record: Record, time: Option<Timestamp>, notes: &mut Notes) -> Body {
+    let imported = record.imported.parse::<Imported>();
+    let mut content = record.message.take().and_then(|message| message.content).unwrap_or_default();
+    let mut user = User::default();
+    if let Content::Blocks(blocks) = &mut content {
+        let results = blocks.extract_if(.., |block| block.kind.word() == "tool_result");
+        user.answers = results.map(|block| Answer::new(&block, &record, imported.as_ref(), time, notes)).collect();
+    }
+    let mut parts = parts(content, notes);
+    if record.is_compact_summary.is_true() {
+        return Body::Summary(Box::new(summary(Input { time, parts, ..Input::default() }, imported.is_some())));
+    }
+    if let Some(author) = imported.and_then(|imported| imported.author) {
+        let parts = if author == Author::Human { parts } else { parts.into_iter().map(unmarked).collect() };
+        user.inputs.push(Input { author, time, parts });
+    } else if !parts.is_empty() {
+        user.interrupts = parts.extract_if(.., |part| voices::is_interruption(part)).count() > 0;
+        let from_harness = is_not_human(record.is_meta, record.origin) || record.row_source.word() == "harness";
+        user.inputs = voices::inputs(time, parts, from_harness, notes);
+    }
+    Body::from_user(user)
+}
+
+fn is_not_human(is_meta: Field, origin: Field) -> bool {
+    is_meta.is_true() || !["", "human"].contains(&origin.find(r#""kind""#).word())
+}
+
+fn unmarked(part: Part) -> Part {
+    match part {
+        Part::Text(text) => match Markers::NONE.judge(text) {
+            Voice::Said(_, text) => Part::Text(text),
+            Voice::Boilerplate => Part::Text(Text::default()),
+        },
+        Part::File(_) => part,
+    }
+}
+
+fn summary(line: Input, is_imported: bool) -> Compaction {
+    let mut texts: Vec<&Text> = line.texts().collect();
+    let frame = Text::from(voices::SUMMARY_FRAME);
+    let (preface, summary) = match texts.pop().and_then(|last| last.escaped().strip_prefix(frame.escaped())) {
+        Some(summary) if is_imported => (texts.pop().cloned(), Text::from_escaped(&[summary])),
+        _ => (None, voices::bare_summary(&line.text())),
+    };
+    Compaction { time: line.time, preface, summary: Some(summary), ..Compaction::default() }
+}
+
+/// The texts and files of a prompt or a result.
+pub fn parts(content: Content, notes: &mut Notes) -> Vec<Part> {
+    let blocks = match content {
+        Content::Text(text) => return vec![Part::Text(text)],
+        Content::Blocks(blocks) => blocks,
+    };
+    let part = |block: &ApiBlock| match block.kind.word() {
+        "text" => block.text.text().map(Part::Text),
+        "image" | "document" => file(block).map(Part::from),
+        "tool_reference" => block.tool_name.text().map(Part::Text),
+        _ => None,
+    };
+    let parts: Vec<Part> = blocks.iter().filter_map(part).collect();
+    notes.add_many(Note::UnknownRecord, blocks.len() - parts.len());
+    parts
+}
+
+fn file(block: &ApiBlock) -> Option<File> {
+    #[derive(Deserialize)]
+    struct Source {
+        #[serde(rename = "type")]
+        kind: String,
+        media_type: Option<String>,
+        data: Option<Text>,
+        url: Option<Text>,
+    }
+    let Source { kind, media_type, data, url } = block.source.parse()?;
+    let (data, content) = if kind == "text" { (None, data) } else { (data, None) };
+    let inline = || File { name: block.title.string(), media_type, data, content, pixels: None };
+    Some(url.as_ref().map_or_else(inline, File::from_url))
+}
+
+fn reply(record: Record, time: Option<Timestamp>, notes: &mut Notes) -> Body {
+    let ApiMessage { id, model, content, usage } = record.message.unwrap_or_default();
+    if model.word() == SYNTHETIC || record.is_api_error_message.is_true() {
+        return Body::noted(Note::ClientNotice, notes);
+    }
+    let imported = record.imported.parse::<Imported>().unwrap_or_default();
+    let blocks = match content.unwrap_or_default() {
+        Content::Text(text) => vec![Block::Text(text)],
+        Content::Blocks(blocks) => {
+            let renamed = |position| imported.renamed.binary_search(&position).is_ok();
+            let read = blocks.iter().enumerate().map(|(position, block)| reply_block(block, renamed(position)));
+            read.filter_map(|block| block.map_err(|note| notes.add(note)).ok()).collect()
+        }
+    };
+    let model = model.string().or(imported.model.map(Into::into));
+    let usage = imported.usage.or_else(|| usage.parse::<Tokens>()?.usage());
+    Body::Reply(Box::new(Reply {
+        response: Key::of(id),
+        step: Step { time, model, usage, interrupted: false, blocks },
+    }))
+}
+
+fn reply_block(block: &ApiBlock, renamed: bool) -> Result<Block, Note> {
+    match block.kind.word() {
+        "text" => block.text.text().map(Block::Text).ok_or(Note::DamagedRecord),
+        "thinking" | "redacted_thinking" => {
+            let readable = block.thinking.text().filter(|text| !text.is_blank());
+            readable.map(Block::Reasoning).ok_or(Note::UnreadableReasoning)
+        }
+        "tool_use" => {
+            let name = block.name.string().unwrap_or_default();
+            let original = name.splitn(3, "__").nth(2).filter(|_| renamed).unwrap_or(&name);
+            Ok(TOOLS
+                .call(block.id.string().unwrap_or_default(), original, block.input.json().unwrap_or_default())
+                .into())
+        }
+        _ => Err(Note::UnknownRecord),
+    }
+}
+
+fn boundary(record: &Record) -> Option<Boundary> {
+    #[derive(Deserialize)]
+    #[serde(rename_all = "camelCase")]
+    struct Metadata {
+        preserved_messages: Option<Preserved>,
+        preserved_segment: Option<Preserved>,
+    }
+    #[derive(Default, Deserialize)]
+    #[serde(rename_all = "camelCase", default)]
+    struct Preserved {
+        anchor_uuid: String,
+        uuids: Vec<String>,
+        head_uuid: Option<String>,
+        tail_uuid: Option<String>,
+    }
+    let metadata: Metadata = record.compact_metadata.parse()?;
+    let kept = metadata.preserved_messages.or(metadata.preserved_segment)?;
+    Some(Boundary {
+        listed: kept.uuids.iter().map(|uuid| Key::new(uuid)).collect(),
+        range: kept.head_uuid.zip(kept.tail_uuid).map(|(head, tail)| (Key::new(&head), Key::new(&tail))),
+        keeps_before: kept.anchor_uuid == record.uuid.word(),
+    })
+}
+
+/// Most attachments are standing instructions. These few are the user's words, or files that the model was shown.
+fn attached(attachment: &Attachment, time: Option<Timestamp>, notes: &mut Notes) -> Body {
+    let shown = |heading: &str, path: Field, body: Field| {
+        Some(Part::Text(body.text()?.wrapped(&format!("[{heading} {}]\n", path.string()?), "")))
+    };
+    let Attachment { filename, content, .. } = *attachment;
+    let part = match attachment.kind.word() {
+        "queued_command" => {
+            let from_harness = is_not_human(attachment.is_meta, attachment.origin);
+            return Body::said(time, attachment.prompt.content(), from_harness, notes);
+        }
+        "file" => shown("Contents of", filename, content.find(r#""content""#)).or_else(|| mentioned_file(attachment)),
+        "directory" => shown("Files in", attachment.path, content),
+        "selected_lines_in_ide" => shown("The user selected these lines of", filename, content),
+        "edited_text_file" => shown("Changes made outside this conversation to", filename, attachment.snippet),
+        "plan_file_reference" => shown("The plan in", attachment.plan_file_path, attachment.plan_content),
+        _ => None,
+    };
+    let Some(part) = part else { return Body::noted(Note::InjectedText, notes) };
+    Body::from_user(User {
+        inputs: vec![Input { author: Author::Harness, time, parts: vec![part] }],
+        ..User::default()
+    })
+}
+
+fn mentioned_file(attachment: &Attachment) -> Option<Part> {
+    let file = attachment.content.find(r#""file""#);
+    let (media_type, data) = (file.find(r#""type""#).string(), Some(file.find(r#""base64""#).text()?));
+    Some(File { name: attachment.filename.string(), media_type, data, ..File::default() }.into())
+}

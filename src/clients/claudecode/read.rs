@@ -1,0 +1,143 @@
+//! Builds a session from the live branch of a log.
+
+use std::ops::Range;
+use std::path::Path;
+
+use super::log::Log;
+use super::nodes::{Body, Key, Reply, User};
+use super::subagents;
+use super::tree::Tree;
+use crate::Result;
+use crate::ucf::{Author, Compaction, Input, Message, Note, Notes, Session, Transcript};
+
+pub fn session(path: &Path, notes: &mut Notes) -> Result<Session> {
+    let Log { main, sidechains, state, .. } = Log::read(path, notes)?;
+    let title = state.title(|leaf| main.position(Key::new(leaf)).is_some());
+    let root = Conversation::build(main, &path.with_extension(""), notes);
+    let mut session = Session { title, ..subagents::attach(root, sidechains, path, notes) };
+    session.for_each(&mut |session| (session.cwd, session.branch) = (state.cwd.clone(), state.branch.clone()));
+    Ok(session)
+}
+
+/// One agent's messages.
+#[derive(Default)]
+pub struct Conversation {
+    pub session: Session,
+    /// The subagents that its results name, each with its call.
+    pub agents: Vec<(String, String)>,
+    /// The same names, from results that were undone.
+    pub undone_agents: Vec<String>,
+}
+
+impl Conversation {
+    /// `folder` is the session's own, where oversized results are.
+    pub fn build(mut tree: Tree, folder: &Path, notes: &mut Notes) -> Self {
+        let lines = tree.live(notes);
+        let time = |line: &usize| tree.nodes[*line].time;
+        let (created_at, updated_at) = (lines.iter().find_map(time), lines.iter().rev().find_map(time));
+        let mut builder = Builder { placed: vec![0..0; tree.nodes.len()], ..Builder::default() };
+        for line in lines {
+            notes.merge(&tree.nodes[line].notes);
+            builder.add(&mut tree, line, folder, notes);
+        }
+        let mut messages = builder.transcript.finish();
+        for (position, text) in builder.summaries {
+            if let Message::Compaction(compaction) = &mut messages[position] {
+                (compaction.preface, compaction.summary) = (text.preface, text.summary);
+            }
+        }
+        let mut session = Session { created_at, updated_at, messages, ..Session::default() };
+        // A response of nothing but unreadable reasoning.
+        session.retain(|_, message| message.step().is_none_or(|step| !step.blocks.is_empty()));
+        let compactions = session.messages.iter().filter_map(Message::compaction);
+        notes.add_many(Note::UnreadableSummary, compactions.filter(|it| it.summary.is_none()).count());
+        let undone = tree.nodes.into_iter().flat_map(|node| match node.body {
+            Body::User(user) => user.answers,
+            _ => Vec::new(),
+        });
+        Self { session, agents: builder.agents, undone_agents: undone.filter_map(|answer| answer.agent).collect() }
+    }
+}
+
+#[derive(Default)]
+struct Builder {
+    transcript: Transcript,
+    /// The messages that each node became.
+    placed: Vec<Range<usize>>,
+    /// The response that further lines may add to, and its step.
+    response: Option<(Key, usize)>,
+    /// The compaction whose summary is still to come.
+    awaited: Option<usize>,
+    summaries: Vec<(usize, Compaction)>,
+    agents: Vec<(String, String)>,
+}
+
+impl Builder {
+    fn add(&mut self, tree: &mut Tree, line: usize, folder: &Path, notes: &mut Notes) {
+        let (node, start) = (&mut tree.nodes[line], self.transcript.messages().len());
+        let (time, is_root) = (node.time, node.parent.is_none());
+        let mut extended = None;
+        match std::mem::take(&mut node.body) {
+            Body::Silent => {}
+            Body::User(user) => self.user(*user, folder, notes),
+            Body::Reply(reply) => extended = Some(self.reply(*reply)),
+            Body::Boundary(boundary) => {
+                let lines = tree.cut_at(line).into_iter().flat_map(|cut| &cut.kept);
+                let mut kept: Vec<usize> = lines.flat_map(|line| self.placed[*line].clone()).collect();
+                kept.dedup();
+                let (kept_before, kept_after) = if boundary.keeps_before { (kept, vec![]) } else { (vec![], kept) };
+                self.transcript.compaction(Compaction { time, kept_before, kept_after, ..Compaction::default() });
+                (self.awaited, self.response) = (Some(start), None);
+                // It is the summary's line that a later compaction may keep.
+                return;
+            }
+            Body::Summary(text) => match self.awaited.take() {
+                Some(position) => {
+                    self.summaries.push((position, *text));
+                    extended = Some(position);
+                }
+                // Early releases wrote no boundary, and started a new root instead.
+                None if is_root => drop(self.transcript.compaction(*text)),
+                None => drop(self.transcript.input(Input::new(Author::Harness, time, text.text().into_owned()))),
+            },
+        }
+        self.placed[line] = extended.map_or(start..self.transcript.messages().len(), |at| at..at + 1);
+    }
+
+    fn user(&mut self, user: User, folder: &Path, notes: &mut Notes) {
+        for mut answer in user.answers {
+            let id = std::mem::take(&mut answer.call);
+            let call = self.transcript.unanswered(&id).map(|call| &*call);
+            // Any other tool's output may have a member of that name.
+            let agent = answer.agent.take().filter(|_| call.is_some_and(|call| !call.name.starts_with("mcp__")));
+            self.agents.extend(agent.map(|agent| (agent, id.clone())));
+            let result = answer.finish(call, folder, notes);
+            self.transcript.result(&id, result, notes);
+        }
+        if user.interrupts {
+            self.transcript.interrupt();
+        }
+        for input in user.inputs {
+            if input.author == Author::Human {
+                self.response = None;
+            }
+            self.transcript.input(input);
+        }
+    }
+
+    /// Gives the position of its step.
+    fn reply(&mut self, Reply { response, step }: Reply) -> usize {
+        self.awaited = None;
+        let Some((_, position)) = self.response.filter(|(open, _)| Some(*open) == response) else {
+            let position = self.transcript.step(step);
+            self.response = response.map(|response| (response, position));
+            return position;
+        };
+        // Each line repeats the usage so far.
+        if let Some(whole) = self.transcript.step_mut(position) {
+            whole.usage = step.usage.or(whole.usage);
+        }
+        step.blocks.into_iter().for_each(|block| self.transcript.extend_step(position, block));
+        position
+    }
+}
