@@ -1,0 +1,276 @@
+//! Where OpenCode's sessions are: a database, the legacy tree beside it, or one export file.
+
+use std::collections::BTreeSet;
+use std::path::{Path, PathBuf};
+
+use super::common::conversation::first_title;
+use super::common::database::{Database, Schema, Tables};
+use super::common::family::{self, Stored};
+use super::common::records::{Header, Record};
+use super::read::{self, Reader};
+use super::tree::Tree;
+use super::writer::OpenCodeWriter;
+use super::{export, v2};
+use crate::clients::{Entry, Store, Summary, WriteOptions, Writer};
+use crate::storage::files;
+use crate::ucf::{Notes, Session};
+use crate::{Environment, Error, Result};
+
+const DATABASE: &str = "opencode.db";
+/// OpenCode 2 lists sessions in a table of its own, and leaves the first as it was.
+const SESSION_TABLES: [&str; 2] = ["session", "session_v2"];
+/// How many messages are searched for a title.
+const OPENING: i8 = 8;
+
+pub struct OpenCode {
+    pub environment: Environment,
+    pub database: Database,
+    tree: Tree,
+    tool_output: PathBuf,
+}
+
+/// Which layout an entry is in.
+enum Place<'a> {
+    Database,
+    Tree(&'a Path),
+    Export,
+}
+
+impl OpenCode {
+    pub fn new(environment: &Environment, path: Option<&Path>) -> Self {
+        let beside = |file: &Path| file.parent().unwrap_or(file).to_owned();
+        let (data, database) = match path {
+            None => {
+                let data = folder(environment, "XDG_DATA_HOME", ".local/share");
+                let chosen = environment.variable("OPENCODE_DB").map(|name| data.join(name));
+                let database = chosen.unwrap_or_else(|| database_in(&data));
+                (data, database)
+            }
+            Some(tree) if tree.join("session").is_dir() => (beside(tree), tree.join(DATABASE)),
+            Some(file) if file.is_file() || !file.is_dir() && file.extension().is_some() => (beside(file), file.into()),
+            Some(data) => (data.into(), database_in(data)),
+        };
+        let tree = path.filter(|tree| tree.join("session").is_dir()).map_or_else(|| data.join("storage"), Into::into);
+        let database = Database::new(database, "OpenCode", is_known);
+        Self {
+            environment: environment.clone(),
+            database,
+            tree: Tree::new(tree),
+            tool_output: data.join("tool-output"),
+        }
+    }
+
+    /// Whether the store is one export file.
+    pub fn is_export(&self) -> bool {
+        self.database.path().extension().is_some_and(|extension| extension.eq_ignore_ascii_case("json"))
+    }
+
+    fn place<'a>(&self, entry: &'a Entry) -> Place<'a> {
+        match Tree::root_of(&entry.path) {
+            _ if entry.path == self.database.path() && !self.is_export() => Place::Database,
+            Some(root) => Place::Tree(root),
+            None => Place::Export,
+        }
+    }
+
+    fn with_tree<T>(&self, root: &Path, job: impl FnOnce(&Tree) -> T) -> T {
+        if root == self.tree.root() { job(&self.tree) } else { job(&Tree::new(root.into())) }
+    }
+
+    fn query<T: Default>(&self, queries: impl FnOnce(Tables) -> rusqlite::Result<T>) -> Result<T> {
+        if self.database.exists() { self.database.read(queries) } else { Ok(T::default()) }
+    }
+
+    /// One session without its children, as it is stored.
+    pub fn stored(&self, entry: &Entry, notes: &mut Notes) -> Result<Stored> {
+        let stored = match self.place(entry) {
+            Place::Database => self.database.read(|tables| load(tables, &entry.id, notes))?,
+            Place::Tree(root) => self.with_tree(root, |tree| tree.load(&entry.id, notes))?,
+            Place::Export => Some(export::read(&entry.path, notes)?),
+        };
+        stored.ok_or_else(|| Error::unreadable(&entry.path, format!("there is no session {}", entry.id)))
+    }
+}
+
+/// OpenCode uses the XDG folders on every system.
+pub fn folder(environment: &Environment, variable: &str, default: &str) -> PathBuf {
+    environment.path(variable).unwrap_or_else(|| environment.home.join(default)).join("opencode")
+}
+
+/// The database of released builds, else the one that a build of another channel wrote last.
+fn database_in(data: &Path) -> PathBuf {
+    let released = data.join(DATABASE);
+    if released.exists() {
+        return released;
+    }
+    let others = files::children(data).unwrap_or_default().into_iter();
+    let channels = others.filter(|file| file.name.starts_with("opencode-") && file.name.ends_with(".db"));
+    channels.map(|file| file.path).max_by_key(|path| files::modified(path)).unwrap_or(released)
+}
+
+fn is_known(schema: &Schema) -> bool {
+    let second = schema.has("session_v2", "directory") && schema.has("session_message", "data");
+    (schema.has_parts() || second) && !schema.has_table("schema_migration")
+}
+
+/// A session's newest row, and the engine that holds its messages, if it has any.
+fn locate(tables: Tables, id: &str) -> rusqlite::Result<Option<(Header, Option<Engine>)>> {
+    let (first, second) = (tables.header("session", id)?, tables.header("session_v2", id)?);
+    let updated = |header: &Option<Header>| header.as_ref().map(|header| header.updated_at);
+    let (header, engines) = match updated(&second) >= updated(&first) {
+        true => (second, [Engine::Second, Engine::First]),
+        false => (first, [Engine::First, Engine::Second]),
+    };
+    let Some(header) = header else { return Ok(None) };
+    for engine in engines {
+        if tables.has_rows(if engine == Engine::First { "message" } else { "session_message" }, id)? {
+            return Ok(Some((header, Some(engine))));
+        }
+    }
+    Ok(Some((header, None)))
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Engine {
+    First,
+    Second,
+}
+
+fn load(tables: Tables, id: &str, notes: &mut Notes) -> rusqlite::Result<Option<Stored>> {
+    let Some((header, engine)) = locate(tables, id)? else { return Ok(None) };
+    let records = match engine {
+        Some(Engine::First) => tables.records(id, notes)?,
+        Some(Engine::Second) => v2::records(tables, id, -1, notes)?,
+        None => Vec::new(),
+    };
+    let children = SESSION_TABLES.iter().map(|table| tables.children(table, id, "TRUE"));
+    Ok(Some(Stored { header, records, children: children.collect::<rusqlite::Result<Vec<_>>>()?.concat() }))
+}
+
+fn summarize(tables: Tables, id: &str) -> rusqlite::Result<Option<Summary>> {
+    let Some((header, Some(engine))) = locate(tables, id)?.filter(|(header, _)| header.parent.is_none()) else {
+        return Ok(None);
+    };
+    let mut summary = read::titled(header).summary();
+    if summary.title.is_none() {
+        let opening = match engine {
+            Engine::First => tables.opening(id)?,
+            Engine::Second => v2::records(tables, id, OPENING, &mut Notes::default())?,
+        };
+        summary.title = first_title(&opening, read::is_prompt);
+    }
+    if summary.model.is_none() && engine == Engine::First {
+        summary.model = tables.last_reply(id)?.and_then(|info| info.model().cloned());
+    }
+    Ok(Some(summary))
+}
+
+fn summary_of(header: Header, records: &[Record]) -> Summary {
+    let summary = read::titled(header).summary();
+    Summary { title: summary.title.or_else(|| first_title(records, read::is_prompt)), ..summary }
+}
+
+impl Store for OpenCode {
+    fn root(&self) -> &Path {
+        let only_tree = !self.database.exists() && !self.is_export() && self.tree.root().join("session").is_dir();
+        if only_tree { self.tree.root() } else { self.database.path() }
+    }
+
+    fn entries(&self) -> Result<Vec<Entry>> {
+        if self.is_export() {
+            let id = |stored: Stored| Entry { id: stored.header.id, path: self.root().into() };
+            return Ok(files::optional(export::read(self.root(), &mut Notes::default()))?
+                .map(id)
+                .into_iter()
+                .collect());
+        }
+        let ids = self.query(|tables| {
+            let mut ids = BTreeSet::new();
+            for table in SESSION_TABLES.iter().filter(|table| tables.schema.has_table(table)) {
+                ids.extend(tables.texts(&format!("SELECT id FROM {table}"), [])?);
+            }
+            Ok(ids)
+        })?;
+        let older = self.tree.sessions()?.iter().filter(|(id, _)| !ids.contains(*id));
+        let older: Vec<_> = older.map(|(id, file)| Entry { id: id.clone(), path: file.clone() }).collect();
+        Ok(ids.into_iter().map(|id| Entry { id, path: self.database.path().into() }).chain(older).collect())
+    }
+
+    fn find(&self, id: &str) -> Result<Option<Entry>> {
+        if self.is_export() {
+            return Ok(self.entries()?.into_iter().find(|entry| entry.id == id));
+        }
+        let path = match self.query(|tables| locate(tables, id))? {
+            Some(_) => Some(self.database.path().to_owned()),
+            None => self.tree.sessions()?.get(id).cloned(),
+        };
+        Ok(path.map(|path| Entry { id: id.into(), path }))
+    }
+
+    fn entry_at(&self, path: &Path) -> Result<Option<Entry>> {
+        let notes = &mut Notes::default();
+        let id = match Tree::root_of(path) {
+            _ if !path.is_file() => None,
+            Some(_) => Tree::header(path, notes).ok().map(|header| header.id),
+            None if export::is_export(path)? => Some(export::read(path, notes)?.header.id),
+            None => None,
+        };
+        Ok(id.map(|id| Entry { id, path: path.into() }))
+    }
+
+    fn summary(&self, entry: &Entry) -> Result<Option<Summary>> {
+        let notes = &mut Notes::default();
+        match self.place(entry) {
+            Place::Database => self.database.read(|tables| summarize(tables, &entry.id)),
+            Place::Export => export::read(&entry.path, notes).map(|file| Some(summary_of(file.header, &file.records))),
+            Place::Tree(root) => self.with_tree(root, |tree| {
+                let header = read::titled(Tree::header(&entry.path, notes)?);
+                if header.parent.is_some() || !tree.messages(&entry.id).is_dir() {
+                    return Ok(None);
+                }
+                let wanted = if header.title.is_some() { 0 } else { OPENING as usize };
+                Ok(Some(summary_of(header, &tree.records(&entry.id, wanted, notes)?)))
+            }),
+        }
+    }
+
+    fn fingerprint(&self, entry: &Entry) -> Result<String> {
+        match self.place(entry) {
+            Place::Database => self.database.read(|tables| tables.fingerprint(&entry.id)),
+            Place::Export => files::fingerprint(&entry.path),
+            Place::Tree(root) => {
+                let messages = files::optional(files::fingerprint(&Tree::new(root.into()).messages(&entry.id)))?;
+                Ok(files::fingerprint(&entry.path)? + &messages.unwrap_or_default())
+            }
+        }
+    }
+
+    fn read(&self, entry: &Entry, notes: &mut Notes) -> Result<Session> {
+        let place = self.place(entry);
+        let reader = Reader { tool_output: (!matches!(place, Place::Export)).then_some(&self.tool_output) };
+        let root = reader.member(self.stored(entry, notes)?, notes);
+        let gather = |load: &dyn Fn(&str, &mut Notes) -> Result<Option<Stored>>, notes: &mut Notes| {
+            family::gather(root, &mut |id, notes| Ok(load(id, notes)?.map(|child| reader.member(child, notes))), notes)
+        };
+        Ok(match place {
+            Place::Database => gather(&|id, notes| self.database.read(|tables| load(tables, id, notes)), notes),
+            Place::Tree(folder) => self.with_tree(folder, |tree| gather(&|id, notes| tree.load(id, notes), notes)),
+            Place::Export => gather(&|_, _| Ok(None), notes),
+        })
+    }
+
+    fn format(&self) -> Result<Option<String>> {
+        if self.is_export() || !self.database.exists() {
+            return Ok(Some(if self.is_export() { "export file" } else { "JSON tree" }.into()));
+        }
+        let last = self.database.read(|tables| match tables.schema.has_table("migration") {
+            true => tables.first("SELECT id FROM migration ORDER BY id DESC", []),
+            false => Ok(None),
+        })?;
+        Ok(Some(last.map_or("SQLite".into(), |migration| format!("SQLite, migration {migration}"))))
+    }
+
+    fn writer(&self, options: &WriteOptions) -> Result<Box<dyn Writer + '_>> {
+        Ok(Box::new(OpenCodeWriter::new(self, options)?))
+    }
+}

@@ -1,0 +1,106 @@
+//! OpenCode's tools.
+
+use serde::Serialize;
+
+use super::common::shapes;
+use crate::ucf::dialect::{Arg, Tool, Toolbox};
+use crate::ucf::{Action, Call, Choice, Json, Kind, Param, Text, Value};
+
+/// The subagent that can do any task.
+pub const SUBAGENT: &str = "general";
+
+const PATCH: Arg = Arg::required("patchText", Param::Patch);
+
+pub const TOOLS: Toolbox = Toolbox(&table(&[PATCH]));
+
+/// OpenCode offers `apply_patch` only to GPT models. For any other, a patch that is one edit or one write becomes that.
+const WITHOUT_PATCH: Toolbox = Toolbox(&table(&[PATCH.write_with(unless_an_edit)]));
+
+/// The tools to write a history with, for the model that will continue it.
+pub fn for_model(model: &str) -> &'static Toolbox {
+    let patches = model.contains("gpt-") && !model.contains("gpt-4") && !model.contains("oss");
+    if patches { &TOOLS } else { &WITHOUT_PATCH }
+}
+
+const fn table(patch: &'static [Arg]) -> [Tool; 15] {
+    const FILE: Arg = Arg::required("filePath", Param::Path).absolute();
+    /// The second engine's name for the same argument.
+    const PATH: Arg = Arg::required("path", Param::Path);
+    const OFFSET: Arg = Arg::optional("offset", Param::Offset);
+    const LIMIT: Arg = Arg::optional("limit", Param::Limit);
+    const CONTENT: Arg = Arg::required("content", Param::Content);
+    const OLD: Arg = Arg::required("oldString", Param::Old);
+    const NEW: Arg = Arg::required("newString", Param::New);
+    const ALL: Arg = Arg::optional("replaceAll", Param::ReplaceAll);
+    const PATTERN: Arg = Arg::required("pattern", Param::Pattern);
+    const UNDER: Arg = Arg::optional("path", Param::Path);
+    const BASH: &[Arg] = &[
+        Arg::required("command", Param::Command),
+        Arg::optional("workdir", Param::Workdir),
+        Arg::optional("description", Param::Description),
+        Arg::ignored("timeout"),
+    ];
+    const GREP: &[Arg] = &[PATTERN, UNDER, Arg::optional("include", Param::Include)];
+    const FETCH: &[Arg] = &[Arg::required("url", Param::Url), Arg::ignored("format"), Arg::ignored("timeout")];
+    const SEARCH: &[Arg] = &[
+        Arg::required("query", Param::Query),
+        Arg::ignored("numResults"),
+        Arg::ignored("livecrawl"),
+        Arg::ignored("type"),
+        Arg::ignored("contextMaxCharacters"),
+    ];
+    const TODO: &[Arg] = &[Arg::required("todos", Param::Todos).write_with(shapes::todos)];
+    const ASK: &[Arg] = &[Arg::required("questions", Param::Questions).write_with(questions)];
+    const TASK: &[Arg] = &[
+        Arg::optional("description", Param::Description).or(shapes::task_name),
+        Arg::required("prompt", Param::Prompt),
+        Arg::ignored("subagent_type").or(|_| SUBAGENT.into()),
+        Arg::ignored("task_id"),
+        Arg::ignored("command"),
+        Arg::ignored("background"),
+    ];
+    [
+        Tool::new(Kind::Shell, "bash", BASH),
+        Tool::new(Kind::Read, "read", &[FILE, OFFSET, LIMIT]),
+        Tool::old(Kind::Read, "read", &[PATH, OFFSET, LIMIT]),
+        Tool::new(Kind::Write, "write", &[FILE, CONTENT]),
+        Tool::old(Kind::Write, "write", &[PATH, CONTENT]),
+        Tool::new(Kind::Edit, "edit", &[FILE, OLD, NEW, ALL]),
+        Tool::old(Kind::Edit, "edit", &[PATH, OLD, NEW, ALL]),
+        Tool::new(Kind::Patch, "apply_patch", patch),
+        Tool::new(Kind::Grep, "grep", GREP),
+        Tool::new(Kind::Glob, "glob", &[PATTERN, UNDER]),
+        Tool::new(Kind::WebFetch, "webfetch", FETCH),
+        Tool::new(Kind::WebSearch, "websearch", SEARCH),
+        Tool::new(Kind::Todo, "todowrite", TODO),
+        Tool::new(Kind::Ask, "question", ASK),
+        Tool::new(Kind::Subagent, "task", TASK),
+    ]
+}
+
+fn unless_an_edit(patch: &Value) -> Option<Json> {
+    const EDITS: Toolbox = Toolbox(&table(&[]));
+    let mut action = Action::new(Kind::Patch);
+    action.set(Param::Patch, patch.clone());
+    let mut call = Call { action: Some(action), ..Call::new("", "", Json::default()) };
+    (!EDITS.adopt(&mut call, "")).then(|| Json::of(patch))
+}
+
+fn questions(value: &Value) -> Option<Json> {
+    #[derive(Serialize)]
+    struct Question<'a> {
+        question: &'a Text,
+        header: &'a Text,
+        options: &'a [Choice],
+        #[serde(skip_serializing_if = "shapes::is_false")]
+        multiple: bool,
+    }
+    let Value::Questions(questions) = value else { return None };
+    let questions = questions.iter().map(|asked| Question {
+        question: &asked.question,
+        header: &asked.header,
+        options: &asked.options,
+        multiple: asked.multi_select,
+    });
+    Some(Json::of(&questions.collect::<Vec<_>>()))
+}

@@ -1,0 +1,108 @@
+//! The tree of JSON files that OpenCode kept up to 1.1, with a file for each session, message and part.
+
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+use std::sync::OnceLock;
+
+use rustc_hash::FxHashMap;
+
+use super::common::family::Stored;
+use super::common::records::{Header, Info, Part, Record};
+use super::common::whole_text;
+use super::export::SessionInfo;
+use crate::error::{At, Result};
+use crate::storage::files::{self, Child};
+use crate::ucf::{Note, Notes};
+
+/// One `storage` folder.
+pub struct Tree {
+    root: PathBuf,
+    sessions: OnceLock<BTreeMap<String, PathBuf>>,
+    children: OnceLock<FxHashMap<String, Vec<String>>>,
+}
+
+impl Tree {
+    pub fn new(root: PathBuf) -> Self {
+        Self { root, sessions: OnceLock::new(), children: OnceLock::new() }
+    }
+
+    /// The folder of the tree that holds this file, if it lies where a session's does: `session/<project>/<id>.json`.
+    pub fn root_of(file: &Path) -> Option<&Path> {
+        let sessions = file.parent()?.parent().filter(|folder| folder.ends_with("session"))?;
+        sessions.parent().filter(|_| file.file_name().is_some_and(|name| name.to_string_lossy().starts_with("ses")))
+    }
+
+    pub fn root(&self) -> &Path {
+        &self.root
+    }
+
+    /// Each session's file, by id.
+    pub fn sessions(&self) -> Result<&BTreeMap<String, PathBuf>> {
+        if let Some(sessions) = self.sessions.get() {
+            return Ok(sessions);
+        }
+        let mut sessions = BTreeMap::new();
+        for project in files::children(&self.root.join("session"))?.iter().filter(|child| child.is_folder) {
+            sessions.extend(json_files(&project.path)?.into_iter().filter(|(id, _)| id.starts_with("ses")));
+        }
+        Ok(self.sessions.get_or_init(|| sessions))
+    }
+
+    pub fn header(file: &Path, notes: &mut Notes) -> Result<Header> {
+        let info: SessionInfo = serde_json::from_str(&whole_text(file, notes)?).at(file)?;
+        let id = file.file_stem().unwrap_or_default().to_string_lossy().into_owned();
+        Ok(Header { id, ..info.header(notes) })
+    }
+
+    pub fn load(&self, id: &str, notes: &mut Notes) -> Result<Option<Stored>> {
+        let sessions = self.sessions()?;
+        let Some(file) = sessions.get(id) else { return Ok(None) };
+        let (header, records) = (Self::header(file, notes)?, self.records(id, usize::MAX, notes)?);
+        let children = self.children.get_or_init(|| {
+            let mut children = FxHashMap::<_, Vec<_>>::default();
+            // The ids of sessions descend with time.
+            for header in sessions.values().rev().filter_map(|file| Self::header(file, &mut Notes::default()).ok()) {
+                header
+                    .parent
+                    .into_iter()
+                    .for_each(|parent| children.entry(parent).or_default().push(header.id.clone()));
+            }
+            children
+        });
+        Ok(Some(Stored { header, records, children: children.get(id).cloned().unwrap_or_default() }))
+    }
+
+    /// A session's first `limit` messages, with their parts.
+    pub fn records(&self, session: &str, limit: usize, notes: &mut Notes) -> Result<Vec<Record>> {
+        let mut records = Vec::new();
+        for (id, file) in json_files(&self.messages(session))?.into_iter().take(limit) {
+            let mut parts = Vec::new();
+            for (_, file) in json_files(&self.root.join("part").join(&id))? {
+                parts.extend(text(&file, notes).and_then(|json| Part::parse(&json, notes)));
+            }
+            records.push(Record::salvaged(id, text(&file, notes).and_then(|json| Info::parse(&json, notes)), parts));
+        }
+        // Ids wrap around, so time decides. A message without one stays behind the message before it.
+        let mut time = None;
+        records.sort_by_cached_key(|record| {
+            time = record.info.created().time.or(time);
+            time
+        });
+        Ok(records)
+    }
+
+    /// The folder of a session's messages.
+    pub fn messages(&self, session: &str) -> PathBuf {
+        self.root.join("message").join(session)
+    }
+}
+
+fn text(file: &Path, notes: &mut Notes) -> Option<String> {
+    whole_text(file, notes).inspect_err(|_| notes.add(Note::DamagedRecord)).ok()
+}
+
+/// The JSON files in a folder, by their names without the extension.
+fn json_files(folder: &Path) -> Result<BTreeMap<String, PathBuf>> {
+    let named = |child: Child| Some((child.name.strip_suffix(".json")?.to_owned(), child.path));
+    Ok(files::children(folder)?.into_iter().filter_map(named).collect())
+}

@@ -1,0 +1,298 @@
+//! Plans a session as rows of OpenCode's database, or as a file for `opencode import`.
+
+use std::path::Path;
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+
+use rustc_hash::FxHashMap;
+use serde::Serialize;
+use uuid::Uuid;
+
+use super::common::database::Tables;
+use super::common::log::{self, Links, Log};
+use super::common::records::Model;
+use super::common::shapes::Paths;
+use super::common::violations;
+use super::project::{GLOBAL, Project};
+use super::settings::{self, Settings};
+use super::store::OpenCode;
+use super::write::{self, Setting};
+use super::{IMPORTED, OPENCODE, export, tools};
+use crate::clients::{Entry, Resume, WriteOptions, Writer, derived_id};
+use crate::storage::plan::{Plan, Role, Row, Rows, Selection};
+use crate::ucf::dialect::Limits;
+use crate::ucf::{Json, Note, Notes, Session};
+use crate::{Error, Result};
+
+const AGENT: &str = "build";
+const SLUG: &str = "imported";
+const PROJECT_COLUMNS: &[&str] = &["id", "worktree", "vcs", "sandboxes", "time_created", "time_updated"];
+const SESSION_COLUMNS: &[&str] =
+    &["id", "project_id", "slug", "directory", "path", "title", "version", "time_created", "time_updated"];
+
+pub struct OpenCodeWriter<'a> {
+    store: &'a OpenCode,
+    chosen: Option<Model>,
+    /// The user's model wherever a project does not configure its own.
+    usual: Option<Model>,
+    limits: Limits,
+    folders: Mutex<FxHashMap<String, Arc<Folder>>>,
+}
+
+/// What depends on a session's folder.
+struct Folder {
+    project: Project,
+    model: Option<Model>,
+}
+
+#[derive(Serialize)]
+struct SessionModel<'a> {
+    id: &'a str,
+    #[serde(rename = "providerID")]
+    provider: &'a str,
+}
+
+impl Folder {
+    fn session_model(&self) -> Option<SessionModel<'_>> {
+        self.model.as_ref().map(|model| SessionModel { id: &model.id, provider: &model.provider })
+    }
+}
+
+impl<'a> OpenCodeWriter<'a> {
+    pub fn new(store: &'a OpenCode, options: &WriteOptions) -> Result<Self> {
+        let settings = Settings::new(&store.environment, &[]);
+        let mut usual = settings.configured_model().or_else(|| settings.recent_model());
+        if !store.is_export() {
+            check(store)?;
+            if usual.is_none() {
+                usual = store.database.read(last_model)?;
+            }
+        }
+        let chosen = options.model.as_deref().map(|name| {
+            let of_usual_provider = || Some(Model { provider: usual.as_ref()?.provider.clone(), id: name.into() });
+            let refusal = || Error::Usage(format!("--model must be PROVIDER/MODEL for OpenCode, and {name:?} is not"));
+            settings::parse(name).or_else(of_usual_provider).ok_or_else(refusal)
+        });
+        let chosen = chosen.transpose()?;
+        let model = chosen.as_ref().or(usual.as_ref());
+        let mut limits = Limits::new(model.map_or(&tools::TOOLS, |model| tools::for_model(&model.id)));
+        limits.window = model.and_then(|model| settings.window(model)).unwrap_or(limits.window);
+        Ok(Self { store, chosen, usual, limits, folders: Mutex::default() })
+    }
+
+    fn folders(&self) -> MutexGuard<'_, FxHashMap<String, Arc<Folder>>> {
+        self.folders.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    fn folder(&self, cwd: &str) -> Arc<Folder> {
+        if let Some(folder) = self.folders().get(cwd) {
+            return folder.clone();
+        }
+        let project = Project::of(cwd, &self.store.environment);
+        let mut above: Vec<_> = Path::new(cwd).ancestors().take_while(|f| f.starts_with(project.worktree())).collect();
+        above.reverse();
+        let configured = || Settings::new(&self.store.environment, &above).configured_model();
+        let model = self.chosen.clone().or_else(configured).or_else(|| self.usual.clone());
+        self.folders().entry(cwd.into()).or_insert(Arc::new(Folder { project, model })).clone()
+    }
+
+    fn log<'s>(&self, session: &'s Session, family: Family<'s, '_>, folder: &Folder, notes: &mut Notes) -> Log<'s> {
+        let mut log = Log::new(family.id, "prt", 0, self.store.environment.now);
+        let setting = Setting {
+            model: folder.model.as_ref(),
+            agent: family.agent(),
+            paths: Paths { cwd: session.cwd.as_deref().unwrap_or_default(), root: folder.project.worktree() },
+            links: Links::new(session, family.children),
+        };
+        write::compose(session, &setting, &mut log, notes);
+        log
+    }
+
+    fn insert(
+        &self,
+        session: &Session,
+        id: &str,
+        parent: Option<&str>,
+        to: &Folder,
+        rows: &mut Rows,
+        notes: &mut Notes,
+    ) {
+        let children: Vec<_> = (0..session.children.len()).map(|position| self.id(derived_id(id, position))).collect();
+        let (family, project) = (Family { id, parent, children: &children }, &to.project);
+        let title = session.title.as_deref().unwrap_or_default();
+        // The TUI takes a child's agent from its title.
+        let title = if parent.is_some() { format!("{title} (@{} subagent)", tools::SUBAGENT) } else { title.into() };
+        let row = Row::new("session")
+            .text("project_id", &project.id)
+            .set("parent_id", parent.map(str::to_owned))
+            .text("slug", SLUG)
+            .text("directory", &project.directory)
+            .text("path", &project.path)
+            .text("title", title)
+            .text("version", OPENCODE.tested)
+            .text("agent", family.agent())
+            .set("model", to.session_model().map(|model| Json::of(&model).as_str().to_owned()));
+        self.log(session, family, to, notes).insert(session, row, rows);
+        rows.owned.push(Selection::new("session_message", "session_id = ?1", id, &["id"]));
+        for (child, child_id) in session.children.iter().zip(&children) {
+            self.insert(child, child_id, Some(id), to, rows, notes);
+        }
+    }
+
+    fn project_row(&self, project: &Project) -> (Row, Selection) {
+        let now = self.store.environment.now.0;
+        let row = Row::new("project")
+            .text("id", &project.id)
+            .text("worktree", if project.id == GLOBAL { "/" } else { project.worktree() })
+            .set("vcs", (project.id != GLOBAL).then(|| "git".to_owned()))
+            .text("sandboxes", "[]")
+            .set("time_created", now)
+            .set("time_updated", now);
+        // OpenCode stamps a project whenever it starts there, so these times mean that the row is still ours alone.
+        let ours = format!("id = ?1 AND time_created = {now} AND time_updated = {now}");
+        let unused = format!("{ours} AND NOT EXISTS (SELECT 1 FROM session WHERE project_id = ?1)");
+        (row, Selection::new("project", &unused, &project.id, &[]))
+    }
+}
+
+/// A session's id, with those of its relatives.
+#[derive(Clone, Copy)]
+struct Family<'a, 'b> {
+    id: &'a str,
+    parent: Option<&'b str>,
+    children: &'b [String],
+}
+
+impl Family<'_, '_> {
+    fn agent(self) -> &'static str {
+        if self.parent.is_some() { tools::SUBAGENT } else { AGENT }
+    }
+}
+
+fn check(store: &OpenCode) -> Result<()> {
+    let written = [
+        ("project", PROJECT_COLUMNS),
+        ("session", SESSION_COLUMNS),
+        ("message", log::MESSAGE_COLUMNS),
+        ("part", log::PART_COLUMNS),
+        ("todo", log::TODO_COLUMNS),
+    ];
+    const FILE_INSTEAD: &str = "write a file for `opencode import` with -o session.json";
+    store.database.check_writable(&written, &format!("start OpenCode once, or {FILE_INSTEAD}"))?;
+    const SECOND_IS_NEWER: &str =
+        "SELECT '' FROM session_v2 WHERE time_updated >= (SELECT coalesce(max(time_updated), 0) FROM session)";
+    let second_is_newer = |tables: Tables| Ok(tables.first(SECOND_IS_NEWER, [])?.is_some());
+    if store.database.schema()?.has_table("session_v2") && store.database.read(second_is_newer)? {
+        let reason = format!("{} is in use by OpenCode 2, whose tables are only read", store.database.path().display());
+        return Err(Error::refused(reason, FILE_INSTEAD));
+    }
+    Ok(())
+}
+
+/// The model that answered in the newest session that the user held in OpenCode itself.
+fn last_model(tables: Tables) -> rusqlite::Result<Option<Model>> {
+    const NEWEST: &str =
+        "SELECT id FROM session WHERE parent_id IS NULL ORDER BY slug = ?1, time_updated DESC LIMIT 20";
+    for session in tables.texts(NEWEST, [SLUG])? {
+        if let Some(reply) = tables.last_reply(&session)?.filter(|reply| !reply.provider.is(IMPORTED))
+            && let (Some(provider), Some(id)) = (reply.provider.0, reply.model_name.0)
+        {
+            return Ok(Some(Model { provider, id }));
+        }
+    }
+    Ok(None)
+}
+
+#[derive(Serialize)]
+struct ExportedSession<'a> {
+    id: &'a str,
+    slug: &'a str,
+    #[serde(rename = "projectID")]
+    project: &'a str,
+    directory: &'a str,
+    title: &'a str,
+    version: &'a str,
+    agent: &'a str,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    model: Option<SessionModel<'a>>,
+    time: Lifetime,
+}
+
+#[derive(Serialize)]
+struct Lifetime {
+    created: i64,
+    updated: i64,
+}
+
+impl Writer for OpenCodeWriter<'_> {
+    fn limits(&self) -> Limits {
+        self.limits
+    }
+
+    fn id(&self, uuid: Uuid) -> String {
+        format!("ses_{}", uuid.simple())
+    }
+
+    fn chosen_id(&self, chosen: &str) -> Result<String> {
+        super::common::chosen_id(chosen, "ses_", |uuid| self.id(uuid))
+    }
+
+    fn plan<'a>(&'a self, session: &'a Session, id: &str, notes: &mut Notes) -> Result<Plan<'a>> {
+        let folder = self.folder(session.cwd.as_deref().unwrap_or_default());
+        let mut plan = Plan { path: self.store.database.path().into(), ..Plan::default() };
+        if !self.is_lone_file() {
+            let shared = vec![self.project_row(&folder.project)];
+            let mut rows = Rows { database: plan.path.clone(), shared, ..Rows::default() };
+            self.insert(session, id, None, &folder, &mut rows, notes);
+            plan.databases.push(rows);
+            return Ok(plan);
+        }
+        notes.add_many(Note::ChildDropped, session.children.len());
+        let log = self.log(session, Family { id, parent: None, children: &[] }, &folder, notes);
+        let (created, updated) = log.lifetime(session);
+        let info = Json::of(&ExportedSession {
+            id,
+            slug: SLUG,
+            project: &folder.project.id,
+            directory: &folder.project.directory,
+            title: session.title.as_deref().unwrap_or_default(),
+            version: OPENCODE.tested,
+            agent: AGENT,
+            model: folder.session_model(),
+            time: Lifetime { created, updated },
+        });
+        let (id, messages) = (id.to_owned(), log.messages);
+        plan.file(Role::Log, plan.path.clone(), move |out| export::write(out, &id, &info, &messages));
+        Ok(plan)
+    }
+
+    fn is_lone_file(&self) -> bool {
+        self.store.is_export()
+    }
+
+    fn violations(&self, written: &Entry) -> Result<Vec<String>> {
+        let stored = self.store.stored(written, &mut Notes::default())?;
+        Ok(violations::of(&stored.records, self.store.environment.now))
+    }
+
+    fn resume(&self, id: &str) -> Resume {
+        if !self.is_lone_file() {
+            return Resume { command: ["opencode", "-s", id].map(Into::into).into(), steps: None };
+        }
+        let file = self.store.database.path().to_string_lossy();
+        let steps = Some(format!("Once it is imported, run: opencode -s {id}"));
+        Resume { command: ["opencode", "import", &file].map(Into::into).into(), steps }
+    }
+
+    fn notices(&self) -> Vec<String> {
+        let folders = self.folders();
+        let mut notices = Vec::new();
+        if self.chosen.is_none() && self.usual.is_none() && folders.values().all(|folder| folder.model.is_none()) {
+            notices.push("OpenCode has no model set yet: pick one in it, or give `opencode run` its -m flag".into());
+        }
+        let unidentified = |folder: &Arc<Folder>| folder.project.id == GLOBAL && folder.project.checkout.is_some();
+        if self.store.environment.program("git").is_none() && folders.values().any(unidentified) {
+            notices.push("git was not found, so OpenCode may list a session only from its repository's root".into());
+        }
+        notices
+    }
+}

@@ -1,0 +1,226 @@
+//! Where zcode's sessions are: the agent's database, and the desktop's legacy snapshots.
+
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+use std::sync::OnceLock;
+
+use serde::Deserialize;
+
+use super::legacy;
+use super::read::{self, Reader};
+use super::writer::ZcodeWriter;
+use crate::clients::opencode::common::conversation::first_title;
+use crate::clients::opencode::common::database::{Database, Tables};
+use crate::clients::opencode::common::family::{self, Stored};
+use crate::clients::{Entry, Store, Summary, WriteOptions, Writer};
+use crate::storage::{files, process};
+use crate::ucf::{Message, Notes, Session, title};
+use crate::{Environment, Error, Result};
+
+const DATABASE: &str = "cli/db/db.sqlite";
+/// Sessions that belong to another. A fork has a parent too, but is the user's own.
+const CHILD_TYPES: [&str; 3] = ["subagent_child", "workflow_child", "nested_workflow_child"];
+const SIDE_CHAT: &str = "selection_side_chat";
+
+pub struct Zcode {
+    pub environment: Environment,
+    pub database: Database,
+    /// The desktop's own folder, with its sidebar index.
+    pub desktop: PathBuf,
+    artifacts: PathBuf,
+    snapshots: PathBuf,
+    snapshot_files: OnceLock<BTreeMap<String, PathBuf>>,
+}
+
+impl Zcode {
+    pub fn new(environment: &Environment, path: Option<&Path>) -> Self {
+        let (home, desktop, database, snapshots);
+        match path {
+            None => {
+                home = environment.home.join(".zcode");
+                desktop = environment.path("ZCODE_DATA_BASE_DIR").unwrap_or(environment.home.clone()).join(".zcode/v2");
+                (database, snapshots) = (live_database(environment), desktop.join("sessions"));
+            }
+            Some(path) => {
+                let is_file = path.is_file() || !path.is_dir() && path.extension().is_some();
+                let folder = path.parent().filter(|_| is_file).unwrap_or(path);
+                let is_inside = ["cli/db", "v2/sessions"].iter().any(|inner| folder.ends_with(inner));
+                home = folder.ancestors().nth(if is_inside { 2 } else { 0 }).unwrap_or(folder).to_owned();
+                desktop = home.join("v2");
+                let is_home = is_inside || home.join("cli").is_dir() || desktop.is_dir();
+                database = if is_file { path.into() } else { home.join(if is_home { DATABASE } else { "db.sqlite" }) };
+                snapshots = if is_home || is_file { desktop.join("sessions") } else { path.into() };
+            }
+        }
+        let database = Database::new(database, "zcode", |s| s.has_parts() && s.has_table("schema_migration"));
+        let (environment, artifacts) = (environment.clone(), home.join("cli/artifacts"));
+        Self { environment, database, desktop, artifacts, snapshots, snapshot_files: OnceLock::new() }
+    }
+
+    /// Each snapshot by its task's id, from `<workspace>/<task>.json`.
+    fn snapshots(&self) -> Result<&BTreeMap<String, PathBuf>> {
+        if let Some(found) = self.snapshot_files.get() {
+            return Ok(found);
+        }
+        let mut found = BTreeMap::new();
+        for workspace in files::children(&self.snapshots)?.iter().filter(|child| child.is_folder) {
+            for file in files::children(&workspace.path)? {
+                let id = file.name.strip_suffix(".json").filter(|id| !id.ends_with(".deleted"));
+                found.extend(id.map(|id| (id.to_owned(), file.path)));
+            }
+        }
+        Ok(self.snapshot_files.get_or_init(|| found))
+    }
+
+    /// Each session of the database that meets `filter`, and whether the user has deleted it.
+    fn rows(&self, filter: &str, keys: &[&str]) -> Result<BTreeMap<String, bool>> {
+        if !self.database.exists() {
+            return Ok(BTreeMap::new());
+        }
+        self.database.read(|tables| {
+            let query = format!("SELECT id, NOT ({}) FROM session WHERE {filter}", undeleted(tables));
+            let mut rows = tables.sql.prepare_cached(&query)?;
+            rows.query_map(rusqlite::params_from_iter(keys), |row| Ok((row.get(0)?, row.get(1)?)))?.collect()
+        })
+    }
+
+    fn entry(&self, id: &str, path: &Path) -> Entry {
+        Entry { id: id.into(), path: path.into() }
+    }
+
+    /// One session of the database without its children, as it is stored.
+    pub fn stored(&self, id: &str, notes: &mut Notes) -> Result<Option<Stored>> {
+        self.database.read(|tables| {
+            let Some(header) = tables.header("session", id)? else { return Ok(None) };
+            let filter = match tables.schema.has("session", "task_type") {
+                true => format!("task_type IN ('{}') AND {}", CHILD_TYPES.join("','"), undeleted(tables)),
+                false => "FALSE".into(),
+            };
+            let (records, children) = (tables.records(id, notes)?, tables.children("session", id, &filter)?);
+            Ok(Some(Stored { header, records, children }))
+        })
+    }
+
+    /// Whether zcode has a session of this database open, or runs at all if this is the database that it uses.
+    pub fn is_in_use(&self) -> Result<bool> {
+        let holders = |tables: Tables| match tables.schema.has_table("session_runtime_presence") {
+            true => tables.texts("SELECT DISTINCT CAST(process_id AS TEXT) FROM session_runtime_presence", []),
+            false => Ok(Vec::new()),
+        };
+        let is_held = self.database.read(holders)?.iter().filter_map(|pid| pid.parse().ok()).any(process::is_alive);
+        let [this, live] =
+            [self.database.path(), &live_database(&self.environment)].map(|path| path.canonicalize().ok());
+        Ok(is_held || this == live && ["zcode", "zcode-cli"].into_iter().any(process::is_named))
+    }
+}
+
+fn live_database(environment: &Environment) -> PathBuf {
+    #[derive(Deserialize)]
+    struct Config {
+        storage: Storage,
+    }
+    #[derive(Deserialize)]
+    #[serde(rename_all = "camelCase")]
+    struct Storage {
+        session_db_path: PathBuf,
+    }
+    let home = environment.home.join(".zcode");
+    let configured = || {
+        let config: Config = serde_json::from_str(&files::read_text(&home.join("cli/config.json")).ok()?).ok()?;
+        Some(environment.resolve(&config.storage.session_db_path))
+    };
+    let chosen = environment.path("ZCODE_SESSION_DB_PATH").or_else(|| environment.path("ZCODE_SESSION_DB"));
+    chosen.or_else(configured).unwrap_or_else(|| home.join(DATABASE))
+}
+
+/// The condition that a row of `session` is neither in the bin nor being purged.
+fn undeleted(tables: Tables) -> String {
+    let binned = tables.schema.has("session", "time_deleted").then_some("time_deleted IS NULL");
+    let purged = tables.schema.has_table("session_purge").then_some("id NOT IN (SELECT session_id FROM session_purge)");
+    [binned, purged].map(|condition| condition.unwrap_or("TRUE")).join(" AND ")
+}
+
+fn summarize(tables: Tables, id: &str) -> rusqlite::Result<Option<Summary>> {
+    let is_hidden = |kind: &str| CHILD_TYPES.contains(&kind) || kind == SIDE_CHAT;
+    let header = tables.header("session", id)?.filter(|header| !header.task_type.as_deref().is_some_and(is_hidden));
+    let (Some(header), true) = (header, tables.has_rows("message", id)?) else { return Ok(None) };
+    let mut summary = header.summary();
+    if summary.title.is_none() {
+        summary.title = first_title(&tables.opening(id)?, read::is_prompt);
+    }
+    summary.model = tables.last_reply(id)?.and_then(|info| info.model().cloned());
+    Ok(Some(summary))
+}
+
+impl Store for Zcode {
+    fn root(&self) -> &Path {
+        if !self.database.exists() && self.snapshots.is_dir() { &self.snapshots } else { self.database.path() }
+    }
+
+    fn entries(&self) -> Result<Vec<Entry>> {
+        let rows = self.rows("TRUE", &[])?;
+        let live = rows.iter().filter(|(_, deleted)| !**deleted).map(|(id, _)| self.entry(id, self.database.path()));
+        let older = self.snapshots()?.iter().filter(|(id, _)| !rows.contains_key(*id));
+        Ok(live.chain(older.map(|(id, file)| self.entry(id, file))).collect())
+    }
+
+    fn find(&self, id: &str) -> Result<Option<Entry>> {
+        Ok(match self.rows("id = ?1", &[id])?.get(id) {
+            Some(deleted) => (!deleted).then(|| self.entry(id, self.database.path())),
+            None => self.snapshots()?.get(id).map(|file| self.entry(id, file)),
+        })
+    }
+
+    fn entry_at(&self, path: &Path) -> Result<Option<Entry>> {
+        if !path.is_file() || !legacy::is_snapshot(path)? {
+            return Ok(None);
+        }
+        Ok(legacy::read(path, &mut Notes::default())?.id.map(|id| self.entry(&id, path)))
+    }
+
+    fn summary(&self, entry: &Entry) -> Result<Option<Summary>> {
+        if entry.path == self.database.path() {
+            return self.database.read(|tables| summarize(tables, &entry.id));
+        }
+        let Session { title, cwd, model, created_at, updated_at, messages, .. } =
+            legacy::read(&entry.path, &mut Notes::default())?;
+        let mut prompts = messages.iter().filter_map(Message::prompt);
+        let title = title.or_else(|| prompts.find_map(|prompt| title::from_prompt(&prompt.text())));
+        Ok((!messages.is_empty()).then_some(Summary { title, cwd, model, created_at, updated_at }))
+    }
+
+    fn fingerprint(&self, entry: &Entry) -> Result<String> {
+        match entry.path == self.database.path() {
+            true => self.database.read(|tables| tables.fingerprint(&entry.id)),
+            false => files::fingerprint(&entry.path),
+        }
+    }
+
+    fn read(&self, entry: &Entry, notes: &mut Notes) -> Result<Session> {
+        if entry.path != self.database.path() {
+            return legacy::read(&entry.path, notes);
+        }
+        let reader = Reader::new(&self.artifacts);
+        let mut load =
+            |id: &str, notes: &mut Notes| Ok(self.stored(id, notes)?.map(|found| reader.member(found, notes)));
+        let missing = || Error::unreadable(&entry.path, format!("there is no session {}", entry.id));
+        let root: Result<_> = load(&entry.id, notes);
+        Ok(family::gather(root?.ok_or_else(missing)?, &mut load, notes))
+    }
+
+    fn is_running(&self) -> Option<bool> {
+        self.is_in_use().ok()
+    }
+
+    fn format(&self) -> Result<Option<String>> {
+        if !self.database.exists() {
+            return Ok(Some("JSON snapshots".into()));
+        }
+        let last = self.database.read(|tables| tables.first("SELECT id FROM schema_migration ORDER BY id DESC", []))?;
+        Ok(Some(last.map_or("SQLite".into(), |migration| format!("SQLite, migration {migration}"))))
+    }
+
+    fn writer(&self, options: &WriteOptions) -> Result<Box<dyn Writer + '_>> {
+        Ok(Box::new(ZcodeWriter::new(self, options)?))
+    }
+}
