@@ -68,6 +68,13 @@ impl Changes {
         self.0.is_empty()
     }
 
+    /// Spares parsing the content of files that were only added.
+    pub fn may_have_diffs(json: &str) -> bool {
+        [r#""update""#, r#""delete""#]
+            .iter()
+            .any(|verb| memchr::memmem::find(json.as_bytes(), verb.as_bytes()).is_some())
+    }
+
     /// The diffs. None if files were only added, since the patch itself says that exactly.
     pub fn diffs(&self) -> Vec<Diff> {
         if self.0.values().all(|change| change.verb == Verb::Add) {
@@ -99,9 +106,7 @@ impl Changes {
                 Verb::Update => {
                     patch.extend(["*** Update File: ", path, "\n"]);
                     change.move_path.iter().for_each(|to| patch.extend(["*** Move to: ", to, "\n"]));
-                    for line in change.hunks().decode().split_terminator('\n').filter(|line| !line.starts_with('\\')) {
-                        patch.extend([if line.starts_with("@@") { "@@" } else { line }, "\n"]);
-                    }
+                    patch::push_hunks(&mut patch, &change.hunks().decode());
                 }
             }
         }

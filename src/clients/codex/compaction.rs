@@ -4,13 +4,11 @@ use rustc_hash::FxHashMap;
 use xxhash_rust::xxh3::xxh3_64;
 
 use super::records::{Payload, Role, Type};
-use super::speech::{self, Bytes, Said};
+use super::speech::{self, Bytes, PREAMBLE, Said};
 use crate::ucf::{Author, Block, Compaction, Input, Message, Note, Notes, Text};
 
 /// The line in front of the summaries that we write.
 pub const OWN_PREAMBLE: &str = "What follows sums up the earlier part of this conversation.";
-/// How the line in front of Codex's summaries starts.
-const PREAMBLE: &str = "Another language model started to solve this problem";
 
 /// A summary without the line in front of it, if it has that line.
 fn unframed(text: &Text) -> Option<Text> {
@@ -97,7 +95,6 @@ impl Positions {
             self.indexed.push(keys);
         }
         let (place, summary) = summary(items, message);
-        notes.add_many(Note::UnreadableSummary, summary.is_none().into());
         let mut compaction = Compaction { summary, ..Compaction::default() };
         // From the newest back, since of several equal prompts it is the later ones that are kept.
         let (mut limit, mut unmatched) = (messages.len(), Vec::new());

@@ -9,6 +9,7 @@ use crate::ucf::{Text, ToolResult};
 const BODY: &str = "Output:\\n";
 const EXITED: &str = "Process exited with code ";
 const RUNNING: &str = "Process running with session ID ";
+pub const SCRIPT_RUNNING: &str = "Script running with cell ID ";
 /// Our own header lines, for a result that has no exit code to say how it went.
 const FAILED: &str = "Status: failed";
 const COMPLETED: &str = "Status: completed";
@@ -55,7 +56,7 @@ impl<'a> Frame<'a> {
             let (line, after) = memchr::memchr(b'\\', rest.as_bytes()).map(|end| rest.split_at(end))?;
             if let Some(code) = line.strip_prefix(EXITED).or_else(|| line.strip_prefix("Exit code: ")) {
                 frame.exit_code = Some(code.parse().ok()?);
-            } else if line.starts_with(RUNNING) || line.starts_with("Script running with cell ID ") {
+            } else if line.starts_with(RUNNING) || line.starts_with(SCRIPT_RUNNING) {
                 frame.running = Some(line);
             } else if [FAILED, "Script failed", "Script terminated"].contains(&line) {
                 frame.failed = true;
@@ -86,7 +87,7 @@ struct Metadata {
 }
 
 fn unwrapped(text: &Text) -> Option<ToolResult> {
-    let openings = [r#"{\"output\":"#, r#"{\"chunk_id\":"#, r#"{\"wall_time_seconds\":"#];
+    let openings = [r#"{\"output\":"#, r#"{\"metadata\":"#, r#"{\"chunk_id\":"#, r#"{\"wall_time_seconds\":"#];
     openings.iter().any(|opening| text.escaped().starts_with(opening)).then_some(())?;
     let wrapper: Wrapper = serde_json::from_str(&text.decode()).ok()?;
     let exit_code = match wrapper.metadata {

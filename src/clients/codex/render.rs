@@ -60,11 +60,13 @@ pub fn render(thread: &Thread, out: &mut Sink) -> io::Result<()> {
     if !opening.any(|message| message.prompt().is_some()) {
         log.show_prompt(&Input::new(Author::Human, None, thread.title()))?;
     }
-    let mut has_prompt = false;
+    // Context in front of the first prompt shares its turn.
+    let mut begun = false;
     for (at, message) in session.messages.iter().enumerate() {
-        if message.prompt().is_some() && (std::mem::replace(&mut has_prompt, true) || log.has_answer(at)) {
+        if begun && message.prompt().is_some() {
             log.close_turn(false)?;
         }
+        begun |= message.prompt().is_some() || message.step().is_some();
         log.set_time(message.time());
         log.open_turn()?;
         let next = session.messages.get(at + 1);
@@ -104,11 +106,6 @@ impl Log<'_, '_> {
         if let Some(time) = time.filter(|time| *time != self.time) {
             (self.time, self.stamp) = (time, time.to_string());
         }
-    }
-
-    /// Whether the model has answered before the message at this position.
-    fn has_answer(&self, at: usize) -> bool {
-        self.thread.session.messages[..at].iter().any(|message| message.step().is_some())
     }
 
     fn header(&mut self) -> io::Result<()> {

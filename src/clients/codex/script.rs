@@ -6,7 +6,7 @@ use regex::Regex;
 
 use super::changes::Changes;
 use super::home::path_of_url;
-use super::output::{exited, unframe};
+use super::output::{SCRIPT_RUNNING, exited, unframe};
 use super::records::{Payload, Type};
 use super::tools::{APPLY_PATCH, EXEC_COMMAND, TOOLS, VIEW_IMAGE, command_line};
 use crate::ucf::{Call, File, Json, Kind, Param, Text, ToolResult};
@@ -50,8 +50,14 @@ pub struct Printed {
 impl Printed {
     pub fn new(mut texts: Vec<Text>, files: Vec<File>) -> Self {
         let mut status = if texts.is_empty() { ToolResult::default() } else { unframe(texts.remove(0)) };
-        if !status.text.is_empty() && !status.text.escaped().starts_with("Script running") {
-            texts.insert(0, std::mem::take(&mut status.text));
+        let first = std::mem::take(&mut status.text);
+        let (running, rest) = match first.escaped().split_once("\\n") {
+            Some((line, rest)) if line.starts_with(SCRIPT_RUNNING) => (line, rest),
+            _ => ("", first.escaped()),
+        };
+        status.text = Text::from_escaped(&[running]);
+        if !rest.is_empty() {
+            texts.insert(0, Text::from_escaped(&[rest]));
         }
         Self { status, texts, files }
     }

@@ -9,6 +9,8 @@ use crate::ucf::{Author, File, Input, Note, Notes, Part, Text};
 pub const ABORTED: &str = "<turn_aborted>";
 /// The label of a part that the user typed.
 pub const TYPED: &str = "user.text";
+/// How the line in front of Codex's summaries starts.
+pub const PREAMBLE: &str = "Another language model started to solve this problem";
 const IDE_REQUEST: &str = "## My request for Codex:";
 
 pub static MARKERS: Markers = Markers {
@@ -26,6 +28,7 @@ pub static MARKERS: Markers = Markers {
     context: &[
         ("<user_shell_command>", Author::Harness),
         ("<user_action>", Author::Harness),
+        (PREAMBLE, Author::Harness),
         ("<skill>", Author::Harness),
         ("<hook_prompt", Author::Harness),
         ("<subagent_notification>", Author::Subagent),
@@ -164,6 +167,6 @@ pub fn readable(text: Text, notes: &mut Notes) -> Text {
     if !text.escaped().starts_with(SEALED) || text.escaped().contains(' ') {
         return text;
     }
-    notes.add(Note::PartialResult);
+    notes.add(Note::UnreadableMessage);
     "[encrypted by the provider]".into()
 }

@@ -80,6 +80,19 @@ impl Rollouts {
         self.state().map_or(Ok(None), |state| index::thread(state, id))
     }
 
+    /// The columns of `threads`; none if there is no state database.
+    pub fn thread_columns(&self) -> Result<Vec<String>> {
+        let Some(state) = self.state() else { return Ok(Vec::new()) };
+        let columns = state.read(|database| sqlite::columns(database, "threads"))?;
+        if !columns.iter().any(|column| column == "rollout_path") {
+            return Err(Error::refused(
+                format!("{}: the database has a schema that chatport does not know", state.path().display()),
+                "start Codex once, or update chatport",
+            ));
+        }
+        Ok(columns)
+    }
+
     fn folders(&self) -> impl Iterator<Item = PathBuf> {
         [self.home.sessions.clone()].into_iter().chain(self.home.path(ARCHIVE))
     }
@@ -241,20 +254,5 @@ impl Store for Rollouts {
 
     fn writer(&self, options: &WriteOptions) -> Result<Box<dyn Writer + '_>> {
         Ok(Box::new(RolloutWriter::new(self, options)?))
-    }
-}
-
-impl Rollouts {
-    /// The columns of `threads`; none if there is no state database.
-    pub fn thread_columns(&self) -> Result<Vec<String>> {
-        let Some(state) = self.state() else { return Ok(Vec::new()) };
-        let columns = state.read(|database| sqlite::columns(database, "threads"))?;
-        if !columns.iter().any(|column| column == "rollout_path") {
-            return Err(Error::refused(
-                format!("{}: the database has a schema that chatport does not know", state.path().display()),
-                "start Codex once, or update chatport",
-            ));
-        }
-        Ok(columns)
     }
 }

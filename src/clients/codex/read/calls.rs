@@ -178,7 +178,7 @@ impl Reader {
             Type::FileChange | Type::OtherTool if event.failed() => {
                 self.traffic.outcomes.insert(id, Outcome { failed: true, diffs: Vec::new() });
             }
-            Type::FileChange if event.derived.0.is_none() => {
+            Type::FileChange if event.derived.0.is_none() && Changes::may_have_diffs(event.changes.json()) => {
                 let diffs = event.changes.parse::<Changes>().unwrap_or_default().diffs();
                 self.traffic.outcomes.insert(id, Outcome { failed: false, diffs });
             }
