@@ -65,17 +65,16 @@ pub fn edit(path: PathBuf, added: &[&Card], removed: &[&Card]) -> Result<Option<
         thread_name: &'a str,
         updated_at: Timestamp,
     }
-    let old = files::optional(std::fs::read(&path).at(&path))?.unwrap_or_default();
     let mut names = names(&path)?;
     let removed: HashSet<&str> = removed.iter().filter_map(|card| names.remove(&card.id).map(|_| &*card.id)).collect();
     let mut bytes = Vec::new();
     if !removed.is_empty() {
+        let old = std::fs::read(&path).at(&path)?;
         let stays = |line: &&[u8]| !serde_json::from_slice(line).is_ok_and(|named: Named| removed.contains(&*named.id));
         bytes.extend(old.split_inclusive(|byte| *byte == b'\n').filter(stays).flatten());
+        bytes.extend(bytes.last().is_some_and(|byte| *byte != b'\n').then_some(b'\n'));
     }
-    let mut torn = if removed.is_empty() { &old } else { &bytes }.last().is_some_and(|byte| *byte != b'\n');
     for card in added.iter().filter(|card| names.get(&card.id) != Some(&card.title)) {
-        bytes.extend(std::mem::take(&mut torn).then_some(b'\n'));
         let name = NewName { id: &card.id, thread_name: &card.title, updated_at: card.updated_at };
         jsonl::write(&mut bytes, &name).at(&path)?;
     }
