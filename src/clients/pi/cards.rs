@@ -1,10 +1,12 @@
 //! The `details` of a result, from which the screen draws a diff, a todo list or a subagent. No model is sent them.
 
+use std::borrow::Cow;
+
 use serde::Serialize;
 
 use super::log::Child;
 use super::{Flavor, diff};
-use crate::ucf::{Call, Diff, Kind, Param, Text, Todo, ToolResult};
+use crate::ucf::{Call, Diff, Kind, Param, Text, Todo, ToolResult, Value};
 
 #[derive(Serialize)]
 #[serde(untagged, rename_all_fields = "camelCase")]
@@ -26,6 +28,13 @@ pub enum Card<'a> {
         results: Vec<Run<'a>>,
         total_duration_ms: i64,
     },
+    Ask {
+        question: Cow<'a, Text>,
+        custom_input: &'a Text,
+    },
+    Search {
+        response: Findings<'a>,
+    },
     Failure {
         exit_code: i64,
     },
@@ -35,6 +44,13 @@ pub enum Card<'a> {
 pub struct FileDiff {
     path: String,
     diff: String,
+}
+
+/// With no answer here, the card shows the query and the result's text.
+#[derive(Serialize)]
+pub struct Findings<'a> {
+    provider: &'a str,
+    sources: [(); 0],
 }
 
 #[derive(Serialize)]
@@ -64,13 +80,15 @@ pub struct Run<'a> {
 impl<'a> Card<'a> {
     pub fn of(flavor: Flavor, call: &'a Call, result: &'a ToolResult, children: &'a [Child]) -> Option<Self> {
         let action = call.native_action();
+        // The edit card goes by the name, so it also draws another client's `edit`.
+        let diffs = if call.name == "edit" && !result.is_error { call.diffs() } else { Cow::default() };
         match (action.map(|action| action.kind), flavor) {
-            (Some(Kind::Edit | Kind::Patch), _) if !result.is_error => {
+            _ if !diffs.is_empty() => {
                 let drawn = |Diff { path, unified }: &Diff| FileDiff {
                     path: path.clone(),
                     diff: diff::to_numbered(flavor, &unified.decode()),
                 };
-                let mut files: Vec<FileDiff> = call.diffs().iter().map(drawn).collect();
+                let mut files: Vec<FileDiff> = diffs.iter().map(drawn).collect();
                 let first = if files.len() == 1 { files.pop() } else { files.first().cloned() };
                 Some(Self::Edit { first, per_file_results: files, recorded_diffs: &result.diffs })
             }
@@ -84,6 +102,14 @@ impl<'a> Card<'a> {
                 let results: Vec<Run> =
                     children.iter().enumerate().map(|(n, child)| Run::of(n, child, task, result)).collect();
                 Some(Self::Task { total_duration_ms: results.iter().map(|run| run.duration_ms).max()?, results })
+            }
+            (Some(Kind::Ask), _) if !result.is_error => {
+                let Value::Questions(asked) = action?.get(Param::Questions)? else { return None };
+                let question = Text::join(asked.iter().map(|asked| &asked.question), "\n\n");
+                Some(Self::Ask { question, custom_input: &result.text })
+            }
+            (Some(Kind::WebSearch), _) if !result.is_error => {
+                Some(Self::Search { response: Findings { provider: "none", sources: [] } })
             }
             (Some(Kind::Shell), Flavor::Omp) if result.is_error => Some(Self::Failure { exit_code: result.exit_code? }),
             _ if result.diffs.is_empty() => None,

@@ -86,6 +86,7 @@ enum Body<'a> {
     Compaction { summary: &'a Text, first_kept_entry_id: Id, tokens_before: usize },
     ResetBoundary {},
     SessionInfo { name: &'a str },
+    SessionInit { system_prompt: &'a str, task: &'a str, tools: &'a [&'a str], restrict_tool_names: bool },
     OmpModel { model: &'a str },
     PiModel { provider: &'a str, model_id: &'a str },
 }
@@ -174,6 +175,12 @@ impl Log<'_> {
         let mut chain = Chain { log: self, out, count: 0, context_bytes: 0 };
         if self.flavor == Flavor::Pi {
             chain.push(started, Body::SessionInfo { name: title })?;
+        } else if self.parent.is_some() {
+            // The Agent Hub shows a subagent by reviving it, which takes this entry. What the source allowed it is
+            // unknown, so it may only look.
+            let system_prompt = "You are a subagent whose conversation was imported. Report with the yield tool.";
+            let tools = &["read", "grep", "glob", "yield"];
+            chain.push(started, Body::SessionInit { system_prompt, task: title, tools, restrict_tool_names: true })?;
         }
         for message in &session.messages {
             let time = message.time().unwrap_or(started);
@@ -221,6 +228,7 @@ impl Chain<'_, '_> {
             Body::Compaction { .. } => ("compaction", &[][..]),
             Body::ResetBoundary {} => ("reset_boundary", &[][..]),
             Body::SessionInfo { .. } => ("session_info", &[][..]),
+            Body::SessionInit { .. } => ("session_init", &[][..]),
             Body::OmpModel { .. } | Body::PiModel { .. } => ("model_change", &[][..]),
         };
         self.context_bytes += content.iter().map(Block::text_bytes).sum::<usize>();

@@ -90,7 +90,7 @@ impl Outcome {
         result.diffs.retain(|diff| !diff.path.is_empty());
         match (call.name.as_str(), self.todos.take()) {
             // omp's edits name lines rather than quote them, and pi's may be several at once.
-            ("edit", _) if call.action.is_none() && self.only_updates && !result.diffs.is_empty() => {
+            ("edit", _) if call.kind() != Some(Kind::Edit) && self.only_updates && !result.diffs.is_empty() => {
                 call.action = patch::from_diffs(result.diffs.iter().map(|diff| (&*diff.path, &diff.unified)));
             }
             // The arguments are one operation; the details have the list that came of it.

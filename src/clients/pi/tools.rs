@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use crate::ucf::dialect::{Arg, Tool, Toolbox};
-use crate::ucf::{Action, Choice, Json, Kind, Param, Raw, Text, Todo, TodoStatus, Value};
+use crate::ucf::{Action, Choice, Json, Kind, Param, Raw, Text, Todo, TodoStatus, Value, patch};
 
 const INTENT: Arg = Arg::optional("i", Param::Description);
 const COMMAND: Arg = Arg::required("command", Param::Command);
@@ -23,6 +23,7 @@ pub static PI: Toolbox = Toolbox(&[
     Tool::new(Kind::Read, "read", READ),
     Tool::new(Kind::Write, "write", &[PATH, CONTENT]),
     Tool::shaped(Kind::Edit, "edit", read_edits, write_edits),
+    Tool::shaped(Kind::Patch, "edit", read_hunks, write_hunks),
     OLD_EDIT,
     Tool::new(Kind::Grep, "grep", GREP),
     Tool::new(Kind::Glob, "find", &[PATTERN, UNDER]),
@@ -91,7 +92,7 @@ fn intent(action: &Action) -> Option<Text> {
 #[serde(deny_unknown_fields)]
 struct Edits<T> {
     path: T,
-    edits: [Replacement<T>; 1],
+    edits: Vec<Replacement<T>>,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -102,14 +103,40 @@ struct Replacement<T> {
 }
 
 fn read_edits(args: &Json) -> Option<Action> {
-    let Edits::<Text> { path, edits: [Replacement { old_text, new_text }] } = args.parse()?;
+    let Edits::<Text> { path, edits } = args.parse()?;
+    let [Replacement { old_text, new_text }] = edits.try_into().ok()?;
     Some(Action::new(Kind::Edit).with(Param::Path, path).with(Param::Old, old_text).with(Param::New, new_text))
 }
 
 fn write_edits(action: &Action) -> Option<Json> {
-    let edits = [Replacement { old_text: action.text(Param::Old)?, new_text: action.text(Param::New)? }];
+    let edits = vec![Replacement { old_text: action.text(Param::Old)?, new_text: action.text(Param::New)? }];
     let edits = Edits { path: action.text(Param::Path)?, edits };
     action.get(Param::ReplaceAll).is_none().then(|| Json::of(&edits))
+}
+
+/// Several replacements of whole lines are a patch of one file.
+fn read_hunks(args: &Json) -> Option<Action> {
+    let Edits::<String> { path, edits } = args.parse()?;
+    let hunks = edits.iter().map(|Replacement { old_text: old, new_text: new }| {
+        (old.ends_with('\n') && (new.is_empty() || new.ends_with('\n'))).then(|| patch::unified(old, new))
+    });
+    let unified = hunks.collect::<Option<String>>().filter(|_| edits.len() > 1)?;
+    patch::from_diffs([(&*path, &unified.into())])
+}
+
+fn write_hunks(action: &Action) -> Option<Json> {
+    let text = action.text(Param::Patch)?.decode();
+    let changes = patch::parse(&text)?;
+    let [patch::Change { path, operation: patch::Operation::Update, moved_to: None, hunks }] = &changes[..] else {
+        return None;
+    };
+    let side = |hunk: &[&str], without: char| -> String {
+        hunk.iter().filter(|line| !line.starts_with(without)).flat_map(|line| [&line[1..], "\n"]).collect()
+    };
+    let edits = hunks.iter().map(|hunk| Replacement { old_text: side(hunk, '+'), new_text: side(hunk, '-') });
+    let edits = Edits { path: (*path).to_owned(), edits: edits.collect() };
+    let fits = hunks.len() > 1 && edits.edits.iter().all(|edit| !edit.old_text.trim().is_empty());
+    fits.then(|| Json::of(&edits))
 }
 
 /// omp's `read`, whose path may end in lines to select: `:50-`, `:50-200` or `:50+150`.
@@ -295,6 +322,14 @@ mod tests {
         for path in ["a.py:raw", "a.py:1-2,8-9", "a.py:-60", "artifact://3", "https://example.com:80"] {
             assert_eq!(carried(&OMP, &PI, "read", &format!(r#"{{"path":"{path}"}}"#)), None, "{path}");
         }
+    }
+
+    #[test]
+    fn a_patch_of_one_file_goes_to_pis_edits_and_back() {
+        let patch = r#"{"input":"*** Begin Patch\n*** Update File: a\n@@\n k\n-x\n+y\n@@\n-z\n*** End Patch\n"}"#;
+        let edits = r#"{"path":"a","edits":[{"oldText":"k\nx\n","newText":"k\ny\n"},{"oldText":"z\n","newText":""}]}"#;
+        assert_eq!(carried(&OMP, &PI, "edit", patch).unwrap(), edits);
+        assert_eq!(carried(&PI, &OMP, "edit", edits).unwrap(), patch);
     }
 
     #[test]

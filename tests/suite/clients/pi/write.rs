@@ -140,3 +140,13 @@ fn validation_finds_what_would_ruin_a_session() {
     let violations = store.writer(&WriteOptions::default()).unwrap().violations(&Entry { id: "id".into(), path });
     assert_eq!(violations.unwrap().len(), 3);
 }
+
+#[test]
+fn a_subagent_has_the_entry_without_which_the_agent_hub_cannot_open_it() {
+    let sandbox = Sandbox::new();
+    let children = vec![session(&sandbox, "count the lines, please", vec![])];
+    let (path, _) = write(&sandbox, "omp", &Session { children, ..session(&sandbox, "T", vec![]) }, None);
+    let child = fs::read_to_string(path.with_extension("").join("0-CountTheLines.jsonl")).unwrap();
+    let init: Value = child.lines().nth(2).unwrap().parse().unwrap();
+    assert_eq!((&init["type"], &init["tools"]), (&json!("session_init"), &json!(["read", "grep", "glob", "yield"])));
+}
