@@ -220,7 +220,6 @@ impl<'a> Builder<'a> {
                     let mark = first_kept.and_then(|first| marks.binary_search_by_key(&first, |mark| mark.0).ok());
                     let tail = mark.map_or(messages.len(), |mark| marks[mark].1)..messages.len();
                     let kept_after = tail.filter(|&at| messages[at].compaction().is_none()).collect();
-                    self.notes.add_many(Note::UnreadableSummary, summary.is_none().into());
                     self.transcript.compaction(Compaction { time, summary, kept_after, ..Compaction::default() });
                 }
             }

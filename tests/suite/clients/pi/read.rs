@@ -136,10 +136,8 @@ fn a_compaction_keeps_its_tail_without_older_summaries_and_clear_keeps_nothing()
 #[test]
 fn pictures_and_ciphertext_are_no_summary_but_anthropics_text_is() {
     for (key, readable) in [("snapcompact", false), ("openaiRemoteCompaction", false), ("anthropicCompaction", true)] {
-        let (session, notes) =
-            read(&[user("A"), json!({"type": "compaction", "summary": "S", "preserveData": {key: {}}})]);
+        let (session, _) = read(&[user("A"), json!({"type": "compaction", "summary": "S", "preserveData": {key: {}}})]);
         assert_eq!(session.messages[1].compaction().unwrap().summary.is_some(), readable);
-        assert_eq!(notes.count(Note::UnreadableSummary), usize::from(!readable));
     }
 }
 
