@@ -26,7 +26,7 @@ pub fn summary(path: &Path) -> Result<Option<Summary>> {
     let mut state = State::default();
     scan_state(&tail, &mut state);
     let mut head = Vec::new();
-    if state.custom_title.is_none() && state.ai_title.is_none() && tail_start > 0 {
+    if state.custom_title.is_none() && tail_start > 0 {
         head = read_end(&mut file, 0).at(path)?;
         state = State::default();
         [&head, &tail].into_iter().for_each(|end| scan_state(end, &mut state));

@@ -110,6 +110,7 @@ impl Record<'_> {
     pub fn is_node(&self) -> bool {
         match self.kind.word() {
             "user" | "assistant" => self.uuid.exists() || self.session_id.exists() && self.message.is_some(),
+            "system" | "attachment" | "progress" => self.uuid.exists(),
             _ => self.uuid.exists() && (self.parent_uuid.exists() || self.is_sidechain.exists()),
         }
     }

@@ -1,0 +1,69 @@
+//! Finding and listing sessions.
+
+use chatport::clients::Summary;
+use chatport::ucf::Timestamp;
+
+use super::*;
+
+fn summary(lines: &[Value]) -> Option<Summary> {
+    let sandbox = Sandbox::new();
+    save(&sandbox, lines);
+    let store = store(&sandbox, None);
+    store.summary(&store.entries().unwrap()[0]).unwrap()
+}
+
+#[test]
+fn a_list_shows_the_best_title_from_either_end() {
+    let long = [user("u", "", "Fix `it`"), reply("a", "u", &"x".repeat(200_000)), reply("b", "a", "done")];
+    let title = |before: &[Value], after: &[Value]| summary(&[before, &long, after].concat()).unwrap().title.unwrap();
+    let old = |leaf| json!({"type": "summary", "summary": "Old", "leafUuid": leaf});
+    let made = json!({"type": "ai-title", "aiTitle": "Made"});
+    let chosen = json!({"type": "custom-title", "customTitle": "Chosen"});
+    assert_eq!(title(&[old("elsewhere")], &[]), "Fix it");
+    assert_eq!(title(&[old("leaf-1")], &[reply("leaf-1", "b", "more")]), "Old");
+    assert_eq!(title(std::slice::from_ref(&made), &[]), "Made");
+    assert_eq!(title(std::slice::from_ref(&chosen), std::slice::from_ref(&made)), "Chosen");
+    assert_eq!(title(&[], &[chosen, made]), "Chosen");
+}
+
+#[test]
+fn a_list_shows_the_first_folder_and_the_last_model_and_time() {
+    let later = json!({"timestamp": "2026-03-02T10:00:00Z", "cwd": "/home/dev/shop/src"});
+    let listed = summary(&[user("u", "", "go"), reply("a", "u", "ok"), with(user("v", "a", "more"), later)]).unwrap();
+    assert_eq!((listed.cwd.as_deref(), listed.model.as_deref()), (Some("/home/dev/shop"), Some("claude-x")));
+    assert_eq!(listed.created_at, Timestamp::parse("2026-03-01T10:00:00Z"));
+    assert_eq!(listed.updated_at, Timestamp::parse("2026-03-02T10:00:00Z"));
+}
+
+#[test]
+fn a_session_in_which_nothing_was_said_is_not_listed() {
+    assert_eq!(summary(&[user("u", "", "<command-name>/exit</command-name>")]), None);
+}
+
+#[test]
+fn the_store_is_found_by_its_variable_its_home_or_a_project_folder() {
+    let sandbox = Sandbox::new();
+    let log = sandbox.write(&format!("moved/projects/-home-dev-shop/{ID}.jsonl"), jsonl(&[user("u", "", "go")]));
+    let mut env = sandbox.environment();
+    env.variables.insert("CLAUDE_CONFIG_DIR".into(), "~/moved".into());
+    let named = log.ancestors().take(4).map(|path| store(&sandbox, Some(path)));
+    for store in named.chain([(clients::named("claude").unwrap().open)(&env, None)]) {
+        assert_eq!(store.find(ID).unwrap().unwrap().path, log);
+    }
+}
+
+#[test]
+fn a_folder_of_code_named_projects_is_no_store() {
+    let sandbox = Sandbox::new();
+    sandbox.write("projects/shop/cart.py", "");
+    assert_eq!(store(&sandbox, Some(&sandbox.home)).root(), sandbox.home);
+}
+
+#[test]
+fn another_clients_log_is_not_taken_for_a_session() {
+    let sandbox = Sandbox::new();
+    let path = save(&sandbox, &[json!({"type": "message", "id": "1", "message": {"role": "user", "content": "hi"}})]);
+    let store = store(&sandbox, None);
+    assert_eq!(store.entry_at(&path).unwrap(), None);
+    assert!(store.read(&store.entries().unwrap()[0], &mut Notes::default()).is_err());
+}
