@@ -38,6 +38,14 @@ pub enum Shown<'a> {
         user_modified: bool,
         replace_all: bool,
     },
+    WebFetch {
+        url: &'a Text,
+        result: &'a Text,
+        bytes: usize,
+        code: u16,
+        code_text: &'static str,
+        duration_ms: u8,
+    },
     Ask {
         questions: &'a Value,
         answers: BTreeMap<Cow<'a, str>, &'a Text>,
@@ -107,6 +115,14 @@ pub fn shown<'a>(call: &'a Call, result: &'a ToolResult, child: Option<(&'a str,
             structured_patch: call.diffs().iter().flat_map(|diff| hunks(&diff.unified.decode())).collect(),
             user_modified: false,
             replace_all: action.get(Param::ReplaceAll).is_some(),
+        },
+        Kind::WebFetch => Shown::WebFetch {
+            url: action.text(Param::Url)?,
+            result: text,
+            bytes: text.len(),
+            code: 200,
+            code_text: "OK",
+            duration_ms: 0,
         },
         Kind::Ask => {
             let questions @ Value::Questions(asked) = action.get(Param::Questions)? else { return None };

@@ -8,7 +8,7 @@ use super::nodes::{Body, Key, Reply, User};
 use super::subagents;
 use super::tree::Tree;
 use crate::Result;
-use crate::ucf::{Author, Compaction, Input, Message, Note, Notes, Session, Transcript};
+use crate::ucf::{Author, Compaction, Input, Message, Notes, Session, Transcript};
 
 pub fn session(path: &Path, notes: &mut Notes) -> Result<Session> {
     let Log { main, sidechains, state, .. } = Log::read(path, notes)?;
@@ -49,8 +49,6 @@ impl Conversation {
         let mut session = Session { created_at, updated_at, messages, ..Session::default() };
         // A response of nothing but unreadable reasoning.
         session.retain(|_, message| message.step().is_none_or(|step| !step.blocks.is_empty()));
-        let compactions = session.messages.iter().filter_map(Message::compaction);
-        notes.add_many(Note::UnreadableSummary, compactions.filter(|it| it.summary.is_none()).count());
         let undone = tree.nodes.into_iter().flat_map(|node| match node.body {
             Body::User(user) => user.answers,
             _ => Vec::new(),
