@@ -1,0 +1,139 @@
+//! The agents that an app drives, and their stores.
+
+use std::collections::BTreeMap;
+use std::path::Path;
+
+use serde::Deserialize;
+
+use super::App;
+use super::records::{Cursor, ModelSelection};
+use crate::Environment;
+use crate::clients::{self, Agent, Client, Store};
+use crate::storage::files;
+
+/// The apps' name for each agent whose sessions can be read, ours, and the variable that moves its home.
+const DRIVERS: [(&str, &str, Option<&str>); 4] = [
+    ("codex", "codex", Some("CODEX_HOME")),
+    ("claudeAgent", "claudecode", Some("CLAUDE_CONFIG_DIR")),
+    ("opencode", "opencode", None),
+    ("grok", "grok", None),
+];
+
+/// An agent as the app has it set up. T3 Code can have several of one driver, each with a home of its own.
+pub struct Instance {
+    pub id: String,
+    pub driver: &'static str,
+    pub client: &'static Client,
+    pub store: Box<dyn Store>,
+    pub enabled: bool,
+    environment: Environment,
+}
+
+pub struct Agents {
+    pub instances: Vec<Instance>,
+    /// What the app's settings give a new thread.
+    pub preferred: Option<ModelSelection>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(rename_all = "camelCase", default)]
+struct Settings {
+    providers: BTreeMap<String, Config>,
+    provider_instances: BTreeMap<String, Configured>,
+    default_model_selection: Option<ModelSelection>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Configured {
+    driver: String,
+    enabled: Option<bool>,
+    config: Option<Config>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(rename_all = "camelCase", default)]
+struct Config {
+    enabled: Option<bool>,
+    home_path: String,
+}
+
+impl Agents {
+    /// Like the app, this takes settings that it cannot read as the defaults.
+    pub fn of(folder: &Path, environment: &Environment) -> Self {
+        let text = files::read_text(&folder.join("settings.json")).unwrap_or_default();
+        let mut settings: Settings = serde_json::from_str(&text).unwrap_or_default();
+        let built_in = DRIVERS.map(|(driver, ..)| {
+            let plain = Configured { driver: driver.into(), enabled: None, config: settings.providers.remove(driver) };
+            (driver.to_owned(), settings.provider_instances.remove(driver).unwrap_or(plain))
+        });
+        let all = built_in.into_iter().chain(settings.provider_instances);
+        let instances = all.filter_map(|(id, configured)| Instance::open(id, configured, environment)).collect();
+        Self { instances, preferred: settings.default_model_selection }
+    }
+
+    pub fn named(&self, id: &str) -> Option<&Instance> {
+        self.instances.iter().find(|instance| instance.id == id)
+    }
+}
+
+impl Instance {
+    fn open(id: String, configured: Configured, environment: &Environment) -> Option<Self> {
+        let (driver, client, variable) = DRIVERS.into_iter().find(|(driver, ..)| *driver == configured.driver)?;
+        let (client, config) = (clients::named(client)?, configured.config.unwrap_or_default());
+        let mut environment = environment.clone();
+        if let Some(variable) = variable.filter(|_| !config.home_path.trim().is_empty()) {
+            environment.variables.insert(variable.into(), config.home_path.trim().into());
+        }
+        let enabled = configured.enabled.or(config.enabled).unwrap_or(true);
+        Some(Self { id, driver, client, store: (client.open)(&environment, None), enabled, environment })
+    }
+
+    /// Its store, with nothing remembered of it.
+    pub fn reopened(&self) -> Box<dyn Store> {
+        (self.client.open)(&self.environment, None)
+    }
+
+    /// Which agent it is, if a written session can be bound to it.
+    pub fn agent(&self) -> Option<Agent> {
+        match self.driver {
+            "codex" => Some(Agent::Codex),
+            "claudeAgent" => Some(Agent::ClaudeCode),
+            _ => None,
+        }
+    }
+
+    /// The model for a user who has no thread on this agent: the agent's configured one, else the app's default.
+    pub fn default_model(&self, app: App) -> String {
+        let configured = match self.agent() {
+            Some(Agent::Codex) => clients::codex::configured_model(&self.environment),
+            _ => clients::claudecode::configured_model(&self.environment),
+        };
+        configured.unwrap_or_else(|| match (app, self.agent()) {
+            (App::T3, Some(Agent::Codex)) => "gpt-6-astra".into(),
+            (App::T3, _) => "claude-fable-5-1".into(),
+            (App::Synara, Some(Agent::Codex)) => "gpt-5.5".into(),
+            (App::Synara, _) => "claude-sonnet-4-6".into(),
+        })
+    }
+}
+
+impl Cursor {
+    /// The cursor that binds `thread` to a session of `agent`.
+    pub fn new(agent: Option<Agent>, thread: &str, session: &str) -> Self {
+        match agent {
+            Some(Agent::Codex) => Self { thread_id: Some(session.into()), ..Self::default() },
+            _ => Self { thread_id: Some(thread.into()), resume: Some(session.into()), ..Self::default() },
+        }
+    }
+
+    /// The id of the session that it names.
+    pub fn session(self, driver: &str) -> Option<String> {
+        if driver == "codex" { self.thread_id } else { self.resume.or(self.session_id) }
+    }
+}
+
+/// The id of the native session that is written for a thread. It differs, so that either id names one session.
+pub fn native_id(thread: &str) -> String {
+    clients::derived_id(thread, "native session").to_string()
+}

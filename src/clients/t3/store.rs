@@ -1,0 +1,305 @@
+//! An app's state folder: its database, its attachments, and the agents' stores that its threads point into.
+
+use std::collections::HashSet;
+use std::path::{Path, PathBuf};
+use std::sync::OnceLock;
+
+use serde::Deserialize;
+
+use super::agents::{Agents, Instance, native_id};
+use super::catalog::{Catalog, Thread};
+use super::read::{self, Attachments};
+use super::schema::{EVENTS, MESSAGES, Schema};
+use super::timeline::{ACTIVITIES, Timeline};
+use super::write::ThreadWriter;
+use super::{App, merge, v2};
+use crate::clients::{Binding, Entry, Store, Summary, WriteOptions, Writer};
+use crate::storage::sqlite::Reader;
+use crate::storage::{files, process};
+use crate::ucf::{Message, Note, Notes, Session, Timestamp, title};
+use crate::{Environment, Error, Result};
+
+const FIRST_GENERATION: &str = "state.sqlite";
+const SECOND_GENERATION: &str = "statev2.sqlite";
+/// The title of a thread that has not been given one.
+const UNTITLED: &str = "New thread";
+const DEEPEST_SUBAGENT: usize = 32;
+
+pub struct AppStore {
+    pub app: App,
+    pub folder: PathBuf,
+    pub database: Reader,
+    pub attachments: Attachments,
+    pub now: Timestamp,
+    environment: Environment,
+    catalog: OnceLock<Catalog>,
+    agents: OnceLock<Agents>,
+}
+
+/// The database that `path` means: itself, or the newest generation in a state folder or in an app's home.
+fn locate(path: &Path) -> PathBuf {
+    if path.is_file() || !path.exists() && path.extension().is_some_and(|name| name == "sqlite" || name == "db") {
+        return path.into();
+    }
+    let folders = [path.join("userdata"), path.into()];
+    let candidates =
+        folders.iter().flat_map(|folder| [SECOND_GENERATION, FIRST_GENERATION].map(|name| folder.join(name)));
+    let expected = &folders[usize::from(path.ends_with("userdata"))];
+    candidates.into_iter().find(|file| file.is_file()).unwrap_or_else(|| expected.join(FIRST_GENERATION))
+}
+
+impl AppStore {
+    pub fn open(app: App, environment: &Environment, path: Option<&Path>) -> Self {
+        let (variable, default) = match app {
+            App::T3 => ("T3CODE_HOME", ".t3"),
+            App::Synara => ("SYNARA_HOME", ".synara"),
+        };
+        let home = environment.path(variable).unwrap_or_else(|| environment.home.join(default));
+        let database = locate(path.unwrap_or(&home.join("userdata")));
+        let folder = database.parent().unwrap_or(&home).to_owned();
+        Self {
+            app,
+            attachments: Attachments::new(&folder),
+            folder,
+            database: Reader::new(database),
+            now: environment.now,
+            environment: environment.clone(),
+            catalog: OnceLock::new(),
+            agents: OnceLock::new(),
+        }
+    }
+
+    /// The file that names the app's living process. SQLite's own side files outlive the app, and tell nothing.
+    fn sign_of_life(&self) -> Option<PathBuf> {
+        #[derive(Deserialize)]
+        struct Owner {
+            pid: u32,
+        }
+        let signs =
+            ["server-runtime.json", "state.sqlite.lifecycle-lock/owner.json"].map(|name| self.folder.join(name));
+        signs.into_iter().find(|sign| {
+            let owner = |text: String| serde_json::from_str::<Owner>(&text);
+            files::read_text(sign).is_ok_and(|text| owner(text).is_ok_and(|owner| process::is_alive(owner.pid)))
+        })
+    }
+
+    fn refuse_if_running(&self, consequence: &str) -> Result<()> {
+        let (Some(sign), label) = (self.sign_of_life(), self.app.label()) else { return Ok(()) };
+        let hint = format!("quit {label} and run this again; if it is not running, delete {}", sign.display());
+        Err(Error::refused(format!("{label} is running, and {consequence}"), hint))
+    }
+
+    pub fn catalog(&self) -> Result<&Catalog> {
+        if let Some(catalog) = self.catalog.get() {
+            return Ok(catalog);
+        }
+        // A copy beside the live database is not locked.
+        if self.app == App::Synara && self.root().ends_with(FIRST_GENERATION) {
+            self.refuse_if_running("locks its database even against readers")?;
+        }
+        let catalog = self.database.read(Catalog::load)?;
+        match catalog.schema.unreadable(self.app) {
+            Some(reason) => Err(Error::unreadable(self.root(), reason)),
+            None => Ok(self.catalog.get_or_init(|| catalog)),
+        }
+    }
+
+    pub fn agents(&self) -> &Agents {
+        self.agents.get_or_init(|| Agents::of(&self.folder, &self.environment))
+    }
+
+    /// Whether the app has moved on to its second generation, which leaves the first one's file behind.
+    pub fn is_v2(&self) -> Result<bool> {
+        let superseded = self.root().ends_with(FIRST_GENERATION) && self.folder.join(SECOND_GENERATION).exists();
+        Ok(self.catalog()?.schema.is_v2() || superseded)
+    }
+
+    /// The native session of a thread, or the one that waits to be imported under that id.
+    pub fn native(&self, id: &str) -> Result<Option<(&Instance, Entry)>> {
+        let (instances, session): (Vec<&Instance>, _) = match self.catalog()?.threads.get(id) {
+            Some(Thread { bound: Some(bound), .. }) => {
+                (Vec::from_iter(self.agents().named(&bound.instance)), bound.session.clone())
+            }
+            None if self.is_v2()? => {
+                (self.agents().instances.iter().filter(|i| i.agent().is_some()).collect(), native_id(id))
+            }
+            _ => return Ok(None),
+        };
+        for instance in
+            instances.into_iter().filter(|instance| files::is_plain_name(&session) && instance.store.exists())
+        {
+            if let Some(entry) = instance.store.find(&session)? {
+                return Ok(Some((instance, entry)));
+            }
+        }
+        Ok(None)
+    }
+
+    fn entry(&self, id: &str) -> Entry {
+        Entry { id: id.into(), path: self.root().into() }
+    }
+
+    fn shown(&self, id: &str, notes: &mut Notes) -> Result<v2::Shown> {
+        let schema = &self.catalog()?.schema;
+        if !schema.is_v2() {
+            let items = self.database.read(|database| Timeline::new(database, schema, id, notes).whole())?;
+            return Ok(v2::Shown { items, ..v2::Shown::default() });
+        }
+        let mut shown = self.database.read(|database| v2::shown(database, schema, id, notes))?;
+        let left_behind = Reader::new(self.folder.join(FIRST_GENERATION));
+        if shown.migrated && schema.has_table(ACTIVITIES) {
+            shown.add_work(self.database.read(|database| Timeline::new(database, schema, id, notes).work())?);
+        } else if shown.migrated && left_behind.path().exists() {
+            shown.add_work(
+                left_behind.read(|database| Timeline::new(database, &Schema::of(database)?, id, notes).work())?,
+            );
+        }
+        Ok(shown)
+    }
+
+    fn read_thread<'a>(&'a self, id: &'a str, above: &mut HashSet<&'a str>, notes: &mut Notes) -> Result<Session> {
+        let catalog = self.catalog()?;
+        let mut native_notes = Notes::default();
+        let native = self.native(id).and_then(|found| {
+            found.map(|(instance, entry)| instance.store.read(&entry, &mut native_notes)).transpose()
+        });
+        let Some(thread) = catalog.threads.get(id) else {
+            notes.merge(&native_notes);
+            return native?.ok_or_else(|| Error::unreadable(self.root(), format!("there is no thread {id}")));
+        };
+        // The app's own rows are still the conversation when the agent's log cannot be read.
+        notes.add_many(Note::DamagedRecord, native.is_err().into());
+        notes.merge(&native_notes);
+        let native = native.ok().flatten().unwrap_or_default();
+
+        let mut shown = self.shown(id, notes)?;
+        let messages = merge::merge(read::messages(shown.items, &self.attachments), native.messages, notes);
+        let mut children = native.children;
+        above.insert(id);
+        let own_children = catalog.children.get(id).filter(|_| children.is_empty());
+        for child in own_children.into_iter().flatten() {
+            let is_sound = !above.contains(&**child) && above.len() < DEEPEST_SUBAGENT;
+            match is_sound.then(|| self.read_thread(child, above, notes)) {
+                Some(Ok(session)) if session.messages.is_empty() => {}
+                Some(Ok(session)) => {
+                    children.push(Session { parent_call: shown.parent_calls.remove(child), ..session })
+                }
+                _ => notes.add(Note::MissingChild),
+            }
+        }
+        above.remove(id);
+        // Synara's own dates of an imported thread are those of the import.
+        let began = [thread.created_at, native.created_at, messages.first().and_then(Message::time)];
+        Ok(Session {
+            title: thread.title.clone().filter(|title| title != UNTITLED),
+            model: native.model.or_else(|| Some(thread.selection.as_ref()?.model.clone())),
+            cwd: catalog.cwd(thread).or(native.cwd),
+            branch: thread.branch.clone().or(native.branch),
+            created_at: began.into_iter().flatten().min(),
+            updated_at: messages.iter().filter_map(Message::time).chain(native.updated_at).max().or(thread.updated_at),
+            messages,
+            children,
+            ..Session::default()
+        })
+    }
+}
+
+impl Store for AppStore {
+    fn root(&self) -> &Path {
+        self.database.path()
+    }
+
+    fn entries(&self) -> Result<Vec<Entry>> {
+        Ok(self.catalog()?.threads.keys().map(|id| self.entry(id)).collect())
+    }
+
+    fn find(&self, id: &str) -> Result<Option<Entry>> {
+        Ok((self.catalog()?.threads.contains_key(id) || self.native(id)?.is_some()).then(|| self.entry(id)))
+    }
+
+    fn entry_at(&self, _: &Path) -> Result<Option<Entry>> {
+        Ok(None)
+    }
+
+    fn summary(&self, entry: &Entry) -> Result<Option<Summary>> {
+        let catalog = self.catalog()?;
+        // A subagent's thread whose parent was deleted is all that is left of it.
+        let is_child = |thread: &Thread| thread.parent.as_ref().is_some_and(|id| catalog.threads.contains_key(id));
+        let listed = catalog.threads.get(&entry.id).filter(|thread| thread.has_messages && !is_child(thread));
+        let Some(thread) = listed else { return Ok(None) };
+        let title = match thread.title.as_deref().filter(|title| *title != UNTITLED) {
+            Some(title) => title::one_line(title),
+            None => self.shown(&entry.id, &mut Notes::default())?.items.iter().find_map(|item| match &item.body {
+                read::Body::Prompt(text, _) => title::from_prompt(text),
+                _ => None,
+            }),
+        };
+        Ok(Some(Summary {
+            title,
+            cwd: catalog.cwd(thread),
+            model: thread.selection.as_ref().map(|selection| selection.model.clone()),
+            created_at: thread.created_at,
+            updated_at: thread.updated_at,
+        }))
+    }
+
+    fn fingerprint(&self, entry: &Entry) -> Result<String> {
+        let catalog = self.catalog()?;
+        // Starting and stopping the app adds events too, but none of these.
+        let query = if catalog.schema.is_v2() {
+            format!("SELECT count(*) || '@' || coalesce(max(updated_at), '') FROM {} WHERE thread_id = ?1", v2::ITEMS)
+        } else {
+            format!(
+                "SELECT coalesce((SELECT sequence FROM {EVENTS} WHERE aggregate_kind = 'thread' AND stream_id = ?1 \
+                 AND event_type IN ('thread.message-sent', 'thread.activity-appended', 'thread.reverted', \
+                 'thread.proposed-plan-upserted', 'thread.conversation-rolled-back') ORDER BY sequence DESC LIMIT 1), \
+                 (SELECT count(*) FROM {MESSAGES} WHERE thread_id = ?1)) || ''"
+            )
+        };
+        let rows: String =
+            self.database.read(|database| database.prepare_cached(&query)?.query_row([&entry.id], |row| row.get(0)))?;
+        let native = self.native(&entry.id).ok().flatten();
+        let native = native.and_then(|(instance, entry)| instance.store.fingerprint(&entry).ok()).unwrap_or_default();
+        let title = catalog.threads.get(&entry.id).and_then(|thread| thread.title.as_deref()).unwrap_or_default();
+        Ok(format!("{rows} {native} {:x}", xxhash_rust::xxh3::xxh3_64(title.as_bytes())))
+    }
+
+    fn read(&self, entry: &Entry, notes: &mut Notes) -> Result<Session> {
+        self.read_thread(&entry.id, &mut HashSet::new(), notes)
+    }
+
+    fn bindings(&self) -> Result<Vec<Binding>> {
+        let binding = |(id, thread): (&String, &Thread)| {
+            let bound = thread.bound.as_ref()?;
+            let client = self.agents().named(&bound.instance)?.client.name;
+            Some(Binding { thread: id.clone(), client, session: bound.session.clone() })
+        };
+        Ok(self.catalog()?.threads.iter().filter_map(binding).collect())
+    }
+
+    fn is_running(&self) -> Option<bool> {
+        Some(self.sign_of_life().is_some())
+    }
+
+    fn format(&self) -> Result<Option<String>> {
+        let schema = &self.catalog()?.schema;
+        let generation = if schema.is_v2() { "second generation, " } else { "" };
+        Ok(Some(format!("{generation}migration {}", schema.migration)))
+    }
+
+    fn writer(&self, options: &WriteOptions) -> Result<Box<dyn Writer + '_>> {
+        let (label, path) = (self.app.label(), self.root().display());
+        if !self.exists() {
+            let hint = format!("start {label} once, quit it and run this again");
+            return Err(Error::refused(format!("{label} has no database at {path}"), hint));
+        }
+        if self.app == App::Synara || !self.is_v2()? {
+            self.refuse_if_running("would pass over a thread that is added now")?;
+            if let Some(reason) = self.catalog()?.schema.unwritable(self.app) {
+                let hint = format!("port to codex or claudecode instead, and import that session in {label}");
+                return Err(Error::refused(format!("{path} cannot be written safely: {reason}"), hint));
+            }
+        }
+        Ok(Box::new(ThreadWriter::new(self, options)?))
+    }
+}

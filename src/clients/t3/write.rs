@@ -1,0 +1,212 @@
+//! A thread that can be continued: a native session, the events that show it, and the cursor that binds the two.
+
+use std::collections::{HashMap, HashSet};
+
+use super::App;
+use super::agents::{Instance, native_id};
+use super::catalog::Catalog;
+use super::check;
+use super::events::{self, Stream};
+use super::records::{Cursor, ModelSelection, RUNTIME_MODE, Runtime};
+use super::schema::{CURSORS, EVENTS, MESSAGES, PROJECTS, THREADS, text};
+use super::store::AppStore;
+use crate::clients::{Card, Entry, Resume, Store, WriteOptions, Writer, derived_id};
+use crate::storage::plan::{IndexEdit, Plan, Row, Rows, Selection, Witness};
+use crate::ucf::dialect::Limits;
+use crate::ucf::{Json, Notes, Session};
+use crate::{Error, Result};
+
+const OWN_EVENTS: &str = "aggregate_kind = 'thread' AND stream_id = ?1";
+
+pub struct ThreadWriter<'a> {
+    pub store: &'a AppStore,
+    pub instance: &'a Instance,
+    pub selection: ModelSelection,
+    catalog: &'a Catalog,
+    native: Box<dyn Writer + 'a>,
+    /// The projects that are not deleted, by their folder with links resolved.
+    projects: HashMap<String, &'a str>,
+    /// The second generation's events are not known, so the app's own importer has to make the thread.
+    native_only: bool,
+}
+
+impl<'a> ThreadWriter<'a> {
+    pub fn new(store: &'a AppStore, options: &WriteOptions) -> Result<Self> {
+        let catalog = store.catalog()?;
+        let (instance, usual) = choose_agent(store, catalog, options)?;
+        let (model, model_options) = match (&options.model, usual) {
+            (Some(model), _) => (model.trim().to_owned(), None),
+            (None, Some(usual)) => (usual.model.clone(), usual.options.clone()),
+            (None, None) => (instance.default_model(store.app), None),
+        };
+        let has_instances = store.app == App::T3 && catalog.schema.has(CURSORS, "provider_instance_id");
+        let selection = ModelSelection {
+            instance_id: has_instances.then(|| instance.id.clone()),
+            provider: (!has_instances).then(|| instance.driver.into()),
+            model,
+            options: model_options,
+        };
+        let native =
+            instance.store.writer(&WriteOptions { model: options.model.clone(), ..WriteOptions::default() })?;
+        let live = catalog.projects.iter().filter(|(_, project)| !project.deleted);
+        let projects = live.map(|(id, project)| (resolved(&project.root), id.as_str())).collect();
+        Ok(Self { store, instance, selection, catalog, native, projects, native_only: store.is_v2()? })
+    }
+
+    /// The project for a folder. A new one has the same id in every plan, so that the plans of one run share it.
+    fn project(&self, cwd: &str) -> String {
+        if let Some(id) = self.projects.get(cwd) {
+            return (*id).into();
+        }
+        let mut id = derived_id(cwd, "project").to_string();
+        while self.catalog.projects.contains_key(&id) {
+            id = derived_id(&id, "successor").to_string();
+        }
+        id
+    }
+
+    fn cursor(&self, id: &str, cwd: &str) -> Row {
+        let cursor = Cursor::new(self.instance.agent(), id, &native_id(id));
+        Row::new(CURSORS)
+            .text("thread_id", id)
+            .text("provider_name", self.instance.driver)
+            .text("adapter_key", self.instance.driver)
+            .text("provider_instance_id", &*self.instance.id)
+            .text("runtime_mode", RUNTIME_MODE)
+            .text("status", "stopped")
+            .text("last_seen_at", self.store.now.to_string())
+            .text("resume_cursor_json", Json::of(&cursor).as_str())
+            .text("runtime_payload_json", Json::of(&Runtime { cwd: Some(cwd.into()), model: None }).as_str())
+    }
+
+    fn native_cards(cards: &[&Card]) -> Vec<Card> {
+        cards.iter().map(|&card| Card { id: native_id(&card.id), ..card.clone() }).collect()
+    }
+}
+
+fn resolved(root: &str) -> String {
+    dunce::canonicalize(root).map_or_else(|_| root.into(), |path| path.to_string_lossy().into_owned())
+}
+
+/// The agent of the thread that the user ran last, with its model; else the app's default; else one that is installed.
+fn choose_agent<'a>(
+    store: &'a AppStore,
+    catalog: &'a Catalog,
+    options: &WriteOptions,
+) -> Result<(&'a Instance, Option<&'a ModelSelection>)> {
+    let agents = store.agents();
+    let fits = |instance: &&Instance| {
+        instance.enabled && instance.agent().is_some_and(|agent| options.agent.is_none_or(|chosen| chosen == agent))
+    };
+    let usable =
+        |selection: &'a ModelSelection| Some((agents.named(selection.instance()?).filter(fits)?, Some(selection)));
+    let run = catalog.threads.values().filter(|thread| thread.has_run && thread.parent.is_none());
+    let used = run.filter_map(|thread| Some((thread.updated_at, usable(thread.selection.as_ref()?)?)));
+    let latest = used.max_by_key(|(time, _)| *time).map(|(_, choice)| choice);
+    let installed = || agents.instances.iter().filter(fits).min_by_key(|instance| !instance.store.exists());
+    let choice = latest.or_else(|| usable(agents.preferred.as_ref()?)).or_else(|| Some((installed()?, None)));
+    choice.ok_or_else(|| {
+        let label = store.app.label();
+        let reason = format!("a thread needs Codex or Claude Code behind it, and {label} has that agent turned off");
+        Error::refused(reason, format!("turn it on in the settings of {label}"))
+    })
+}
+
+impl Writer for ThreadWriter<'_> {
+    fn limits(&self) -> Limits {
+        self.native.limits()
+    }
+
+    fn plan<'a>(&'a self, session: &'a Session, id: &str, notes: &mut Notes) -> Result<Plan<'a>> {
+        let mut plan = self.native.plan(session, &native_id(id), notes)?;
+        if self.native_only {
+            return Ok(plan);
+        }
+        let (database, cwd) = (self.store.root().to_owned(), session.cwd.as_deref().unwrap_or_default());
+        let project = self.project(cwd);
+        let mut rows = Rows { database: database.clone(), back_up: true, ..Rows::default() };
+        if !self.catalog.projects.get(&project).is_some_and(|known| known.projected) {
+            let unused = format!(
+                "aggregate_kind = 'project' AND stream_id = ?1 \
+                 AND NOT EXISTS (SELECT 1 FROM {PROJECTS} WHERE project_id = ?1) \
+                 AND NOT EXISTS (SELECT 1 FROM {EVENTS} AS thread \
+                     WHERE thread.event_type = 'thread.created' AND instr(thread.payload_json, ?1))"
+            );
+            let created = events::project_created(self, &project, cwd, session)?;
+            rows.shared.push((created, Selection::new(EVENTS, &unused, &project, &[])));
+        }
+        rows.inserts = Stream::write(self, (id, &project), session, &mut plan, notes)?;
+        rows.inserts.push(self.cursor(id, cwd));
+        rows.owned = vec![
+            Selection::new(EVENTS, OWN_EVENTS, id, &["event_id"]),
+            Selection::new(CURSORS, "thread_id = ?1", id, &["resume_cursor_json"]),
+        ];
+        // Once the app has built its own rows from the events, taking the events away would leave those behind.
+        for table in [THREADS, MESSAGES] {
+            plan.witnesses.push(Witness::Rows(database.clone(), Selection::new(table, "thread_id = ?1", id, &[])));
+        }
+        plan.databases.push(rows);
+        plan.path = database;
+        Ok(plan)
+    }
+
+    fn index(&self, added: &[&Card], removed: &[&Card]) -> Result<Vec<IndexEdit>> {
+        let (added, removed) = (Self::native_cards(added), Self::native_cards(removed));
+        let (added, removed) = (Vec::from_iter(&added), Vec::from_iter(&removed));
+        let mut edits = self.native.index(&added, &removed)?;
+        // An undo does not say which agent the threads were given.
+        let mut seen = HashSet::from([self.instance.store.root()]);
+        for Instance { store, .. } in self.store.agents().instances.iter().filter(|other| other.agent().is_some()) {
+            if !removed.is_empty() && store.exists() && seen.insert(store.root()) {
+                edits.extend(store.writer(&WriteOptions::default())?.index(&[], &removed)?);
+            }
+        }
+        Ok(edits)
+    }
+
+    fn violations(&self, written: &Entry) -> Result<Vec<String>> {
+        let mut violations = Vec::new();
+        self.store.database.read(|database| {
+            let own = (&*format!("WHERE {OWN_EVENTS}"), Some(&*written.id));
+            self.catalog.schema.each(database, (EVENTS, &["event_type", "payload_json"]), own, |row| {
+                let [kind, payload] = [0, 1].map(|column| text(row, column).unwrap_or_default());
+                violations.extend(check::payload(self.store.app, &kind, &payload).err());
+            })
+        })?;
+        // This writer's store of the agent may have been listed before the session was written.
+        match self.instance.reopened().find(&native_id(&written.id))? {
+            Some(native) => violations.extend(self.native.violations(&native)?),
+            None => violations.push(format!("the thread's session is not in {}", self.instance.client.label)),
+        }
+        Ok(violations)
+    }
+
+    fn resume(&self, id: &str) -> Resume {
+        let (label, agent) = (self.store.app.label(), self.instance.client.label);
+        let steps = match self.store.app {
+            App::T3 if self.native_only => format!(
+                "In {label}, import the project's {agent} sessions from the welcome flow; this one is {}",
+                native_id(id)
+            ),
+            App::T3 => format!("Start {label} and open the thread; one over three days old is under Settled"),
+            App::Synara => format!("Start {label} and open the thread under its project"),
+        };
+        Resume { command: Vec::new(), steps: Some(steps) }
+    }
+
+    fn notices(&self) -> Vec<String> {
+        let (label, agent) = (self.store.app.label(), self.instance.client.label);
+        let place = self.instance.store.root().display();
+        let own = if self.native_only {
+            format!(
+                "this {label} has a statev2.sqlite, which chatport does not write: only a {agent} session goes to {place}"
+            )
+        } else {
+            let model = &self.selection.model;
+            format!(
+                "{label} will continue with {agent} on {model}, from a session in {place} (--agent and --model change that)"
+            )
+        };
+        [own].into_iter().chain(self.native.notices()).collect()
+    }
+}
