@@ -178,7 +178,8 @@ impl Reader {
                 Some(Role::Assistant) => {
                     item.content.texts().into_iter().for_each(|text| self.block(Block::Text(text), stamp, notes));
                 }
-                None => notes.add(Note::InjectedText),
+                Some(Role::Developer) => notes.add(Note::InjectedText),
+                None => notes.add(Note::UnknownRecord),
             },
             Type::AgentMessage => self.input(speech::mail(item, notes), stamp, notes),
             Type::Reasoning => {

@@ -197,6 +197,8 @@ pub struct Payload<'a> {
 pub enum Role {
     User,
     Assistant,
+    #[serde(alias = "system")]
+    Developer,
 }
 
 impl Payload<'_> {

@@ -136,15 +136,23 @@ pub struct Earlier {
 
 impl Rollout {
     pub fn open(path: &Path, notes: &mut Notes) -> Result<Self> {
+        const MOST_LEADING_LINES: usize = 8;
         let mut lines = Lines::open(path)?;
-        let Some(line) = lines.next(notes)? else { return Ok(Self { header: Header::default(), lines }) };
-        let text = without_instructions(line.as_str());
-        if let Some(header) = serde_json::from_str(&text).ok().and_then(|meta| Header::of(meta, &text, notes)) {
-            return Ok(Self { header, lines });
+        for _ in 0..MOST_LEADING_LINES {
+            let Some(line) = lines.next(notes)? else { break };
+            if !line.as_str().contains('{') {
+                notes.add(Note::DamagedRecord);
+                continue;
+            }
+            let text = without_instructions(line.as_str());
+            if let Some(header) = serde_json::from_str(&text).ok().and_then(|meta| Header::of(meta, &text, notes)) {
+                return Ok(Self { header, lines });
+            }
+            // The line is damaged or no header, so it is read again with the rest. A later header would be a parent's.
+            let salvaged = line.records(&mut Notes::default()).find_map(|meta| Header::of(meta, &text, notes));
+            return Ok(Self { header: salvaged.unwrap_or_default(), lines: Lines::open(path)? });
         }
-        // The first line is damaged or no header, so it is read again with the rest.
-        let salvaged = line.records(&mut Notes::default()).find_map(|meta| Header::of(meta, &text, notes));
-        Ok(Self { header: salvaged.unwrap_or_default(), lines: Lines::open(path)? })
+        Ok(Self { header: Header::default(), lines })
     }
 
     /// The files that come before this one, oldest first. `locate` finds a rollout by its id.

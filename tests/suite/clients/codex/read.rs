@@ -212,3 +212,10 @@ fn a_log_reads_the_same_however_it_was_saved() {
         assert_eq!(read_text(saved), read_text(clean));
     }
 }
+
+#[test]
+fn the_header_is_found_under_a_line_of_prose_and_an_unknown_role_is_no_instruction() {
+    let (session, notes) = read_text(format!("```jsonl\n{}", log(0, &[header(ID, json!({})), message("oracle", "?")])));
+    assert_eq!(session.cwd.as_deref(), Some("/shop"));
+    assert_eq!(notes.iter().collect::<Vec<_>>(), [(Note::DamagedRecord, 1), (Note::UnknownRecord, 1)]);
+}
