@@ -37,7 +37,6 @@ pub static CLIENT: Client = Client {
 const ORIGINATOR: &str = "chatport";
 
 /// The model in the user's `config.toml`.
-#[allow(dead_code)]
 pub(super) fn configured_model(env: &Environment) -> Option<String> {
     Home::locate(env, None).config().ok()?.model
 }
