@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 use std::sync::OnceLock;
-use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::atomic::{AtomicUsize, Ordering};
 
 use rayon::prelude::*;
 
@@ -17,6 +17,8 @@ use crate::storage::jsonl::Lines;
 use crate::ucf::{Notes, Session};
 use crate::{Environment, Result};
 
+const FEW_SEARCHES: usize = 8;
+
 /// The folders of each session, by their name. A name has several only in a store that is broken or half cleaned.
 type Folders = BTreeMap<String, Vec<PathBuf>>;
 
@@ -27,7 +29,7 @@ pub struct DshStore {
     pub headers: Headers,
     root: PathBuf,
     folders: OnceLock<Folders>,
-    searched: AtomicBool,
+    searches: AtomicUsize,
 }
 
 impl DshStore {
@@ -47,7 +49,7 @@ impl DshStore {
             headers: Headers::default(),
             root,
             folders: OnceLock::new(),
-            searched: AtomicBool::new(false),
+            searches: AtomicUsize::new(0),
         }
     }
 
@@ -65,8 +67,8 @@ impl DshStore {
     /// The session with this id in each project that has one.
     pub fn copies(&self, id: &str) -> Result<Vec<Entry>> {
         let name = layout::escape(id);
-        // One search asks every project. A run that searches again lists them instead, once.
-        let places = match self.searched.swap(true, Ordering::Relaxed) {
+        // One port asks each project for the name. A run that goes on searching lists them instead, once.
+        let places = match self.searches.fetch_add(1, Ordering::Relaxed) >= FEW_SEARCHES {
             true => self.folders()?.get(&name).cloned().unwrap_or_default(),
             false => {
                 layout::folders(&self.root)?.map(|project| project.path.join(&name)).filter(|p| p.is_dir()).collect()

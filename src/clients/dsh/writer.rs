@@ -82,7 +82,7 @@ impl<'s> DshWriter<'s> {
                     "{} has this id already, and DSH lists no session at all if two projects share one",
                     other.path.display()
                 ),
-                "choose another id with --id",
+                "--again makes a copy under a new id, and --id names one",
             ));
         }
         // DSH migrates a log into a new file beside it, and locks a session that it has open.
