@@ -59,7 +59,7 @@ pub fn log(path: &Path, home: Option<&Path>, inherited: Inherited, notes: &mut N
         }
     }
     if !is_dsh {
-        return Err(Error::unreadable(path, "this is not a DSH session log"));
+        return Err(not_a_log(path));
     }
     let version = version.unwrap_or_default();
     notes.add_many(Note::NewerFormat, (version > NEWEST).into());
@@ -68,6 +68,10 @@ pub fn log(path: &Path, home: Option<&Path>, inherited: Inherited, notes: &mut N
     session.cwd = reader.moved_to.or(session.cwd);
     session.messages = reader.transcript.finish();
     Ok(Log { session, version, catalog: reader.catalog, started: reader.started })
+}
+
+pub fn not_a_log(path: &Path) -> Error {
+    Error::unreadable(path, "this is not a DSH session log")
 }
 
 /// Who wrote a message in the user's role. `None` for standing instructions, of which the target has its own.

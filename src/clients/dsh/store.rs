@@ -122,7 +122,12 @@ impl Store for DshStore {
         let Some(path) = log else { return Ok(None) };
         let mut lines = Lines::open(&path)?;
         let first = lines.next(&mut Notes::default())?;
-        Ok(first.and_then(|line| Some(Entry { id: Header::parse(line.as_str())?.id, path })))
+        if let Some(id) = first.and_then(|line| Some(Header::parse(line.as_str())?.id)) {
+            return Ok(Some(Entry { id, path }));
+        }
+        // A log whose header is damaged is still known by its name and its turns.
+        let beside = path.parent().filter(|_| LogName::of(&path).is_some()).map(layout::entry_in).transpose()?;
+        Ok(beside.flatten().map(|entry| Entry { path, ..entry }).filter(|entry| summary::of(entry).is_ok()))
     }
 
     fn summary(&self, entry: &Entry) -> Result<Option<Summary>> {

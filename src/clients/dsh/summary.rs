@@ -8,12 +8,12 @@ use super::data::UNKNOWN_MODEL;
 use super::records::{Body, Event, Header};
 use super::store::home_of;
 use super::{read, sidebar};
+use crate::Result;
 use crate::clients::{Entry, Summary};
 use crate::error::At;
 use crate::storage::files;
 use crate::storage::jsonl::Lines;
 use crate::ucf::{Author, Notes, Timestamp, title};
-use crate::{Error, Result};
 
 const TAIL: u64 = 8 * 1024;
 
@@ -22,7 +22,7 @@ pub fn of(entry: &Entry) -> Result<Option<Summary>> {
     let mut lines = Lines::open(&entry.path)?;
     let first = lines.next(notes)?;
     let header = first.as_ref().and_then(|line| Header::parse(line.as_str()));
-    let header = header.ok_or_else(|| Error::unreadable(&entry.path, "it does not start with a DSH session header"))?;
+    let (has_header, header) = (header.is_some(), header.unwrap_or_default());
     if header.parent().is_some() {
         return Ok(None);
     }
@@ -53,6 +53,9 @@ pub fn of(entry: &Entry) -> Result<Option<Summary>> {
                 _ => {}
             }
         }
+    }
+    if !has_header && !began {
+        return Err(read::not_a_log(&entry.path));
     }
     summary.title = known.or(summary.title).or(prompt);
     Ok(began.then_some(summary))

@@ -258,3 +258,15 @@ fn another_clients_log_is_not_taken_for_one() {
     let error = store.read(&store.find("s").unwrap().unwrap(), &mut Notes::default()).unwrap_err();
     assert!(error.to_string().ends_with("not a DSH session log"), "{error}");
 }
+
+#[test]
+fn a_damaged_header_does_not_cost_the_session() {
+    let sandbox = Sandbox::new();
+    let lines = format!("{{\"type\":\"sess\n{}\n{}\n", event("turn/start", json!({})), said("user", "Still here"));
+    let path = sandbox.write(".dsh/sessions/--shop--/s/session.jsonl", lines);
+    let store = store(&sandbox, None);
+    let entry = store.entry_at(&path).unwrap().unwrap();
+    assert_eq!(store.summary(&entry).unwrap().unwrap().title.as_deref(), Some("Still here"));
+    let (session, notes) = read_from(&*store, &entry.id);
+    assert_eq!((texts(&session.messages), notes.count(Note::DamagedRecord)), (vec!["Still here".into()], 1));
+}

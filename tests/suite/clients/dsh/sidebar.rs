@@ -97,3 +97,18 @@ fn an_old_title_cache_that_dsh_has_yet_to_take_over_is_not_shadowed() {
     put(&*store(&sandbox, None), &WriteOptions::default(), &greeting(&sandbox), "s").unwrap();
     assert_eq!(sandbox.files(".dsh/storages").len(), 1);
 }
+
+#[test]
+fn a_port_warns_of_the_upload_and_its_undo_restores_the_groups() {
+    let sandbox = Sandbox::new();
+    let original = WORKSPACES.replace("HOME", "\"/a\"");
+    let path = sandbox.write(".dsh/storages/workspace.json", &original);
+    let source = crate::sandbox::fixture("dsh/v0");
+    let from = ["port", "-f", "dsh", "--from-path", source.to_str().unwrap()];
+    let output = sandbox.run(&[&from[..], &["-t", "dsh", "--cwd", ".", "--validate"]].concat());
+    assert_eq!((output.code, output.stderr.matches("may upload").count()), (Some(0), 1), "{}", output.stderr);
+    assert_ne!(fs::read_to_string(&path).unwrap(), original);
+    sandbox.ok(&["undo", "--force"]);
+    assert_eq!(fs::read_to_string(&path).unwrap(), original);
+    assert_eq!(store(&sandbox, None).entries().unwrap(), []);
+}
