@@ -8,11 +8,11 @@ use regex::bytes::Regex;
 use serde::Deserialize;
 
 use super::common::family::Stored;
-use super::common::fields::Maybe;
 use super::common::log::{Item, Written};
 use super::common::records::{Header, Info, Model, Part, Record, Revert, Times};
 use crate::error::{At, Error, Result};
 use crate::storage::files::{self, Sink};
+use crate::storage::jsonl::Lenient;
 use crate::ucf::{Json, Note, Notes, Raw};
 
 /// A session's own record, in an export and in the legacy tree.
@@ -21,12 +21,12 @@ use crate::ucf::{Json, Note, Notes, Raw};
 pub struct SessionInfo {
     id: String,
     #[serde(rename = "parentID")]
-    parent: Maybe<String>,
-    title: Maybe<String>,
-    directory: Maybe<String>,
-    model: Maybe<Model>,
-    revert: Maybe<Revert>,
-    time: Maybe<Times>,
+    parent: Lenient<String>,
+    title: Lenient<String>,
+    directory: Lenient<String>,
+    model: Lenient<Model>,
+    revert: Lenient<Revert>,
+    time: Lenient<Times>,
 }
 
 impl SessionInfo {
@@ -43,7 +43,7 @@ impl SessionInfo {
 struct Export<'a> {
     info: SessionInfo,
     #[serde(borrow)]
-    messages: Vec<Maybe<Message<'a>>>,
+    messages: Vec<Lenient<Message<'a>>>,
 }
 
 #[derive(Deserialize)]

@@ -6,6 +6,7 @@ use rustc_hash::FxHashMap;
 
 use super::common::conversation::{self, Conversation, Dialect};
 use super::common::family::{Member, Stored};
+use super::common::fields::Field;
 use super::common::records::{Header, Info, Outcome, Part, PartKind, Record, Revert, Role, State};
 use super::{AFTER_REASONING, IMPORTED, MARKERS, UNKNOWN_MODEL, outcome, tools};
 use crate::storage::files;

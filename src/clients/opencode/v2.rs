@@ -4,23 +4,24 @@
 use serde::Deserialize;
 
 use super::common::database::{self, Tables};
-use super::common::fields::{Flag, Maybe, Words};
+use super::common::fields::{Flag, Words};
 use super::common::records::{
     Failure, Info, Model, Outcome, Part, PartKind, Record, Role, State, Status, Summarized, Times, Tokens,
 };
 use super::read::ABORTED;
+use crate::storage::jsonl::Lenient;
 use crate::ucf::{Json, Note, Notes, Text};
 
 #[derive(Default, Deserialize)]
 #[serde(default)]
 struct Data {
-    time: Maybe<Times>,
+    time: Lenient<Times>,
     text: Words,
-    files: Maybe<Vec<Content>>,
-    model: Maybe<Model>,
+    files: Lenient<Vec<Content>>,
+    model: Lenient<Model>,
     content: Vec<Content>,
-    tokens: Maybe<Tokens>,
-    error: Maybe<Fault>,
+    tokens: Lenient<Tokens>,
+    error: Lenient<Fault>,
     command: Words,
     output: Words,
     summary: Words,
@@ -33,12 +34,12 @@ struct Data {
 struct Content {
     #[serde(rename = "type")]
     kind: PartKind,
-    id: Maybe<String>,
-    name: Maybe<String>,
+    id: Lenient<String>,
+    name: Lenient<String>,
     text: Words,
     uri: Words,
-    mime: Maybe<String>,
-    time: Maybe<Times>,
+    mime: Lenient<String>,
+    time: Lenient<Times>,
     state: Option<ToolState>,
 }
 
@@ -50,8 +51,8 @@ struct ToolState {
     content: Vec<Content>,
     attachments: Vec<Content>,
     #[serde(alias = "metadata")]
-    structured: Maybe<Outcome>,
-    error: Maybe<Fault>,
+    structured: Lenient<Outcome>,
+    error: Lenient<Fault>,
 }
 
 #[derive(Deserialize)]
@@ -123,6 +124,6 @@ fn part(content: Content) -> Part {
 
 fn file(content: Content) -> Part {
     // Here no other part repeats a text file, so the reader must not take it for a mention.
-    let mime = Maybe(content.mime.0.filter(|mime| mime != "text/plain"));
+    let mime = Lenient(content.mime.0.filter(|mime| mime != "text/plain"));
     Part { kind: PartKind::File, mime, url: content.uri, filename: content.name, ..Part::default() }
 }

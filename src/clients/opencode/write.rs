@@ -8,7 +8,7 @@ use super::common::shapes::{self, Created, Part, Paths, Reply, Span, State, Toke
 use super::outcome::{self, Metadata};
 use super::read::ABORTED;
 use super::{AFTER_REASONING, IMPORTED, UNKNOWN_MODEL};
-use crate::ucf::{Author, Block, Call, Compaction, Message, Note, Notes, Session, Step, Text, title};
+use crate::ucf::{Author, Block, Call, Compaction, Message, Notes, Session, Step, Text, title};
 
 const BYTES_PER_TOKEN: usize = 4;
 
@@ -134,7 +134,6 @@ impl<'a> Composer<'a, '_> {
         let metadata = Metadata::new(call, result, children, self.setting.paths.cwd);
         let (input, time) = (&call.args, Span::of(call, start));
         if shapes::is_error_state(result) {
-            self.notes.add_many(Note::AttachmentReplaced, result.files.len());
             return self.log.part(&Part::tool(call, State::Error { input, error: &result.text, metadata, time }));
         }
         let subject = call.action.as_ref().and_then(|action| title::one_line(&action.subject()?.decode()));

@@ -8,6 +8,7 @@ use serde::Serialize;
 use uuid::Uuid;
 
 use super::common::database::Tables;
+use super::common::fields::Field;
 use super::common::log::{self, Links, Log};
 use super::common::records::Model;
 use super::common::shapes::Paths;

@@ -5,6 +5,7 @@ use std::ops::Range;
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::family::Member;
+use super::fields::Field;
 use super::records::{Header, Outcome, Part as Stored, PartKind, Record, State, Status};
 use crate::ucf::dialect::{Markers, Toolbox, Voice};
 use crate::ucf::{Author, Block, Call, File, Input, Note, Notes, Part, Step, Text, Timestamp, ToolResult, Transcript};

@@ -2,34 +2,24 @@
 
 use serde::{Deserialize, Deserializer};
 
-use crate::storage::jsonl;
+use crate::storage::jsonl::Lenient;
 use crate::ucf::{Json, Note, Notes, Raw, Stamp, Text, Timestamp};
 
-/// A small value, if it has the expected shape.
-#[derive(Clone)]
-pub struct Maybe<T>(pub Option<T>);
+/// Short ways to look at a [`Lenient`] field.
+pub trait Field<T> {
+    fn get(&self) -> Option<&T>;
 
-impl<T> Default for Maybe<T> {
-    fn default() -> Self {
-        Self(None)
+    fn is(&self, expected: &str) -> bool
+    where
+        T: AsRef<str>,
+    {
+        self.get().is_some_and(|value| value.as_ref() == expected)
     }
 }
 
-impl<T> Maybe<T> {
-    pub fn get(&self) -> Option<&T> {
+impl<T> Field<T> for Lenient<T> {
+    fn get(&self) -> Option<&T> {
         self.0.as_ref()
-    }
-}
-
-impl Maybe<String> {
-    pub fn is(&self, expected: &str) -> bool {
-        self.0.as_deref() == Some(expected)
-    }
-}
-
-impl<'de, T: Deserialize<'de>> Deserialize<'de> for Maybe<T> {
-    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        <&Raw>::deserialize(deserializer).map(|raw| Self(jsonl::parse(raw)))
     }
 }
 

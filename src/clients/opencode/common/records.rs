@@ -2,8 +2,9 @@
 
 use serde::Deserialize;
 
-use super::fields::{Flag, Maybe, When, Words};
+use super::fields::{Field, Flag, When, Words};
 use crate::clients::Summary;
+use crate::storage::jsonl::Lenient;
 use crate::ucf::{Json, Note, Notes, Session, Text, Timestamp, Usage};
 
 /// A session without its messages.
@@ -84,25 +85,25 @@ impl Record {
 pub struct Info {
     pub id: String,
     pub role: Role,
-    pub time: Maybe<Times>,
+    pub time: Lenient<Times>,
     #[serde(rename = "parentID")]
-    pub parent: Maybe<String>,
+    pub parent: Lenient<String>,
     #[serde(rename = "providerID")]
-    pub provider: Maybe<String>,
+    pub provider: Lenient<String>,
     #[serde(rename = "modelID")]
-    pub model_name: Maybe<String>,
+    pub model_name: Lenient<String>,
     /// The spelling of zcode's newer releases. A migrated record has both.
-    pub model_id: Maybe<String>,
-    pub path: Maybe<Paths>,
-    pub tokens: Maybe<Tokens>,
-    pub finish: Maybe<String>,
-    pub error: Maybe<Failure>,
-    pub summary: Maybe<Summarized>,
-    pub semantics: Maybe<Semantics>,
+    pub model_id: Lenient<String>,
+    pub path: Lenient<Paths>,
+    pub tokens: Lenient<Tokens>,
+    pub finish: Lenient<String>,
+    pub error: Lenient<Failure>,
+    pub summary: Lenient<Summarized>,
+    pub semantics: Lenient<Semantics>,
     pub synthetic: Flag,
-    pub visibility: Maybe<String>,
-    pub source: Maybe<String>,
-    pub metadata: Maybe<Marks>,
+    pub visibility: Lenient<String>,
+    pub source: Lenient<String>,
+    pub metadata: Lenient<Marks>,
 }
 
 impl Info {
@@ -152,7 +153,7 @@ pub struct Paths {
 #[serde(default)]
 pub struct Failure {
     pub name: String,
-    pub data: Maybe<FailureData>,
+    pub data: Lenient<FailureData>,
 }
 
 #[derive(Deserialize)]
@@ -215,19 +216,19 @@ pub struct Part {
     pub prompt: Words,
     pub synthetic: Flag,
     pub ignored: Flag,
-    pub metadata: Maybe<Marks>,
-    pub block_index: Maybe<u32>,
-    pub tool: Maybe<String>,
+    pub metadata: Lenient<Marks>,
+    pub block_index: Lenient<u32>,
+    pub tool: Lenient<String>,
     #[serde(rename = "callID")]
-    pub call_id: Maybe<String>,
+    pub call_id: Lenient<String>,
     pub state: Option<Box<State>>,
-    pub mime: Maybe<String>,
+    pub mime: Lenient<String>,
     pub url: Words,
-    pub filename: Maybe<String>,
+    pub filename: Lenient<String>,
     #[serde(rename = "tail_start_id")]
-    pub tail_start: Maybe<String>,
-    pub timeline_status: Maybe<String>,
-    pub compact_boundary: Maybe<Box<Boundary>>,
+    pub tail_start: Lenient<String>,
+    pub timeline_status: Lenient<String>,
+    pub compact_boundary: Lenient<Box<Boundary>>,
 }
 
 impl Part {
@@ -266,11 +267,11 @@ pub enum PartKind {
 pub struct Marks {
     #[serde(rename = "compaction_continue")]
     pub compaction_continue: Flag,
-    pub shared_context_status: Maybe<String>,
+    pub shared_context_status: Lenient<String>,
     /// Not the clients' own: the model of a reply that was ported to zcode.
-    pub source_model: Maybe<String>,
-    pub artifact_uri: Maybe<String>,
-    pub preview: Maybe<Preview>,
+    pub source_model: Lenient<String>,
+    pub artifact_uri: Lenient<String>,
+    pub preview: Lenient<Preview>,
 }
 
 #[derive(Deserialize)]
@@ -283,7 +284,7 @@ pub struct Preview {
 #[serde(rename_all = "camelCase")]
 pub struct Boundary {
     #[serde(default)]
-    pub preserved_segment: Maybe<Segment>,
+    pub preserved_segment: Lenient<Segment>,
 }
 
 #[derive(Deserialize)]
@@ -302,7 +303,7 @@ pub struct State {
     pub output: Words,
     pub error: Words,
     pub metadata: Option<Outcome>,
-    pub time: Maybe<Times>,
+    pub time: Lenient<Times>,
     pub attachments: Option<Vec<Part>>,
 }
 
@@ -320,20 +321,20 @@ pub enum Status {
 #[derive(Default, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
 pub struct Outcome {
-    pub exit: Maybe<i64>,
+    pub exit: Lenient<i64>,
     pub interrupted: Flag,
     pub output: Words,
-    pub output_path: Maybe<String>,
+    pub output_path: Lenient<String>,
     pub diff: Words,
-    pub files: Maybe<Vec<ChangedFile>>,
-    pub session_id: Maybe<String>,
+    pub files: Lenient<Vec<ChangedFile>>,
+    pub session_id: Lenient<String>,
     /// Not the clients' own: the further children of a call that started several.
-    pub more_session_ids: Maybe<Vec<String>>,
-    pub child_session_id: Maybe<String>,
-    pub agent_id: Maybe<String>,
+    pub more_session_ids: Lenient<Vec<String>>,
+    pub child_session_id: Lenient<String>,
+    pub agent_id: Lenient<String>,
     pub provider_is_error: Flag,
-    pub model_content: Maybe<Text>,
-    pub serialization: Maybe<Serialization>,
+    pub model_content: Lenient<Text>,
+    pub serialization: Lenient<Serialization>,
 }
 
 #[derive(Default, Deserialize)]
@@ -348,5 +349,5 @@ pub struct ChangedFile {
 #[serde(default, rename_all = "camelCase")]
 pub struct Serialization {
     pub truncated: Flag,
-    pub artifact_path: Maybe<String>,
+    pub artifact_path: Lenient<String>,
 }

@@ -1,5 +1,6 @@
 //! The rules that a stored session must keep for its client to show and resume it.
 
+use super::fields::Field;
 use super::records::{PartKind, Record, Role};
 use crate::ucf::Timestamp;
 

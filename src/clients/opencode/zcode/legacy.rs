@@ -6,10 +6,11 @@ use std::path::Path;
 use serde::Deserialize;
 
 use super::tools::TOOLS;
-use crate::clients::opencode::common::fields::{Flag, Maybe, When, Words};
+use crate::clients::opencode::common::fields::{Field, Flag, When, Words};
 use crate::clients::opencode::common::records::Role;
 use crate::clients::opencode::common::whole_text;
 use crate::error::{At, Result};
+use crate::storage::jsonl::Lenient;
 use crate::storage::{files, jsonl};
 use crate::ucf::{Author, Block, Call, File, Input, Json, Message, Note, Notes, Part, Raw, Session, Step, ToolResult};
 
@@ -23,10 +24,10 @@ struct Snapshot<'a> {
 #[derive(Default, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
 struct Meta {
-    task_id: Maybe<String>,
-    title: Maybe<String>,
-    workspace_path: Maybe<String>,
-    model: Maybe<String>,
+    task_id: Lenient<String>,
+    title: Lenient<String>,
+    workspace_path: Lenient<String>,
+    model: Lenient<String>,
     created_at: When,
     updated_at: When,
 }
@@ -38,7 +39,7 @@ struct Record {
     content: Words,
     thought: Words,
     timestamp: When,
-    model: Maybe<String>,
+    model: Lenient<String>,
     interrupted: Flag,
     tools: Option<Vec<Tool>>,
     parts: Option<Vec<Piece>>,
@@ -50,10 +51,10 @@ struct Record {
 #[derive(Default, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
 struct Tool {
-    tool_name: Maybe<String>,
-    kind: Maybe<String>,
-    title: Maybe<String>,
-    status: Maybe<String>,
+    tool_name: Lenient<String>,
+    kind: Lenient<String>,
+    title: Lenient<String>,
+    status: Lenient<String>,
     input: Option<Json>,
     output: Words,
     error: Words,
@@ -66,14 +67,14 @@ struct Piece {
     #[serde(rename = "type")]
     kind: String,
     content: Words,
-    tool_index: Maybe<usize>,
+    tool_index: Lenient<usize>,
 }
 
 #[derive(Default, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
 struct Attachment {
-    filename: Maybe<String>,
-    mime_type: Maybe<String>,
+    filename: Lenient<String>,
+    mime_type: Lenient<String>,
     data_base64: Words,
     text_content: Words,
 }

@@ -10,6 +10,7 @@ use serde::Deserialize;
 use super::{ABORTED, CHILD_PREFIX, EXIT_CODE, MARKERS, tools};
 use crate::clients::opencode::common::conversation::{self, Conversation, Dialect};
 use crate::clients::opencode::common::family::{Member, Stored};
+use crate::clients::opencode::common::fields::Field;
 use crate::clients::opencode::common::records::{
     Failure, Info, Outcome, Part, PartKind, Record, Revert, Role, State, Summarized,
 };

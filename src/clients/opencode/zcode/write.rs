@@ -5,7 +5,7 @@ use serde::Serialize;
 use super::{ABORTED, CHILD_PREFIX, EXIT_CODE};
 use crate::clients::opencode::common::log::{Links, Log};
 use crate::clients::opencode::common::shapes::{self, Created, Part, Paths, Reply, Span, State};
-use crate::ucf::{Author, Block, Call, Compaction, Json, Kind, Message, Note, Notes, Session, Step, Text, Timestamp};
+use crate::ucf::{Author, Block, Call, Compaction, Json, Kind, Message, Notes, Session, Step, Text, Timestamp};
 
 const AGENT: &str = "zcode-agent";
 
@@ -175,7 +175,6 @@ impl<'a> Composer<'a, '_> {
         };
         let (input, time) = (&call.args, Span::of(call, start));
         if shapes::is_error_state(result) {
-            self.notes.add_many(Note::AttachmentReplaced, result.files.len());
             return self.log.part(&Part::tool(call, State::Error { input, error: &result.text, metadata, time }));
         }
         let has_failed = result.is_error && call.native_action().is_some_and(|action| action.kind == Kind::Shell);
