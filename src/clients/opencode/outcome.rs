@@ -3,7 +3,7 @@
 use std::borrow::Cow;
 
 use rustc_hash::{FxHashMap, FxHashSet};
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 use super::common::records::Outcome;
 use super::common::shapes;
@@ -104,7 +104,7 @@ pub fn framed<'a>(call: &Call, result: &'a ToolResult, child: Option<&str>) -> C
 #[serde(rename_all = "camelCase")]
 pub struct Metadata<'a> {
     #[serde(skip_serializing_if = "Option::is_none")]
-    output: Option<&'a Text>,
+    output: Option<Cow<'a, Text>>,
     #[serde(skip_serializing_if = "Option::is_none")]
     exit: Option<i64>,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -133,16 +133,23 @@ struct ChangedFile {
     deletions: usize,
 }
 
+#[derive(Deserialize)]
+struct TodoList {
+    todos: Json,
+}
+
 impl<'a> Metadata<'a> {
     pub fn new(call: &Call, result: &'a ToolResult, children: (Option<&'a str>, &'a [&'a str]), cwd: &str) -> Self {
         let (session_id, more_session_ids) = children;
         let mut metadata = Self { exit: result.exit_code, session_id, more_session_ids, ..Self::default() };
-        let action = call.native_action();
-        let kind = action.map(|action| action.kind);
-        match kind {
-            Some(Kind::Shell) => metadata.output = Some(&result.text),
-            Some(Kind::Write) => metadata.diagnostics = Some(Json::default()),
-            Some(Kind::Todo) => metadata.todos = action.and_then(|action| shapes::todos(action.get(Param::Todos)?)),
+        let kind = call.native_action().map(|action| action.kind);
+        // By name, since a session of OpenCode's own can hold calls that fit no action, such as a cancelled todo.
+        match if call.foreign { "" } else { &call.name } {
+            // The TUI prints an error below the output, so it must not be both.
+            "bash" if shapes::is_error_state(result) => metadata.output = Some(Cow::Owned(Text::default())),
+            "bash" => metadata.output = Some(Cow::Borrowed(&result.text)),
+            "write" => metadata.diagnostics = Some(Json::default()),
+            "todowrite" => metadata.todos = call.args.parse().map(|args: TodoList| args.todos),
             _ => {}
         }
         let recorded = !result.diffs.is_empty();

@@ -164,6 +164,11 @@ fn reply(conversation: &mut Conversation<Reader>, time: Option<Timestamp>, info:
         let bare = part.text.0.as_ref().and_then(|text| Some(text.decode().strip_suffix(AFTER_REASONING)?.into()));
         part.text.0 = bare.or(part.text.0.take());
     }
+    for name in parts.iter_mut().filter_map(|part| part.tool.0.as_mut()) {
+        if let Some(original) = tools::original_name(name) {
+            *name = original.into();
+        }
+    }
     let model = info.model().filter(|model| !is_imported || *model != UNKNOWN_MODEL).cloned();
     let usage = info.tokens.0.and_then(|tokens| tokens.stored());
     let usage = usage.map(|usage| Usage { output: usage.output.saturating_add(usage.reasoning), ..usage });

@@ -1,5 +1,7 @@
 //! OpenCode's tools.
 
+use std::borrow::Cow;
+
 use serde::Serialize;
 
 use super::common::shapes;
@@ -9,6 +11,8 @@ use crate::ucf::{Action, Call, Choice, Json, Kind, Param, Text, Value};
 /// The subagent that can do any task.
 pub const SUBAGENT: &str = "general";
 
+/// Opens the name of another client's tool that is called like one of OpenCode's.
+const NAMESAKE: &str = "imported_";
 const PATCH: Arg = Arg::required("patchText", Param::Patch);
 
 pub const TOOLS: Toolbox = Toolbox(&table(&[PATCH]));
@@ -20,6 +24,21 @@ const WITHOUT_PATCH: Toolbox = Toolbox(&table(&[PATCH.write_with(unless_an_edit)
 pub fn for_model(model: &str) -> &'static Toolbox {
     let patches = model.contains("gpt-") && !model.contains("gpt-4") && !model.contains("oss");
     if patches { &TOOLS } else { &WITHOUT_PATCH }
+}
+
+/// The name to store a call under. The TUI shows another client's `edit` or `read` as running for ever, since it looks
+/// for its own arguments.
+pub fn stored_name(call: &Call) -> Cow<'_, str> {
+    if call.foreign && TOOLS.knows(&call.name) {
+        format!("{NAMESAKE}{}", call.name).into()
+    } else {
+        (&call.name).into()
+    }
+}
+
+/// Undoes [`stored_name`].
+pub fn original_name(stored: &str) -> Option<&str> {
+    stored.strip_prefix(NAMESAKE).filter(|name| TOOLS.knows(name))
 }
 
 const fn table(patch: &'static [Arg]) -> [Tool; 15] {

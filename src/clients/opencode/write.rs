@@ -7,8 +7,8 @@ use super::common::records::Model;
 use super::common::shapes::{self, Created, Part, Paths, Reply, Span, State, Tokens};
 use super::outcome::{self, Metadata};
 use super::read::ABORTED;
-use super::{AFTER_REASONING, IMPORTED, UNKNOWN_MODEL};
-use crate::ucf::{Author, Block, Call, Compaction, Message, Notes, Session, Step, Text, title};
+use super::{AFTER_REASONING, IMPORTED, UNKNOWN_MODEL, tools};
+use crate::ucf::{Author, Block, Call, Compaction, Message, Note, Notes, Session, Step, Text, title};
 
 const BYTES_PER_TOKEN: usize = 4;
 
@@ -85,7 +85,7 @@ pub fn compose<'a>(session: &'a Session, setting: &Setting, log: &mut Log<'a>, n
                 }
                 composer.step(step, time);
             }
-            Message::Compaction(compaction) => composer.compaction(compaction, time),
+            Message::Compaction(compaction) => composer.compaction(compaction, session.model.clone(), time),
         }
         follows_summary = message.compaction().is_some();
     }
@@ -130,26 +130,31 @@ impl<'a> Composer<'a, '_> {
 
     fn call(&mut self, call: &'a Call, start: i64) {
         let Some(result) = &call.result else { return };
-        let children = self.setting.links.of(&call.id);
+        let (name, children) = (tools::stored_name(call), self.setting.links.of(&call.id));
+        self.notes.add_many(Note::ToolRenamed, (name != call.name).into());
         let metadata = Metadata::new(call, result, children, self.setting.paths.cwd);
         let (input, time) = (&call.args, Span::of(call, start));
         if shapes::is_error_state(result) {
-            return self.log.part(&Part::tool(call, State::Error { input, error: &result.text, metadata, time }));
+            return self.log.part(&Part::tool(
+                &name,
+                call,
+                State::Error { input, error: &result.text, metadata, time },
+            ));
         }
         let subject = call.action.as_ref().and_then(|action| title::one_line(&action.subject()?.decode()));
         let (output, title) = (&outcome::framed(call, result, children.0), subject.as_deref().unwrap_or(&call.name));
         let attachments = self.log.attachments(&result.files);
-        self.log.part(&Part::tool(call, State::Completed { input, output, title, metadata, time, attachments }));
+        self.log.part(&Part::tool(&name, call, State::Completed { input, output, title, metadata, time, attachments }));
     }
 
-    fn compaction(&mut self, compaction: &Compaction, time: i64) {
+    fn compaction(&mut self, compaction: &Compaction, model: Option<String>, time: i64) {
         self.context_bytes = compaction.preface.iter().chain(&compaction.summary).map(Text::len).sum();
         self.user(time);
         if let Some(preface) = &compaction.preface {
             self.log.part(&Part::text(preface, Author::Harness, time));
         }
         self.log.part(&Marker { auto: false });
-        self.assistant(&Step::default(), time, true);
+        self.assistant(&Step { model, ..Step::default() }, time, true);
         if let Some(summary) = &compaction.summary {
             self.log.part(&Part::text(summary, Author::Human, time));
         }

@@ -40,8 +40,8 @@ impl<'a> Part<'a> {
 }
 
 impl<'a, M> Part<'a, M> {
-    pub fn tool(call: &'a Call, state: State<'a, M>) -> Self {
-        Self::Tool { tool: &call.name, call_id: &call.id, state }
+    pub fn tool(tool: &'a str, call: &'a Call, state: State<'a, M>) -> Self {
+        Self::Tool { tool, call_id: &call.id, state }
     }
 }
 

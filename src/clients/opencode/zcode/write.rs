@@ -175,7 +175,11 @@ impl<'a> Composer<'a, '_> {
         };
         let (input, time) = (&call.args, Span::of(call, start));
         if shapes::is_error_state(result) {
-            return self.log.part(&Part::tool(call, State::Error { input, error: &result.text, metadata, time }));
+            return self.log.part(&Part::tool(
+                &call.name,
+                call,
+                State::Error { input, error: &result.text, metadata, time },
+            ));
         }
         let has_failed = result.is_error && call.native_action().is_some_and(|action| action.kind == Kind::Shell);
         let framed = has_failed.then(|| result.text.wrapped(&format!("{EXIT_CODE}{}\n", result.exit_status()), ""));
@@ -187,7 +191,11 @@ impl<'a> Composer<'a, '_> {
             metadata.model_content_layout = text.into_iter().chain(images).collect();
         }
         let (title, attachments) = (&call.name, self.log.attachments(&result.files));
-        self.log.part(&Part::tool(call, State::Completed { input, output, title, metadata, time, attachments }));
+        self.log.part(&Part::tool(
+            &call.name,
+            call,
+            State::Completed { input, output, title, metadata, time, attachments },
+        ));
     }
 
     fn compaction(&mut self, compaction: &Compaction) {
