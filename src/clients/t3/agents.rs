@@ -40,7 +40,22 @@ pub struct Agents {
 struct Settings {
     providers: BTreeMap<String, Config>,
     provider_instances: BTreeMap<String, Configured>,
-    default_model_selection: Option<ModelSelection>,
+    default_model_selection: Option<Preferred>,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct Preferred {
+    instance_id: Option<String>,
+    provider: Option<String>,
+    model: String,
+}
+
+#[derive(Deserialize)]
+struct Variable {
+    name: String,
+    #[serde(default)]
+    value: String,
 }
 
 #[derive(Default, Deserialize)]
@@ -49,6 +64,7 @@ struct Configured {
     driver: String,
     enabled: Option<bool>,
     config: Option<Config>,
+    environment: Vec<Variable>,
 }
 
 #[derive(Default, Deserialize)]
@@ -59,17 +75,23 @@ struct Config {
 }
 
 impl Agents {
-    /// Like the app, this takes settings that it cannot read as the defaults.
+    /// Like the app, this allows comments in the settings, and takes those that it cannot read as the defaults.
     pub fn of(folder: &Path, environment: &Environment) -> Self {
         let text = files::read_text(&folder.join("settings.json")).unwrap_or_default();
-        let mut settings: Settings = serde_json::from_str(&text).unwrap_or_default();
+        let mut settings: Settings = json5::from_str(&text).unwrap_or_default();
         let built_in = DRIVERS.map(|(driver, ..)| {
-            let plain = Configured { driver: driver.into(), enabled: None, config: settings.providers.remove(driver) };
+            let plain = Configured {
+                driver: driver.into(),
+                config: settings.providers.remove(driver),
+                ..Configured::default()
+            };
             (driver.to_owned(), settings.provider_instances.remove(driver).unwrap_or(plain))
         });
         let all = built_in.into_iter().chain(settings.provider_instances);
         let instances = all.filter_map(|(id, configured)| Instance::open(id, configured, environment)).collect();
-        Self { instances, preferred: settings.default_model_selection }
+        let selection =
+            |Preferred { instance_id, provider, model }| ModelSelection { instance_id, provider, model, options: None };
+        Self { instances, preferred: settings.default_model_selection.map(selection) }
     }
 
     pub fn named(&self, id: &str) -> Option<&Instance> {
@@ -82,6 +104,7 @@ impl Instance {
         let (driver, client, variable) = DRIVERS.into_iter().find(|(driver, ..)| *driver == configured.driver)?;
         let (client, config) = (clients::named(client)?, configured.config.unwrap_or_default());
         let mut environment = environment.clone();
+        environment.variables.extend(configured.environment.into_iter().map(|Variable { name, value }| (name, value)));
         if let Some(variable) = variable.filter(|_| !config.home_path.trim().is_empty()) {
             environment.variables.insert(variable.into(), config.home_path.trim().into());
         }

@@ -128,7 +128,8 @@ impl<'a> Stream<'a> {
             stream.turn = stream.id().to_string();
             let is_answered = turn.iter().filter_map(Message::step).any(|step| step.texts().next().is_some());
             for message in turn {
-                stream.reach(message.time(), notes);
+                // A compaction stands before the messages that it kept, and is later than they are.
+                stream.reach(message.time().filter(|_| message.compaction().is_none()), notes);
                 stream.add(message, is_answered, plan)?;
             }
             stream.set_session("ready")?;

@@ -276,3 +276,33 @@ fn an_undo_finds_the_index_of_the_agent_that_was_chosen() {
     app.sandbox.ok(&["undo", "--force"]);
     assert!(!index().contains("Short-lived"));
 }
+
+#[test]
+fn settings_edited_by_hand_still_say_where_the_agent_lives() {
+    let app = App::new("t3");
+    let settings = "\u{FEFF}{\r\n// for work\r\n\"providerInstances\": {\"codex\": {\"driver\": \"codex\",\r\n\
+                    \"environment\": [{\"name\": \"CODEX_HOME\", \"value\": \"~/work\"},]}}}";
+    app.sandbox.write(".t3/userdata/settings.json", settings);
+    app.port("old", &[]);
+    assert_eq!((app.logs("work/sessions").len(), app.logs(".codex").len()), (1, 0));
+}
+
+#[test]
+fn t3_is_given_what_it_needs_to_draw_each_row() {
+    let app = App::new("t3");
+    app.port("tax", &[]);
+    let activities: Vec<_> =
+        app.payloads("thread.activity-appended").iter_mut().map(|one| one["activity"].take()).collect();
+    let [command, compaction, edit, _] = &activities[..] else { panic!("{activities:?}") };
+    assert_eq!(
+        (&command["payload"]["data"]["command"], &command["payload"]["status"]),
+        (&json!("pytest"), &json!("failed"))
+    );
+    assert!(command["turnId"].is_string() && compaction["turnId"].is_null());
+    assert_eq!(edit["payload"]["detail"], "cart.py");
+    assert!(
+        app.payloads("thread.message-sent")
+            .iter()
+            .all(|sent| sent["messageId"].as_str().unwrap().starts_with("import:"))
+    );
+}
