@@ -207,6 +207,8 @@ impl Writer for ThreadWriter<'_> {
                 "{label} will continue with {agent} on {model}, from a session in {place} (--agent and --model change that)"
             )
         };
-        [own].into_iter().chain(self.native.notices()).collect()
+        let slow_start =
+            format!("{label} reads new threads in when it next starts; many or long ones can take minutes");
+        [own].into_iter().chain((!self.native_only).then_some(slow_start)).chain(self.native.notices()).collect()
     }
 }
