@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 use super::{WriteOptions, Writer};
 use crate::Result;
 use crate::storage::files;
+use crate::storage::sieve::Sieve;
 use crate::ucf::{Notes, Session, Timestamp};
 
 /// Where a session is, known from a file's name or a row's key alone.
@@ -77,6 +78,17 @@ pub trait Store: Send + Sync {
     /// The whole session, with its children. The caller fills in `source` and `id`, and whatever else is left
     /// `None` and can be derived from the messages.
     fn read(&self, entry: &Entry, notes: &mut Notes) -> Result<Session>;
+
+    /// Whether the session's raw bytes pass a sieve, with those of the children that are not entries of their own.
+    /// A search parses only those that do.
+    fn may_hold(&self, _entry: &Entry, _sieve: &Sieve) -> Result<bool> {
+        Ok(true)
+    }
+
+    /// The id of the session whose child an entry is. A store that overrides `may_hold` needs this too.
+    fn parent(&self, _entry: &Entry) -> Result<Option<String>> {
+        Ok(None)
+    }
 
     /// The native sessions that this app's threads are bound to.
     fn bindings(&self) -> Result<Vec<Binding>> {

@@ -160,9 +160,7 @@ impl Walk<'_> {
         }
         let report = || self.about(source.client.name, &entry.id);
         let listing = match Listing::of(source, entry) {
-            Ok(listing) => {
-                listing.filter(|found| self.filter.takes(found.summary.cwd.as_deref(), found.summary.updated_at))?
-            }
+            Ok(listing) => listing.filter(|found| self.filter.takes_summary(&found.summary))?,
             // With a filter, there is no telling whether it was wanted; reporting it is the safe side.
             Err(error) => return Some(report().failed(&error)),
         };

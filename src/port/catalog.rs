@@ -29,6 +29,10 @@ impl Filter {
             && self.within.as_ref().is_none_or(|folder| dunce::simplified(Path::new(cwd)).starts_with(folder))
             && self.since.is_none_or(|since| updated_at.is_some_and(|time| time >= since))
     }
+
+    pub(super) fn takes_summary(&self, summary: &Summary) -> bool {
+        self.takes(summary.cwd.as_deref(), summary.updated_at)
+    }
 }
 
 /// A session that its client lists.
@@ -76,9 +80,7 @@ impl<'a> Catalog<'a> {
         let mut listings = Vec::with_capacity(summarized.len());
         for (source, result) in summarized {
             match result {
-                Ok(found) => {
-                    listings.extend(found.filter(|l| filter.takes(l.summary.cwd.as_deref(), l.summary.updated_at)))
-                }
+                Ok(found) => listings.extend(found.filter(|l| filter.takes_summary(&l.summary))),
                 Err(error) => problems.push((source, error)),
             }
         }

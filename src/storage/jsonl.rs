@@ -65,6 +65,14 @@ impl<'a> Lines<'a> {
         Ok(None)
     }
 
+    /// The next run of whole lines, as raw bytes.
+    pub fn next_block(&mut self) -> Result<Option<&[u8]>> {
+        let Some(first) = self.advance()? else { return Ok(None) };
+        let more = memchr::memrchr(b'\n', &self.buffer[self.pending.clone()]);
+        self.pending.start += more.map_or(0, |last| last + 1);
+        Ok(Some(&self.buffer[first.start..self.pending.start]))
+    }
+
     fn advance(&mut self) -> Result<Option<std::ops::Range<usize>>> {
         let mut searched = 0;
         loop {

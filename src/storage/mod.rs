@@ -4,4 +4,5 @@ pub mod files;
 pub mod jsonl;
 pub mod plan;
 pub mod process;
+pub mod sieve;
 pub mod sqlite;

@@ -16,6 +16,10 @@ use super::text::{has_optional_escapes, unescape};
 /// A JSON value that has been checked but not parsed, borrowed from its line.
 pub type Raw = RawValue;
 
+/// A string, or white space outside any string.
+static TOKEN: LazyLock<Regex> =
+    LazyLock::new(|| Regex::new(r#""(?:[^"\\]|\\.)*"|[ \t\r\n]+"#).expect("the pattern is valid"));
+
 /// Any JSON value, on one line, with its keys and numbers as written and its strings escaped as [`Text`] is.
 #[derive(Clone, Serialize)]
 #[serde(transparent)]
@@ -47,13 +51,18 @@ impl Json {
 
     /// The same value with every string, keys included, put through `change`.
     pub fn map_strings(&self, mut change: impl FnMut(Text) -> Text) -> Self {
-        static TOKEN: LazyLock<Regex> =
-            LazyLock::new(|| Regex::new(r#""(?:[^"\\]|\\.)*"|[ \t\r\n]+"#).expect("the pattern is valid"));
         let json = TOKEN.replace_all(self.as_str(), |token: &Captures| match &token[0] {
             literal if literal.starts_with('"') => change(unescape(literal).into()).raw().get().to_owned(),
             _ => String::new(),
         });
         Self(RawValue::from_string(json.into_owned()).unwrap_or_default())
+    }
+
+    /// Every string in it that is not a key.
+    pub fn strings(&self) -> impl Iterator<Item = Text> {
+        let json = self.as_str();
+        let values = TOKEN.find_iter(json).filter(|token| !json[token.end()..].trim_start().starts_with(':'));
+        values.filter_map(|token| Some(Text::from_escaped(&[token.as_str().strip_prefix('"')?.strip_suffix('"')?])))
     }
 
     /// The JSON text.

@@ -1,0 +1,76 @@
+//! Rules out, from raw bytes, the logs that cannot hold a text, so that only the rest are parsed.
+
+use std::fmt::Write;
+use std::path::Path;
+
+use regex::bytes::{Regex, RegexBuilder};
+
+use super::jsonl::Lines;
+use crate::Result;
+
+/// Passes every log that holds one of some texts, in any letter case and however often JSON has escaped it.
+/// It may pass others too.
+#[derive(Clone)]
+pub struct Sieve(Regex);
+
+impl Sieve {
+    /// None if it would pass everything.
+    pub fn new<'a>(texts: impl IntoIterator<Item = &'a str>) -> Option<Self> {
+        let patterns: Option<Vec<String>> = texts.into_iter().map(pattern).collect();
+        RegexBuilder::new(&patterns?.join("|")).unicode(false).case_insensitive(true).build().ok().map(Self)
+    }
+
+    /// Whether these bytes may hold one of the texts.
+    pub fn passes(&self, bytes: &[u8]) -> bool {
+        self.0.is_match(bytes)
+    }
+
+    /// Whether a file, which may be compressed, may hold one of the texts.
+    pub fn passes_file(&self, path: &Path) -> Result<bool> {
+        let mut lines = Lines::open(path)?;
+        while let Some(block) = lines.next_block()? {
+            if self.passes(block) {
+                return Ok(true);
+            }
+        }
+        Ok(false)
+    }
+}
+
+/// No encoder escapes these.
+fn is_plain(character: char) -> bool {
+    character.is_ascii_alphanumeric() || " _-.,:;()[]{}!?*#$%@^|~".contains(character)
+}
+
+fn pattern(text: &str) -> Option<String> {
+    const MOST_CHARACTERS: usize = 48;
+    // A plain opening lets the search skip ahead with SIMD.
+    let start = text.find(is_plain).filter(|&start| text[start..].chars().take_while(|&c| is_plain(c)).count() >= 4);
+    let mut pattern = String::new();
+    for character in text[start.unwrap_or_default()..].chars().take(MOST_CHARACTERS) {
+        let literal = regex::escape(character.encode_utf8(&mut [0; 4]));
+        if is_plain(character) {
+            pattern += &literal;
+            continue;
+        }
+        let cases = [character].into_iter().chain(character.to_uppercase()).chain(character.to_lowercase());
+        let units = |case: char| case.encode_utf16(&mut [0; 2]).iter().map(|unit| format!(r"\\+u{unit:04x}")).collect();
+        let escapes: Vec<String> = cases.map(units).collect();
+        let short = if character.is_ascii() { r#"|\\+["\\/bfnrt]"# } else { "" };
+        write!(pattern, "(?:(?u:{literal})|{}{short})", escapes.join("|")).ok()?;
+    }
+    (!pattern.is_empty()).then_some(pattern)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn text_passes_however_it_is_escaped() {
+        let sieve = Sieve::new(["say \"é🙂\"\n<a/b>"]).unwrap();
+        assert!(sieve.passes(r#"Say \"É🙂\"\n<a/b>"#.as_bytes()));
+        assert!(sieve.passes(br#"say \\\"\\u00C9\\ud83d\\ude42\\\"\\n\u003ca\/b\u003e"#));
+        assert!(!sieve.passes(r#"say \"e🙂\"\n<a/b>"#.as_bytes()));
+    }
+}
