@@ -10,7 +10,6 @@ mod opencode;
 mod pi;
 mod store;
 mod t3;
-mod unbuilt;
 mod writer;
 
 use std::path::Path;

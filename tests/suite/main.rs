@@ -2,5 +2,9 @@
 #![allow(clippy::unwrap_used)]
 
 mod clients;
+mod core;
+mod exports;
+mod memory;
+mod safety;
 #[allow(dead_code)]
 mod sandbox;

@@ -1,0 +1,1 @@
+//! The model, the passes, and the contract that every client keeps.

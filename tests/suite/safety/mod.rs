@@ -1,0 +1,1 @@
+//! Repeats, bulk runs, undo and crashes.
