@@ -10,7 +10,6 @@ use super::common::shapes;
 use crate::ucf::patch::{self, Operation};
 use crate::ucf::{Call, Diff, Json, Kind, Param, Text, ToolResult};
 
-const NO_OUTPUT: &str = "(no output)";
 /// OpenCode tells its model no exit code, but the source's model knew it.
 const EXIT_FRAME: (&str, &str) = (r"\n\n<shell_metadata>\nexit code ", r"\n</shell_metadata>");
 const TASK_FRAME: (&str, &str) = (r"<task_result>\n", r"\n</task_result>");
@@ -26,7 +25,6 @@ pub fn unframe(call: &Call, result: &mut ToolResult, outcome: Outcome) {
     result.is_error |= result.exit_code.is_some_and(|code| code != 0);
     let text = result.text.escaped();
     let bare = match call.name.as_str() {
-        "bash" if text == NO_OUTPUT => Some(""),
         "bash" if text.ends_with(EXIT_FRAME.1) => {
             // With no exit code, the frame is OpenCode's own and says why the command was killed.
             result.is_error |= result.exit_code.is_none();

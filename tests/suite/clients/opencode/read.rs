@@ -116,7 +116,7 @@ fn each_state_of_a_call_gives_the_result_that_the_model_got() {
     });
     assert_eq!(
         lines(&session),
-        [&*format!("bash ! whole | bash =  | bash ! {killed}"), "a ! denied | b ! so far | c ?"]
+        [&*format!("bash ! whole | bash = (no output) | bash ! {killed}"), "a ! denied | b ! so far | c ?"]
     );
     let first = session.calls().next().unwrap();
     assert_eq!((first.kind(), first.result.as_ref().unwrap().exit_code), (Some(Kind::Shell), Some(3)));
