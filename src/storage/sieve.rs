@@ -25,9 +25,14 @@ impl Sieve {
         self.0.is_match(bytes)
     }
 
-    /// Whether a file, which may be compressed, may hold one of the texts.
-    pub fn passes_file(&self, path: &Path) -> Result<bool> {
-        let mut lines = Lines::open(path)?;
+    /// Whether any of these files, which may be compressed, may hold one of the texts.
+    pub fn passes_files(&self, paths: impl IntoIterator<Item = impl AsRef<Path>>) -> Result<bool> {
+        let mut verdicts = paths.into_iter().map(|path| self.passes_lines(&mut Lines::open(path.as_ref())?));
+        verdicts.find(|verdict| !matches!(verdict, Ok(false))).unwrap_or(Ok(false))
+    }
+
+    /// Whether the rest of a log may hold one of the texts.
+    pub fn passes_lines(&self, lines: &mut Lines) -> Result<bool> {
         while let Some(block) = lines.next_block()? {
             if self.passes(block) {
                 return Ok(true);

@@ -8,6 +8,7 @@ use rustc_hash::FxHashMap;
 use super::nodes::{Body, Key};
 use super::records::{self, AgentMeta, Content, Record};
 use super::tree::{Node, Tree};
+use crate::storage::field::Field;
 use crate::storage::jsonl::Lines;
 use crate::ucf::{Note, Notes, Text, Timestamp, title};
 use crate::{Error, Result};
@@ -45,7 +46,7 @@ pub struct State {
 impl State {
     /// Takes in a line outside the tree, and says whether it was one of these.
     pub fn update(&mut self, record: &Record) -> bool {
-        let title = |field: records::Field| title::one_line(&field.string()?);
+        let title = |field: Field| title::one_line(&field.string()?);
         match record.kind.word() {
             "custom-title" => self.custom_title = title(record.custom_title),
             "ai-title" => self.ai_title = title(record.ai_title),

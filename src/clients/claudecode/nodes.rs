@@ -3,10 +3,11 @@
 use serde::Deserialize;
 use xxhash_rust::xxh3::xxh3_64;
 
-use super::records::{ApiBlock, ApiMessage, Attachment, Content, Field, Imported, Record, SYNTHETIC, Tokens};
+use super::records::{ApiBlock, ApiMessage, Attachment, Content, Imported, Record, SYNTHETIC, Tokens};
 use super::results::Answer;
 use super::tools::TOOLS;
 use super::voices;
+use crate::storage::field::Field;
 use crate::ucf::dialect::{Markers, Voice};
 use crate::ucf::{Author, Block, Compaction, File, Input, Note, Notes, Part, Step, Text, Timestamp};
 
@@ -64,7 +65,7 @@ impl Body {
             ("user", _) => user(record, time, notes),
             ("assistant", _) => reply(record, time, notes),
             ("system", "compact_boundary") => Self::Boundary(Box::new(boundary(&record).unwrap_or_default())),
-            ("system", "local_command") => Self::said(time, record.content.content(), true, notes),
+            ("system", "local_command") => Self::said(time, record.content.into(), true, notes),
             ("attachment", _) => attached(&record.attachment.unwrap_or_default(), time, notes),
             ("system" | "progress", _) => Self::Silent,
             _ => Self::noted(Note::UnknownRecord, notes),
@@ -245,7 +246,7 @@ fn attached(attachment: &Attachment, time: Option<Timestamp>, notes: &mut Notes)
     let part = match attachment.kind.word() {
         "queued_command" => {
             let from_harness = is_not_human(attachment.is_meta, attachment.origin);
-            return Body::said(time, attachment.prompt.content(), from_harness, notes);
+            return Body::said(time, attachment.prompt.into(), from_harness, notes);
         }
         "file" => shown("Contents of", filename, content.find(r#""content""#)).or_else(|| mentioned_file(attachment)),
         "directory" => shown("Files in", attachment.path, content),

@@ -3,69 +3,10 @@
 use std::borrow::Cow;
 use std::fmt;
 
-use memchr::memmem;
 use serde::{Deserialize, Deserializer, Serialize, de};
 
-use crate::storage::jsonl;
-use crate::ucf::{Author, Diff, Json, Raw, Stamp, Text, Usage};
-
-/// A member that may be absent or of any type, so that a surprise in it never costs its record.
-#[derive(Clone, Copy, Default, Deserialize)]
-#[serde(transparent)]
-pub struct Field<'a>(#[serde(borrow)] Option<&'a Raw>);
-
-impl<'a> Field<'a> {
-    pub fn exists(self) -> bool {
-        self.0.is_some()
-    }
-
-    /// The JSON as written.
-    pub fn source(self) -> &'a str {
-        self.0.map_or("", Raw::get)
-    }
-
-    /// An id or a keyword, in which nothing is ever escaped. Empty if it is not a string.
-    pub fn word(self) -> &'a str {
-        self.source().strip_prefix('"').and_then(|rest| rest.strip_suffix('"')).unwrap_or_default()
-    }
-
-    pub fn is_true(self) -> bool {
-        self.source() == "true"
-    }
-
-    pub fn text(self) -> Option<Text> {
-        Text::from_raw(self.0?)
-    }
-
-    /// A string that is not empty.
-    pub fn string(self) -> Option<String> {
-        Some(self.text()?.decode().into_owned()).filter(|string| !string.is_empty())
-    }
-
-    pub fn json(self) -> Option<Json> {
-        self.0.map(Json::from_raw)
-    }
-
-    pub fn parse<T: Deserialize<'a>>(self) -> Option<T> {
-        jsonl::parse(self.0?)
-    }
-
-    /// The first member with this quoted key, at any depth, found without parsing what surrounds it.
-    /// No string can hold the key, since the closing quote would be escaped there.
-    pub fn find(self, quoted_key: &str) -> Self {
-        let json = self.source();
-        let mut rests = memmem::find_iter(json.as_bytes(), quoted_key).map(|at| &json[at + quoted_key.len()..]);
-        let value = rests.find_map(|rest| rest.trim_start().strip_prefix(':'));
-        value
-            .and_then(|value| Self::deserialize(&mut serde_json::Deserializer::from_str(value)).ok())
-            .unwrap_or_default()
-    }
-
-    /// A string, or a list of blocks.
-    pub fn content(self) -> Content<'a> {
-        self.text().map(Content::Text).or_else(|| self.parse()).unwrap_or_default()
-    }
-}
+use crate::storage::field::Field;
+use crate::ucf::{Author, Diff, Stamp, Text, Usage};
 
 /// Any line. Those of the tree have a `uuid`; the others are state.
 #[derive(Default, Deserialize)]
@@ -157,6 +98,12 @@ impl Tokens {
 pub enum Content<'a> {
     Text(Text),
     Blocks(Vec<ApiBlock<'a>>),
+}
+
+impl<'a> From<Field<'a>> for Content<'a> {
+    fn from(field: Field<'a>) -> Self {
+        field.text().map(Self::Text).or_else(|| field.parse()).unwrap_or_default()
+    }
 }
 
 impl Default for Content<'_> {

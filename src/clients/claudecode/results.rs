@@ -4,7 +4,8 @@ use std::fmt::Write;
 use std::path::Path;
 
 use super::nodes::parts;
-use super::records::{ApiBlock, Field, Hunk, Imported, Record};
+use super::records::{ApiBlock, Hunk, Imported, Record};
+use crate::storage::field::Field;
 use crate::storage::files;
 use crate::ucf::{Call, Diff, Note, Notes, Part, Text, Timestamp, ToolResult};
 
@@ -27,7 +28,7 @@ impl Answer {
     ) -> Self {
         let agent = record.tool_use_result.find(r#""agentId""#).string();
         let (mut texts, mut files) = (Vec::new(), Vec::new());
-        for part in parts(block.content.content(), notes) {
+        for part in parts(block.content.into(), notes) {
             match part {
                 Part::Text(text) => texts.push(text),
                 Part::File(file) => files.push(*file),

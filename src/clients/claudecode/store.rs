@@ -4,10 +4,12 @@ use std::cmp::Reverse;
 use std::path::{Path, PathBuf};
 
 use uuid::Uuid;
+use walkdir::{DirEntry, WalkDir};
 
 use super::write::LogWriter;
 use super::{listing, read, settings, subagents};
 use crate::clients::{Entry, Store, Summary, WriteOptions, Writer};
+use crate::storage::sieve::Sieve;
 use crate::storage::{files, process};
 use crate::ucf::{Notes, Session};
 use crate::{Environment, Result};
@@ -31,6 +33,11 @@ impl Projects {
 
     pub fn is_lone_file(&self) -> bool {
         self.root.extension().is_some_and(|extension| extension == "jsonl") && !self.root.is_dir()
+    }
+
+    /// Release 2.0 kept subagents' logs beside the sessions.
+    fn is_subagent(&self, entry: &Entry) -> bool {
+        entry.id.starts_with("agent-") && entry.path != self.root
     }
 
     /// The folders that may hold logs.
@@ -68,8 +75,7 @@ impl Store for Projects {
         }
         let mut entries = Vec::new();
         for folder in self.folders()? {
-            let logs = files::children(&folder)?.into_iter();
-            let logs = logs.filter(|child| !child.is_folder && subagents::id_in(&child.name).is_none());
+            let logs = files::children(&folder)?.into_iter().filter(|child| !child.is_folder);
             entries.extend(
                 logs.filter_map(|log| Some(Entry { id: log.name.strip_suffix(".jsonl")?.into(), path: log.path })),
             );
@@ -100,7 +106,17 @@ impl Store for Projects {
     }
 
     fn summary(&self, entry: &Entry) -> Result<Option<Summary>> {
-        listing::summary(&entry.path)
+        if self.is_subagent(entry) { Ok(None) } else { listing::summary(&entry.path) }
+    }
+
+    fn may_hold(&self, entry: &Entry, sieve: &Sieve) -> Result<bool> {
+        let beside = WalkDir::new(entry.path.with_extension("")).into_iter().flatten();
+        let beside = beside.filter(|found| found.file_type().is_file()).map(DirEntry::into_path);
+        sieve.passes_files([entry.path.clone()].into_iter().chain(beside))
+    }
+
+    fn parent(&self, entry: &Entry) -> Result<Option<String>> {
+        if self.is_subagent(entry) { listing::recorded_id(&entry.path) } else { Ok(None) }
     }
 
     /// A subagent in the background writes to its own log only.

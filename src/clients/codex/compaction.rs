@@ -3,7 +3,7 @@
 use rustc_hash::FxHashMap;
 use xxhash_rust::xxh3::xxh3_64;
 
-use super::records::{Payload, Role, Type};
+use super::records::{self, Payload, Role, Type};
 use super::speech::{self, Bytes, PREAMBLE, Said};
 use crate::ucf::{Author, Block, Compaction, Input, Message, Note, Notes, Text};
 
@@ -129,7 +129,7 @@ fn summary(items: &[Payload], message: Text) -> (usize, Option<Text>) {
         return (place, (!message.is_blank()).then(|| unframed(&message).unwrap_or(message)));
     }
     let said = items.iter().enumerate().rev().filter(|(_, item)| item.role.parse() == Some(Role::User));
-    let mut texts = said.filter_map(|(place, item)| Some((place, item.content.texts().pop()?)));
+    let mut texts = said.filter_map(|(place, item)| Some((place, records::texts(item.content).pop()?)));
     let listed = texts.find_map(|(place, text)| {
         Some((place, unframed(&text).or_else(|| (text == message && !text.is_blank()).then_some(text))?))
     });
@@ -156,7 +156,7 @@ fn kept(item: &Payload) -> Vec<Kept> {
         (Type::Message, Some(Role::User)) => {
             Said::of(item, Bytes::Skip, notes).inputs.into_iter().map(of_input).collect()
         }
-        (Type::Message, Some(Role::Assistant)) => item.content.texts().into_iter().map(of_answer).collect(),
+        (Type::Message, Some(Role::Assistant)) => records::texts(item.content).into_iter().map(of_answer).collect(),
         (Type::AgentMessage, _) => vec![of_input(speech::mail(item, notes))],
         (Type::FunctionCall | Type::CustomToolCall | Type::LocalShellCall, _) => {
             vec![Kept { key: Key::Call(hash(&item.call_id())), text: None, files: 0 }]

@@ -4,7 +4,7 @@
 mod calls;
 
 use super::compaction::{self, Positions};
-use super::records::{Channel, Glance, Payload, Record, Role, Tokens, Type};
+use super::records::{self, Channel, Glance, Payload, Record, Role, Tokens, Type};
 use super::rollout::Header;
 use super::speech::{self, Bytes, Said};
 use crate::Result;
@@ -176,7 +176,9 @@ impl Reader {
             Type::Message => match item.role.parse() {
                 Some(Role::User) => self.user_message(item, stamp, notes),
                 Some(Role::Assistant) => {
-                    item.content.texts().into_iter().for_each(|text| self.block(Block::Text(text), stamp, notes));
+                    records::texts(item.content)
+                        .into_iter()
+                        .for_each(|text| self.block(Block::Text(text), stamp, notes));
                 }
                 Some(Role::Developer) => notes.add(Note::InjectedText),
                 None => notes.add(Note::UnknownRecord),
@@ -184,7 +186,7 @@ impl Reader {
             Type::AgentMessage => self.input(speech::mail(item, notes), stamp, notes),
             Type::Reasoning => {
                 let joined = |texts: Vec<Text>| Some(Text::join(&texts, "\n\n").into_owned()).filter(|t| !t.is_blank());
-                match joined(item.summary.texts()).or_else(|| joined(item.content.texts())) {
+                match joined(records::texts(item.summary)).or_else(|| joined(records::texts(item.content))) {
                     Some(text) => self.block(Block::Reasoning(text), stamp, notes),
                     None => notes.add(Note::UnreadableReasoning),
                 }

@@ -6,48 +6,24 @@ use memchr::memmem::Finder;
 use serde::Deserialize;
 use serde::de::IntoDeserializer;
 
-use crate::storage::jsonl;
-use crate::ucf::{Raw, Stamp, Text, Usage};
+use crate::storage::field::Field;
+use crate::ucf::{Stamp, Text, Usage};
 
-/// A field whose shape varies between records or releases. It is parsed when needed, and never costs its record.
-#[derive(Clone, Copy, Default, Deserialize)]
-#[serde(transparent)]
-pub struct Field<'a>(#[serde(borrow)] pub Option<&'a Raw>);
-
-impl<'a> Field<'a> {
-    pub fn parse<T: Deserialize<'a>>(self) -> Option<T> {
-        jsonl::parse(self.0?)
+/// The parts of a message or an output. A string is one part.
+pub fn parts(field: Field) -> Vec<Content> {
+    let lone = |text| Content { text, ..Content::default() };
+    if field.source().starts_with('"') {
+        return vec![lone(field)];
     }
+    field.parse().unwrap_or_else(|| {
+        let parts: Vec<Field> = field.parse().unwrap_or_default();
+        parts.into_iter().map(|part| part.parse().unwrap_or_else(|| lone(part))).collect()
+    })
+}
 
-    pub fn text(self) -> Option<Text> {
-        Text::from_raw(self.0?)
-    }
-
-    pub fn string(self) -> Option<String> {
-        self.parse().or_else(|| Some(self.text()?.to_string()))
-    }
-
-    /// Its JSON; empty if it is absent.
-    pub fn json(self) -> &'a str {
-        self.0.map_or("", Raw::get)
-    }
-
-    /// The parts of a message or an output. A string is one part.
-    pub fn parts(self) -> Vec<Content<'a>> {
-        let lone = |text| Content { text, ..Content::default() };
-        if self.json().starts_with('"') {
-            return vec![lone(self)];
-        }
-        self.parse().unwrap_or_else(|| {
-            let parts: Vec<Self> = self.parse().unwrap_or_default();
-            parts.into_iter().map(|part| part.parse().unwrap_or_else(|| lone(part))).collect()
-        })
-    }
-
-    /// The text in its parts.
-    pub fn texts(self) -> Vec<Text> {
-        self.parts().iter().filter_map(|part| part.text.text()).collect()
-    }
+/// The text in a field's parts.
+pub fn texts(field: Field) -> Vec<Text> {
+    parts(field).iter().filter_map(|part| part.text.text()).collect()
 }
 
 #[derive(Deserialize)]
@@ -209,7 +185,7 @@ impl Payload<'_> {
 
     /// Whether a display record shows a call that failed.
     pub fn failed(&self) -> bool {
-        let result = self.result.json();
+        let result = self.result.source();
         matches!(self.status.parse(), Some("failed" | "declined"))
             || self.success.parse() == Some(false)
             || result.starts_with(r#"{"Err""#)

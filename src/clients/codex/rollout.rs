@@ -7,8 +7,9 @@ use std::path::{Path, PathBuf};
 use serde::Deserialize;
 
 use super::home::plain_path;
-use super::records::{Channel, Field};
+use super::records::Channel;
 use crate::Result;
+use crate::storage::field::Field;
 use crate::storage::files;
 use crate::storage::jsonl::Lines;
 use crate::ucf::{Note, Notes, Stamp, Timestamp};
@@ -47,6 +48,8 @@ pub struct Header {
     pub bare: bool,
     pub paginated: bool,
     pub subagent: bool,
+    /// The thread that started a subagent.
+    pub parent: Option<String>,
     /// A subagent's name.
     pub task: Option<String>,
     /// Where a subagent's own records start, after those copied from its parent.
@@ -101,7 +104,8 @@ impl Header {
             provider: meta.model_provider.string(),
             bare,
             paginated: meta.history_mode.parse() == Some("paginated"),
-            subagent: meta.source.json().starts_with('{') && meta.source.json().contains(r#""subagent""#),
+            subagent: meta.source.source().starts_with('{') && meta.source.source().contains(r#""subagent""#),
+            parent: meta.source.find(r#""parent_thread_id""#).string(),
             task: task.filter(|_| !ours).or_else(|| meta.agent_nickname.string()),
             own_from: meta.subagent_history_start_ordinal.parse(),
             forked: meta.forked_from_id.0.is_some(),

@@ -2,7 +2,7 @@
 
 use serde::Deserialize;
 
-use super::records::{Content, Payload};
+use super::records::{self, Content, Payload};
 use crate::ucf::dialect::{Markers, Voice};
 use crate::ucf::{Author, File, Input, Note, Notes, Part, Text};
 
@@ -69,7 +69,7 @@ impl Said {
             content_item_kinds: Vec<&'a str>,
         }
         let labels = message.labels.parse::<Labels>().unwrap_or_default().content_item_kinds;
-        let parts = message.content.parts();
+        let parts = records::parts(message.content);
         let is_image = |at: usize| parts.get(at).is_some_and(|part| part.image_url.0.is_some());
         let (mut said, mut author) = (Self::default(), Author::Human);
         for (at, part) in parts.iter().enumerate() {
@@ -143,7 +143,7 @@ fn folder(report: &str) -> Option<String> {
 
 /// Mail from another agent: a task from above, or else a report.
 pub fn mail(message: &Payload, notes: &mut Notes) -> Input {
-    let parts = message.content.parts();
+    let parts = records::parts(message.content);
     let texts = parts.iter().filter_map(|part| {
         let text = part.text.text().or_else(|| part.encrypted_content.text())?;
         Some(readable(text, notes))

@@ -7,9 +7,10 @@ use std::sync::OnceLock;
 use super::home::{self, ARCHIVE, Home, SESSIONS};
 use super::index::{self, Thread};
 use super::read::{Extent, Reader};
-use super::rollout::{self, Name, Rollout};
+use super::rollout::{self, Earlier, Name, Rollout};
 use super::write::RolloutWriter;
 use crate::clients::{Entry, Store, Summary, WriteOptions, Writer};
+use crate::storage::sieve::Sieve;
 use crate::storage::{files, sqlite};
 use crate::ucf::{Note, Notes, Session, title};
 use crate::{Error, Result};
@@ -135,10 +136,13 @@ impl Rollouts {
         Some(Self::new(Home::locate(&self.home.env, Some(folder))))
     }
 
+    fn earlier(&self, path: &Path, rollout: &mut Rollout, notes: &mut Notes) -> Result<Vec<Earlier>> {
+        rollout.earlier(path, |id| Ok(self.catalog()?.rollout(id).cloned()), notes)
+    }
+
     /// Reads one thread, from the oldest file of its history on.
     fn replay(&self, path: &Path, mut rollout: Rollout, extent: Extent, notes: &mut Notes) -> Result<Reader> {
-        let locate = |id: &str| Ok(self.catalog()?.rollout(id).cloned());
-        let earlier = rollout.earlier(path, locate, notes)?;
+        let earlier = self.earlier(path, &mut rollout, notes)?;
         let mut reader = Reader::new(rollout.header, extent);
         for file in earlier {
             reader.read(Rollout::open(&file.path, notes)?.lines, file.end, notes)?;
@@ -234,6 +238,17 @@ impl Store for Rollouts {
             created_at: session.created_at,
             updated_at: rollout::last_active(&entry.path),
         }))
+    }
+
+    fn may_hold(&self, entry: &Entry, sieve: &Sieve) -> Result<bool> {
+        let notes = &mut Notes::default();
+        let mut rollout = Rollout::open(&entry.path, notes)?;
+        let earlier = self.earlier(&entry.path, &mut rollout, notes)?;
+        Ok(sieve.passes_lines(&mut rollout.lines)? || sieve.passes_files(earlier.into_iter().map(|file| file.path))?)
+    }
+
+    fn parent(&self, entry: &Entry) -> Result<Option<String>> {
+        Ok(Rollout::open(&entry.path, &mut Notes::default())?.header.parent)
     }
 
     fn fingerprint(&self, entry: &Entry) -> Result<String> {

@@ -7,7 +7,7 @@ use serde::Deserialize;
 use super::Reader;
 use crate::clients::codex::changes::Changes;
 use crate::clients::codex::output::unframe;
-use crate::clients::codex::records::{Payload, Type};
+use crate::clients::codex::records::{self, Payload, Type};
 use crate::clients::codex::script::{self, Printed};
 use crate::clients::codex::speech::{self, Bytes};
 use crate::clients::codex::tools::{APPLY_PATCH, LOCAL_SHELL, SPAWN_AGENT, TOOLS, WEB_SEARCH};
@@ -178,7 +178,7 @@ impl Reader {
             Type::FileChange | Type::OtherTool if event.failed() => {
                 self.traffic.outcomes.insert(id, Outcome { failed: true, diffs: Vec::new() });
             }
-            Type::FileChange if event.derived.0.is_none() && Changes::may_have_diffs(event.changes.json()) => {
+            Type::FileChange if event.derived.0.is_none() && Changes::may_have_diffs(event.changes.source()) => {
                 let diffs = event.changes.parse::<Changes>().unwrap_or_default().diffs();
                 self.traffic.outcomes.insert(id, Outcome { failed: false, diffs });
             }
@@ -196,8 +196,8 @@ fn contents(item: &Payload, notes: &mut Notes) -> (Vec<Text>, Vec<File>) {
     let (mut texts, mut files) = (Vec::new(), Vec::new());
     // Some early releases logged `{"content","success"}`.
     let output =
-        if item.output.json().starts_with('{') { item.output.parse().map(|old: Payload| old.content) } else { None };
-    for part in output.filter(|content| content.0.is_some()).unwrap_or(item.output).parts() {
+        if item.output.source().starts_with('{') { item.output.parse().map(|old: Payload| old.content) } else { None };
+    for part in records::parts(output.filter(|content| content.exists()).unwrap_or(item.output)) {
         match (part.text.text(), speech::attachment(&part, Bytes::Keep)) {
             (None, None) => notes.add(Note::PartialResult),
             (text, file) => {
@@ -206,8 +206,8 @@ fn contents(item: &Payload, notes: &mut Notes) -> (Vec<Text>, Vec<File>) {
             }
         }
     }
-    if texts.is_empty() && files.is_empty() && !item.output.json().starts_with('[') {
-        texts.push(item.output.json().into());
+    if texts.is_empty() && files.is_empty() && !item.output.source().starts_with('[') {
+        texts.push(item.output.source().into());
     }
     (texts, files)
 }
