@@ -51,7 +51,7 @@ impl Query {
     }
 
     /// The first match in a session or its children; one in what was said, if there is any.
-    fn best_in(&self, session: &Session) -> Option<Snippet> {
+    pub fn best_in(&self, session: &Session) -> Option<Snippet> {
         let mut texts = Vec::new();
         gather(session, &mut texts);
         texts.sort_by_key(|(place, _)| *place);
