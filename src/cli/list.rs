@@ -88,8 +88,7 @@ impl<'a> Row<'a> {
 pub fn run(environment: &Environment, args: &Args) -> Result<ExitCode> {
     let sources = select::sources(environment, args.client, args.path.as_deref())?;
     let catalog = Catalog::of(&sources, &args.filter.filter(environment));
-    let limit = args.limit.or((!args.json).then_some(ROWS_ON_SHOW)).filter(|&limit| limit > 0);
-    let shown = &catalog.listings[..catalog.listings.len().min(limit.unwrap_or(usize::MAX))];
+    let shown = first(&catalog.listings, args.limit.or((!args.json).then_some(ROWS_ON_SHOW)));
     let rows: Vec<Row> = match args.json && !args.counts {
         true => shown.iter().map(Row::of).collect(),
         false => shown.par_iter().with_max_len(1).map(Row::counted).collect(),
@@ -98,13 +97,27 @@ pub fn run(environment: &Environment, args: &Args) -> Result<ExitCode> {
         terminal::print_json(&rows)?;
     } else if !rows.is_empty() {
         terminal::print(|out| table(environment, &rows, args.client.is_none()).write(out))?;
-        if rows.len() < catalog.listings.len() {
-            terminal::status(format!("{} of {} shown; --limit 0 shows all", rows.len(), catalog.listings.len()));
-        }
+        tell_of_more(rows.len(), catalog.listings.len());
     } else if catalog.problems.is_empty() {
         terminal::status("No sessions. `chatport sources` shows where each client is looked for.");
     }
-    Ok(exit_code(select::warn_of_problems(&catalog)))
+    Ok(exit_code(select::warn_of_problems(&catalog.problems)))
+}
+
+/// As many as `--limit` asks for; 0 is no limit.
+pub fn first<T>(all: &[T], limit: Option<usize>) -> &[T] {
+    limit.filter(|&limit| limit > 0).and_then(|limit| all.get(..limit)).unwrap_or(all)
+}
+
+pub fn tell_of_more(shown: usize, total: usize) {
+    if shown < total {
+        terminal::status(format!("{shown} of {total} shown; --limit 0 shows all"));
+    }
+}
+
+/// Any unique prefix names a session, and this one reaches past the time at the start of a UUID v7.
+pub fn short_id(id: &str, terminal_width: usize) -> &str {
+    if terminal_width < 150 { &id[..id.floor_char_boundary(18)] } else { id }
 }
 
 /// The last name in a path from any system.
@@ -118,22 +131,20 @@ fn table(environment: &Environment, rows: &[Row], with_client: bool) -> Table {
         ("PROJECT", Fit::Shrinks),
         ("CLIENT", Fit::Whole),
         ("ID", Fit::Whole),
-        ("MODEL", Fit::Shrinks),
+        ("MODEL", Fit::Spare),
         ("MSGS", Fit::Number),
-        ("COMPACTED", Fit::Number),
+        ("COMPACTED", Fit::Spare),
         ("ACTIVE", Fit::Whole),
-        ("FROM", Fit::Whole),
+        ("FROM", Fit::Spare),
     ]);
-    let is_narrow = terminal_size::terminal_size_of(std::io::stdout()).is_some_and(|(width, _)| width.0 < 150);
+    let width = terminal::width();
     for row in rows {
-        // Any unique prefix names a session, and this one reaches past the time at the start of a UUID v7.
-        let id = if is_narrow { &row.id[..row.id.floor_char_boundary(18)] } else { row.id };
         let compactions = row.counts.map(|counts| counts.compactions).filter(|&count| count > 0);
         table.row([
             row.title.unwrap_or_default().into(),
             project(row.cwd).into(),
             if with_client { row.source.into() } else { String::new() },
-            id.into(),
+            short_id(row.id, width).into(),
             row.model.clone().unwrap_or_default(),
             row.counts.map_or("?".into(), |counts| counts.messages.to_string()),
             compactions.map(|count| format!("×{count}")).unwrap_or_default(),

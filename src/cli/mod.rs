@@ -1,15 +1,22 @@
 //! A file for each command. This is the only code that prints, prompts or reads the process's environment.
 
+mod completions;
+mod doctor;
 mod info;
+mod launch;
 mod list;
+mod mcp;
 mod names;
 mod outcome;
 mod port;
+mod resume;
+mod search;
 mod select;
 mod shape;
 mod sources;
 mod table;
 mod terminal;
+mod ui;
 mod undo;
 
 use std::io::ErrorKind;
@@ -17,28 +24,53 @@ use std::process::ExitCode;
 
 use chatport::ucf::Timestamp;
 use chatport::{Environment, Error, Result};
-use clap::{Parser, Subcommand};
+use clap::{CommandFactory, Parser, Subcommand};
+
+const EXAMPLES: &str = "Examples:
+  chatport                            pick a session and a target from lists
+  chatport resume -t codex            carry on with this folder's newest session in Codex
+  chatport search 'tax rounding'      find a session in any agent
+  chatport port -s 019dabc6 -t md     export one as Markdown";
+
+/// The shell's exit code for Ctrl-C.
+const INTERRUPTED: u8 = 130;
 
 /// Move a conversation from one coding agent to another, and carry on
 #[derive(Parser)]
-#[command(name = "chatport", version, max_term_width = 120)]
+#[command(name = "chatport", bin_name = "chatport", version, max_term_width = 120, after_help = EXAMPLES)]
 struct Cli {
     #[command(subcommand)]
-    command: Command,
+    command: Option<Command>,
 }
 
 #[derive(Subcommand)]
 enum Command {
-    Sources(sources::Args),
-    List(list::Args),
-    Info(info::Args),
+    Ui(Box<ui::Args>),
+    Resume(Box<resume::Args>),
     Port(Box<port::Args>),
+    List(list::Args),
+    Search(search::Args),
+    Info(info::Args),
     Undo(undo::Args),
+    Mcp(mcp::Args),
+    Sources(sources::Args),
+    Doctor(doctor::Args),
+    Completions(completions::Args),
 }
 
 pub fn main() -> ExitCode {
-    let Cli { command } = Cli::parse();
+    let picker = || terminal::is_interactive().then(|| Command::Ui(Box::default()));
+    let Some(command) = Cli::parse().command.or_else(picker) else {
+        terminal::status(Cli::command().render_help());
+        return ExitCode::from(2);
+    };
     let result = environment().and_then(|environment| match command {
+        Command::Ui(args) => ui::run(&environment, &args),
+        Command::Resume(args) => resume::run(&environment, &args),
+        Command::Search(args) => search::run(&environment, &args),
+        Command::Mcp(mcp::Args {}) => mcp::run(&environment),
+        Command::Doctor(args) => doctor::run(&environment, &args),
+        Command::Completions(args) => completions::run(&mut Cli::command(), &args),
         Command::Sources(args) => sources::run(&environment, &args),
         Command::List(args) => list::run(&environment, &args),
         Command::Info(args) => info::run(&environment, &args),
@@ -48,6 +80,7 @@ pub fn main() -> ExitCode {
     match result {
         Ok(code) => code,
         Err(Error::Io { source, .. }) if source.kind() == ErrorKind::BrokenPipe => ExitCode::SUCCESS,
+        Err(error) if terminal::is_interruption(&error) => ExitCode::from(INTERRUPTED),
         Err(error) => {
             terminal::error(&error);
             ExitCode::from(if matches!(error, Error::Usage(_)) { 2 } else { 1 })

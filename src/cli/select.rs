@@ -11,20 +11,23 @@ use chatport::{Environment, Error, Result};
 use chrono::{Local, NaiveDate, TimeZone};
 
 use super::names::From;
-use super::terminal;
+use super::{terminal, ui};
 
-#[derive(clap::Args)]
+/// Each of these reads the other's logs.
+const RELATIVES: [&str; 2] = ["omp", "pi"];
+
+#[derive(clap::Args, Default)]
 #[command(next_help_heading = "Filters")]
 pub struct FilterArgs {
     /// Only sessions whose folder's path holds this text
     #[arg(long, value_name = "TEXT")]
-    project: Option<String>,
+    pub project: Option<String>,
     /// Only sessions of this folder, or of one below it
     #[arg(long)]
-    here: bool,
+    pub here: bool,
     /// Only sessions active since a date (2026-03-04) or within a time (90m, 12h, 7d, 2w)
     #[arg(long, value_name = "WHEN", value_parser = since)]
-    since: Option<Timestamp>,
+    pub since: Option<Timestamp>,
 }
 
 impl FilterArgs {
@@ -72,24 +75,35 @@ pub fn sources(environment: &Environment, client: Option<&'static Client>, path:
     }
 }
 
+/// Keeps stores until the process ends, so that the picker can leave a long read running behind it.
+pub fn lasting(sources: Vec<Source>) -> &'static [Source] {
+    sources.leak()
+}
+
+pub fn no_session() -> Error {
+    Error::refused("there is no session", "`chatport sources` shows where it looked")
+}
+
 /// Warns of what could not be listed, and says whether there was any.
-pub fn warn_of_problems(catalog: &Catalog) -> bool {
+pub fn warn_of_problems(problems: &[(&Source, Error)]) -> bool {
     const MOST_SHOWN: usize = 5;
-    for (source, error) in catalog.problems.iter().take(MOST_SHOWN) {
+    for (source, error) in problems.iter().take(MOST_SHOWN) {
         terminal::warn(format!("{}: {error}", source.client.name));
     }
-    if let more @ 1.. = catalog.problems.len().saturating_sub(MOST_SHOWN) {
+    if let more @ 1.. = problems.len().saturating_sub(MOST_SHOWN) {
         terminal::warn(format!("{more} more could not be read; `chatport doctor` lists them"));
     }
-    !catalog.problems.is_empty()
+    !problems.is_empty()
 }
 
 /// One session as the user named it, and the stores to look in.
 pub struct Choice {
     wanted: Wanted,
-    pub sources: Vec<Source>,
-    /// Whether a file may be UCF.
-    may_be_json: bool,
+    sources: &'static [Source],
+    /// The client that `-f` named.
+    client: Option<&'static Client>,
+    /// The client that is to carry on, whose own sessions are not taken unless they are named.
+    target: Option<&'static Client>,
 }
 
 enum Wanted {
@@ -124,52 +138,68 @@ impl Choice {
             // A file needs no store.
             Wanted::Path(_) => {
                 let store = store.map(|store| environment.resolve(store));
-                let clients = CLIENTS.iter().filter(|one| client.is_none_or(|named| named.name == one.name));
+                let clients = CLIENTS.iter().filter(|one| client.is_none_or(|named| reads_files_of(named, one)));
                 clients.map(|client| Source::new(client, environment, store.as_deref())).collect()
             }
             Wanted::Id(_) | Wanted::Unnamed => sources(environment, client, store)?,
         };
-        Ok(Self { wanted, sources, may_be_json: client.is_none() })
+        Ok(Self { wanted, sources: lasting(sources), client, target: None })
     }
 
-    pub fn original(&self, environment: &Environment) -> Result<Original<'_>> {
+    /// With no session named, only this folder's from other clients than `target` will do.
+    pub fn bound_for(self, target: &'static Client) -> Self {
+        Self { target: Some(target), ..self }
+    }
+
+    pub fn original(&self, environment: &Environment) -> Result<Original<'static>> {
         match &self.wanted {
             Wanted::Stdin if io::IsTerminal::is_terminal(&io::stdin()) => {
                 Err(Error::Usage("name a UCF file with -s, or pipe one in".into()))
             }
             Wanted::Stdin => Original::from_stream(io::stdin(), Path::new("standard input")),
-            Wanted::Path(path) => match Source::identify(&self.sources, path)? {
+            Wanted::Path(path) => match Source::identify(self.sources, path)? {
                 Some((source, entry)) => Ok(Original::Stored(source, entry)),
-                None if self.may_be_json && !path.is_dir() => Original::from_stream(files::open(path)?, path),
+                None if self.client.is_none() && !path.is_dir() => Original::from_stream(files::open(path)?, path),
                 None => {
-                    let label = if let [only] = &self.sources[..] { only.client.label } else { "known client's" };
+                    let label = self.client.map_or("known client's", |client| client.label);
                     Err(Error::unreadable(path, format!("this is no {label} session")))
                 }
             },
-            Wanted::Id(id) => Source::locate(&self.sources, id).map(|(source, entry)| Original::Stored(source, entry)),
+            Wanted::Id(id) => Source::locate(self.sources, id).map(|(source, entry)| Original::Stored(source, entry)),
             Wanted::Unnamed => self.unnamed(environment),
         }
     }
 
-    fn unnamed(&self, environment: &Environment) -> Result<Original<'_>> {
-        let catalog = Catalog::of(&self.sources, &Filter::default());
-        warn_of_problems(&catalog);
-        let (listing, why) = match (catalog.newest_in(&environment.cwd), &catalog.listings[..]) {
-            (Some(newest), _) => (newest, "this folder's newest session"),
-            (None, [only]) => (only, "the only session"),
-            (None, []) => {
-                return Err(Error::refused("there is no session", "`chatport sources` shows where it looked"));
+    fn unnamed(&self, environment: &Environment) -> Result<Original<'static>> {
+        let mut catalog = Catalog::of(self.sources, &Filter::default());
+        warn_of_problems(&catalog.problems);
+        catalog.listings.retain(|listing| self.target.is_none_or(|target| target.name != listing.source.client.name));
+        let (listing, why) = match (catalog.newest_in(&environment.cwd), &catalog.listings[..], self.target) {
+            (Some(newest), ..) => (newest, "this folder's newest session"),
+            (None, [only], None) => (only, "the only session"),
+            (None, [], None) => return Err(no_session()),
+            (None, [], Some(target)) => {
+                let reason = format!("there is no session from another agent than {}", target.label);
+                return Err(Error::refused(reason, "`chatport sources` shows where it looked"));
             }
-            (None, several) => {
+            _ if terminal::is_interactive() => {
+                return ui::pick_session(environment, catalog.listings).map(|listing| listing.original());
+            }
+            (None, several, target) => {
                 let shown: String =
                     several.iter().take(8).map(|listing| format!("\n  {}", describe(listing))).collect();
                 let reason = format!("no session was named, and none belongs to this folder. The newest are:{shown}");
-                return Err(Error::refused(reason, "name one with -s; `chatport list` shows them all"));
+                let how = if target.is_some() { "by its id" } else { "with -s" };
+                return Err(Error::refused(reason, format!("name one {how}; `chatport list` shows them all")));
             }
         };
         terminal::status(format!("Using {why}: {}", describe(listing)));
         Ok(listing.original())
     }
+}
+
+fn reads_files_of(client: &Client, other: &Client) -> bool {
+    client.name == other.name || RELATIVES.contains(&client.name) && RELATIVES.contains(&other.name)
 }
 
 fn describe(listing: &Listing) -> String {

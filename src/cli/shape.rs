@@ -12,7 +12,7 @@ use clap::builder::NonEmptyStringValueParser;
 const HISTORY: &str = "History";
 const COPY: &str = "The copy";
 
-#[derive(clap::Args)]
+#[derive(clap::Args, Default, PartialEq)]
 pub struct ShapeArgs {
     /// Send the model everything, with no compaction
     #[arg(long, help_heading = HISTORY, conflicts_with_all = ["tail", "max_tokens"])]
@@ -88,7 +88,7 @@ impl ShapeArgs {
     }
 }
 
-fn cwd_rule(environment: &Environment, typed: &str) -> CwdRule {
+pub fn cwd_rule(environment: &Environment, typed: &str) -> CwdRule {
     let resolve = |typed: &str| environment.resolve(Path::new(typed));
     let real = |typed: &str| {
         dunce::canonicalize(resolve(typed)).unwrap_or_else(|_| resolve(typed)).to_string_lossy().into_owned()

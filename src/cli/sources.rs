@@ -12,6 +12,7 @@ use super::{exit_code, terminal};
 
 /// Show each agent's store: whether it was found, where, and how many sessions it has
 #[derive(clap::Args)]
+#[command(after_help = "Examples:\n  chatport sources\n  chatport sources --json | jq -r '.[] | select(.found).path'")]
 pub struct Args {
     /// Print JSON
     #[arg(long)]

@@ -2,9 +2,9 @@
 
 use std::io::{self, Write};
 
-use unicode_width::{UnicodeWidthChar, UnicodeWidthStr};
+use unicode_width::UnicodeWidthStr;
 
-use super::terminal::{BOLD, clean};
+use super::terminal::{self, BOLD, clean};
 
 /// How a column is laid out.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -15,6 +15,8 @@ pub enum Fit {
     Number,
     /// Cut where the terminal is too narrow.
     Shrinks,
+    /// Left out, the widest first, rather than have the other columns cut short.
+    Spare,
 }
 
 pub struct Table {
@@ -25,6 +27,8 @@ pub struct Table {
 
 const GAP: &str = "  ";
 const NARROWEST: usize = 6;
+/// No spare column is kept at the price of cutting another below this.
+const READABLE: usize = 32;
 
 impl Table {
     pub fn new(columns: &[(&str, Fit)]) -> Self {
@@ -36,12 +40,21 @@ impl Table {
         self.rows.push(cells.into_iter().map(clean).collect());
     }
 
-    /// Each line, the header first, within `width` cells if the columns allow. A column with no values is left out.
+    /// Each line, the header first, within `width` cells. A column with no values is left out.
     pub fn lines(&self, width: usize) -> Vec<String> {
         let widest =
             |column: usize, rows: &[Vec<String>]| rows.iter().map(|row| row[column].width()).max().unwrap_or(0);
         let shown = (0..self.fits.len()).filter(|&column| widest(column, &self.rows[1..]) > 0);
         let mut widths: Vec<(usize, usize)> = shown.map(|column| (column, widest(column, &self.rows))).collect();
+        let needed = |&(column, width): &(usize, usize)| {
+            GAP.len() + if self.fits[column] == Fit::Shrinks { width.min(READABLE) } else { width }
+        };
+        while widths.iter().map(needed).sum::<usize>() > width.saturating_add(GAP.len())
+            && let Some(&(spare, _)) =
+                widths.iter().filter(|(column, _)| self.fits[*column] == Fit::Spare).max_by_key(|(_, width)| width)
+        {
+            widths.retain(|(column, _)| *column != spare);
+        }
         let total: usize = widths.iter().map(|(_, width)| width + GAP.len()).sum();
         for _ in width.saturating_add(GAP.len())..total {
             let shrinking =
@@ -53,29 +66,39 @@ impl Table {
         let line = |row: &Vec<String>| {
             let cells: Vec<String> =
                 widths.iter().map(|&(column, width)| padded(&row[column], width, self.fits[column])).collect();
-            cells.join(GAP).trim_end().to_owned()
+            cut(cells.join(GAP).trim_end(), width)
         };
         self.rows.iter().map(line).collect()
     }
 
     pub fn write(&self, out: &mut impl Write) -> io::Result<()> {
-        let width = terminal_size::terminal_size_of(io::stdout()).map_or(usize::MAX, |(width, _)| width.0.into());
-        let mut lines = self.lines(width).into_iter();
+        let mut lines = self.lines(terminal::width()).into_iter();
         lines.next().map_or(Ok(()), |header| writeln!(out, "{BOLD}{header}{BOLD:#}"))?;
         lines.try_for_each(|line| writeln!(out, "{line}"))
     }
 }
 
-fn padded(cell: &str, width: usize, fit: Fit) -> String {
-    let mut cell = cell.to_owned();
-    if cell.width() > width {
-        let mut used = 1;
-        cell.retain(|character| {
-            used += character.width().unwrap_or(0);
-            used <= width
-        });
-        cell.push('…');
+/// The start of `text`, within `width` cells.
+pub fn cut(text: &str, width: usize) -> String {
+    if text.width() <= width {
+        return text.into();
     }
+    // Whole strings are measured, since a joined emoji is not as wide as its parts.
+    let ends = text.char_indices().map(|(end, _)| end).take_while(|&end| text[..end].width() < width);
+    ends.last().map_or_else(String::new, |end| format!("{}…", &text[..end]))
+}
+
+/// The end of `text`, within `width` cells.
+pub fn cut_start(text: &str, width: usize) -> String {
+    if text.width() <= width {
+        return text.into();
+    }
+    let start = text.char_indices().map(|(start, _)| start).find(|&start| text[start..].width() < width);
+    start.map_or_else(String::new, |start| format!("…{}", &text[start..]))
+}
+
+fn padded(cell: &str, width: usize, fit: Fit) -> String {
+    let cell = cut(cell, width);
     let padding = " ".repeat(width.saturating_sub(cell.width()));
     if fit == Fit::Number { padding + &cell } else { cell + &padding }
 }

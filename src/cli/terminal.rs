@@ -68,6 +68,21 @@ pub fn is_interactive() -> bool {
     io::stdin().is_terminal() && io::stderr().is_terminal()
 }
 
+/// Whether the user left a question with Ctrl-C.
+pub fn is_interruption(error: &Error) -> bool {
+    matches!(error, Error::Io { source, .. } if source.kind() == io::ErrorKind::Interrupted)
+}
+
+/// The cells in a line of stdout. A pipe or a file has no end of them.
+pub fn width() -> usize {
+    terminal_size::terminal_size_of(io::stdout()).map_or(usize::MAX, |(width, _)| width.0.into())
+}
+
+/// The columns and rows of the terminal that questions are asked on.
+pub fn size() -> (usize, usize) {
+    terminal_size::terminal_size_of(io::stderr()).map_or((80, 24), |(width, height)| (width.0.into(), height.0.into()))
+}
+
 /// Asks, if there is someone to ask. Anything but a yes is a no.
 pub fn confirm(question: &str) -> bool {
     is_interactive() && inquire::Confirm::new(&clean(question)).with_default(false).prompt().unwrap_or(false)

@@ -1,0 +1,207 @@
+use std::io::{self, Write};
+use std::path::{Path, PathBuf};
+use std::process::ExitCode;
+
+use chatport::clients::{CLIENTS, Client, WriteOptions};
+use chatport::port::{self, Catalog, Filter, Source};
+use chatport::storage::files::Sink;
+use chatport::ucf::{Note, Notes};
+use chatport::{Environment, Error, Result};
+use rayon::prelude::*;
+use rusqlite::ErrorCode::{DatabaseBusy, DatabaseLocked};
+use serde::Serialize;
+
+use super::select::{self, FilterArgs};
+use super::terminal::{self, BAD, BOLD, DIM, GOOD, WARN, clean, counted};
+use super::{exit_code, names};
+
+/// Check each agent's store, read every session in it, and say what to do about any fault
+#[derive(clap::Args)]
+#[command(after_help = "Examples:\n  chatport doctor\n  chatport doctor codex --since 30d --json")]
+pub struct Args {
+    /// The client; all of them if left out
+    #[arg(value_parser = names::client(), ignore_case = true)]
+    client: Option<&'static Client>,
+    /// The client's sessions folder or database, instead of its usual one
+    #[arg(short, long, visible_alias = "from-path", requires = "client")]
+    path: Option<PathBuf>,
+    /// Print JSON
+    #[arg(long)]
+    json: bool,
+    #[command(flatten)]
+    filter: FilterArgs,
+}
+
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+struct Checkup<'a> {
+    source: &'static str,
+    label: &'static str,
+    found: bool,
+    path: &'a Path,
+    format: Option<String>,
+    /// The client's releases that chatport was run against.
+    tested: Option<&'static str>,
+    /// None where there is no telling.
+    running: Option<bool>,
+    /// How many could be read.
+    sessions: usize,
+    problems: Vec<Problem>,
+}
+
+#[derive(Serialize, PartialEq)]
+struct Problem {
+    severity: Severity,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    session: Option<String>,
+    message: String,
+    hint: String,
+}
+
+#[derive(Clone, Copy, Serialize, PartialEq)]
+#[serde(rename_all = "lowercase")]
+enum Severity {
+    /// Something cannot be read at all.
+    Error,
+    /// Sessions can be read, though not whole, or none can be written just now.
+    Warning,
+}
+
+impl Problem {
+    fn unreadable(client: &Client, session: Option<&str>, error: &Error) -> Self {
+        // The usual hints for bad content speak of `-f`, or lead back to this command.
+        let is_bad_content = match error {
+            Error::Database { source, .. } => {
+                !matches!(source.sqlite_error_code(), Some(DatabaseBusy | DatabaseLocked))
+            }
+            other => matches!(other, Error::Unreadable { .. }),
+        };
+        let hint = error.hint().filter(|_| !is_bad_content);
+        let otherwise = || {
+            let label = client.label;
+            format!("if {label} can open it, update chatport; if not, restore it from a backup or move it away")
+        };
+        let (session, hint) = (session.map(String::from), hint.map_or_else(otherwise, String::from));
+        Self { severity: Severity::Error, session, message: error.to_string(), hint }
+    }
+
+    fn warning(message: String, hint: String) -> Self {
+        Self { severity: Severity::Warning, session: None, message, hint }
+    }
+}
+
+pub fn run(environment: &Environment, args: &Args) -> Result<ExitCode> {
+    let sources = match args.client {
+        Some(_) => select::sources(environment, args.client, args.path.as_deref())?,
+        None => CLIENTS.iter().map(|client| Source::new(client, environment, None)).collect(),
+    };
+    let filter = args.filter.filter(environment);
+    let checkups: Vec<Checkup> =
+        terminal::spinning("Reading every session", |_| sources.iter().map(|source| check(source, &filter)).collect());
+    if args.json {
+        terminal::print_json(&checkups)?;
+    } else {
+        terminal::print(|out| checkups.iter().try_for_each(|checkup| write(out, environment, checkup)))?;
+    }
+    let ledger = port::runs(environment).err();
+    ledger.iter().for_each(|error| terminal::warn(format!("{error}; `undo` needs this file, and nothing else does")));
+    let mut problems = checkups.iter().flat_map(|checkup| &checkup.problems);
+    Ok(exit_code(problems.any(|problem| problem.severity == Severity::Error)))
+}
+
+fn check<'a>(source: &'a Source, filter: &Filter) -> Checkup<'a> {
+    let Source { client, store, .. } = source;
+    let mut checkup = Checkup {
+        source: client.name,
+        label: client.label,
+        found: store.exists(),
+        path: store.root(),
+        format: None,
+        tested: Some(client.tested).filter(|tested| !tested.is_empty()),
+        running: None,
+        sessions: 0,
+        problems: Vec::new(),
+    };
+    if !checkup.found {
+        return checkup;
+    }
+    checkup.running = store.is_running();
+    let Catalog { listings, problems } = Catalog::of(std::slice::from_ref(source), filter);
+    let format = store.format().map(|format| checkup.format = format);
+    let errors = format.as_ref().err().into_iter().chain(problems.iter().map(|(_, error)| error));
+    checkup.problems.extend(errors.map(|error| Problem::unreadable(client, None, error)));
+    checkup.problems.dedup();
+
+    let read = |entry| {
+        let mut notes = Notes::default();
+        source.read(entry, &mut notes).map(|_| notes)
+    };
+    let results: Vec<_> = listings.par_iter().with_max_len(4).map(|one| (&*one.entry.id, read(&one.entry))).collect();
+    let mut readable = Vec::new();
+    for (id, result) in results {
+        match result {
+            Ok(notes) => readable.push((id, notes)),
+            Err(error) => checkup.problems.push(Problem::unreadable(client, Some(id), &error)),
+        }
+    }
+    checkup.sessions = readable.len();
+    checkup.problems.extend(losses(client, &readable));
+    if format.is_ok()
+        && let Err(error) = store.writer(&WriteOptions::default())
+    {
+        let hint = error.hint().unwrap_or("`chatport port --help` shows the target's flags");
+        checkup.problems.push(Problem::warning(format!("nothing can be ported into it: {error}"), hint.into()));
+    }
+    checkup
+}
+
+/// What reading had to leave out, one warning for each kind.
+fn losses(client: &Client, sessions: &[(&str, Notes)]) -> impl Iterator<Item = Problem> {
+    const UPDATE: &str = "update chatport, and port with --validate";
+    const REST: &str = "the rest ports as usual";
+    let kinds = [
+        (Note::NewerFormat, UPDATE),
+        (Note::UnknownRecord, UPDATE),
+        (Note::DamagedRecord, REST),
+        (Note::MissingHistory, REST),
+        (Note::MissingChild, REST),
+    ];
+    kinds.into_iter().filter_map(move |(note, advice)| {
+        let mut affected = sessions.iter().filter(|(_, notes)| notes.count(note) > 0);
+        let (newest, _) = affected.next()?;
+        Some(Problem::warning(
+            format!("{}: in {}", note.describe(), counted(1 + affected.count(), "session")),
+            format!("{advice}; `chatport info {} {newest}` shows the newest", client.name),
+        ))
+    })
+}
+
+fn write(out: &mut Sink, environment: &Environment, checkup: &Checkup) -> io::Result<()> {
+    let has = |severity| checkup.problems.iter().any(|problem| problem.severity == severity);
+    let (style, state) = match checkup.found {
+        false => (DIM, "not found"),
+        true if has(Severity::Error) => (BAD, "errors"),
+        true if has(Severity::Warning) => (WARN, "warnings"),
+        true => (GOOD, "ok"),
+    };
+    let path = terminal::short_path(environment, checkup.path);
+    writeln!(out, "{BOLD}{:<12}{BOLD:#}{style}{state:<11}{style:#}{path}", checkup.source)?;
+    if !checkup.found {
+        return Ok(());
+    }
+    let facts = [
+        ("Sessions", Some(format!("{} readable", checkup.sessions))),
+        ("Format", checkup.format.clone()),
+        ("Tested", Some(checkup.tested.map_or("with no real release".into(), |tested| format!("with {tested}")))),
+        ("Running", checkup.running.map(|running| if running { "yes" } else { "no" }.into())),
+    ];
+    for (name, value) in facts.into_iter().filter_map(|(name, value)| Some((name, value?))) {
+        writeln!(out, "  {DIM}{name:<10}{DIM:#}{}", clean(value))?;
+    }
+    checkup.problems.iter().try_for_each(|Problem { severity, session, message, hint }| {
+        let (style, label) = if *severity == Severity::Error { (BAD, "error:") } else { (WARN, "warning:") };
+        let session = session.as_ref().map(|id| format!("{id}: ")).unwrap_or_default();
+        writeln!(out, "  {style}{label:<10}{style:#}{}", clean(session + message))?;
+        writeln!(out, "  {BOLD}{:<10}{BOLD:#}{}", "hint:", clean(hint))
+    })
+}

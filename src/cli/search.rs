@@ -1,0 +1,112 @@
+use std::io::{self, Write};
+use std::path::PathBuf;
+use std::process::ExitCode;
+
+use chatport::clients::Client;
+use chatport::port::{self, Found, Listing, Place, Query, Snippet};
+use chatport::storage::files::Sink;
+use chatport::{Environment, Result};
+use serde::Serialize;
+use unicode_width::UnicodeWidthStr;
+
+use super::list::{self, Row};
+use super::select::{self, FilterArgs};
+use super::table::{self, Fit, Table};
+use super::terminal::{self, BOLD, DIM, WARN, clean};
+use super::{exit_code, names};
+
+const HITS_ON_SHOW: usize = 20;
+
+const EXAMPLES: &str = r"Examples:
+  chatport search 'tax rounding'
+  chatport search ECONNRESET -f codex --here --since 2w
+  chatport search --regex 'cargo (test|bench) .*--release' --json";
+
+/// Find sessions by what was said or run in them
+#[derive(clap::Args)]
+#[command(after_help = EXAMPLES)]
+pub struct Args {
+    /// What to look for. Case is ignored unless it has capitals; put -- before one that starts with a dash
+    text: String,
+    /// The client [default: all of them]
+    #[arg(short, long, value_name = "CLIENT", value_parser = names::client(), ignore_case = true)]
+    from: Option<&'static Client>,
+    /// The client's sessions folder or database, instead of its usual one
+    #[arg(short, long, visible_alias = "from-path", overrides_with = "path")]
+    path: Option<PathBuf>,
+    /// Take the text as a regular expression
+    #[arg(short = 'e', long)]
+    regex: bool,
+    /// Show at most this many sessions; 0 shows all [default: 20, and all with --json]
+    #[arg(short = 'n', long, value_name = "N")]
+    limit: Option<usize>,
+    /// Print JSON: the rows of `list --json`, each with its snippet
+    #[arg(long)]
+    json: bool,
+    #[command(flatten)]
+    filter: FilterArgs,
+}
+
+#[derive(Serialize)]
+pub struct Hit<'a> {
+    #[serde(flatten)]
+    pub row: Row<'a>,
+    pub snippet: &'a Snippet,
+}
+
+pub fn query(text: &str, is_regex: bool) -> Result<Query> {
+    if is_regex { Query::regex(text) } else { Query::text(text) }
+}
+
+pub fn run(environment: &Environment, args: &Args) -> Result<ExitCode> {
+    let query = query(&args.text, args.regex)?;
+    let sources = select::sources(environment, args.from, args.path.as_deref())?;
+    let filter = args.filter.filter(environment);
+    let Found { hits, problems } = terminal::spinning("Searching", |_| port::search(&sources, &filter, &query));
+    let shown = list::first(&hits, args.limit.or((!args.json).then_some(HITS_ON_SHOW)));
+    if args.json {
+        let rows: Vec<Hit> = shown.iter().map(|(listing, snippet)| Hit { row: Row::of(listing), snippet }).collect();
+        terminal::print_json(&rows)?;
+    } else if hits.is_empty() {
+        terminal::status("No session matches.");
+    } else {
+        terminal::print(|out| write(out, environment, shown))?;
+        list::tell_of_more(shown.len(), hits.len());
+    }
+    Ok(exit_code(select::warn_of_problems(&problems)))
+}
+
+fn write(out: &mut Sink, environment: &Environment, hits: &[(Listing, Snippet)]) -> io::Result<()> {
+    let width = terminal::width();
+    let columns = [("", Fit::Shrinks), ("", Fit::Spare), ("", Fit::Whole), ("", Fit::Whole), ("", Fit::Whole)];
+    let mut table = Table::new(&columns);
+    for (Listing { source, entry, summary }, _) in hits {
+        table.row([
+            summary.title.clone().unwrap_or_default(),
+            list::project(summary.cwd.as_deref()).into(),
+            source.client.name.into(),
+            list::short_id(&entry.id, width).into(),
+            terminal::age(environment.now, summary.updated_at),
+        ]);
+    }
+    for (line, (_, snippet)) in table.lines(width).iter().skip(1).zip(hits) {
+        let place = match snippet.place {
+            Place::Prompt => "  prompt  ",
+            Place::Answer => "  answer  ",
+            Place::Call => "  call    ",
+            Place::Result => "  result  ",
+        };
+        let [before, matched, after] = fitted(snippet, width.saturating_sub(place.len()));
+        writeln!(out, "{BOLD}{line}{BOLD:#}\n{DIM}{place}{DIM:#}{before}{WARN}{matched}{WARN:#}{after}")?;
+    }
+    Ok(())
+}
+
+/// The match comes first, and its two sides share what is left of `width`.
+fn fitted(snippet: &Snippet, width: usize) -> [String; 3] {
+    let (matched, after) = (table::cut(&clean(&snippet.matched), width), clean(&snippet.after));
+    let room = width.saturating_sub(matched.width());
+    let before = table::cut_start(clean(&snippet.before).trim_start(), room - after.width().min(room / 2));
+    let after = table::cut(after.trim_end(), room.saturating_sub(before.width()));
+    [before, matched, after]
+}

@@ -1,0 +1,71 @@
+//! The second question: where to.
+
+use chatport::clients::{CLIENTS, Client};
+use chatport::export::Format;
+use chatport::port::{Output, Source, Target};
+use chatport::{Environment, Result};
+
+use super::ask::{self, Labelled};
+use super::sessions::Selection;
+use crate::cli::table::{Fit, Table};
+
+/// Many exports go into this folder, in the current one.
+const EXPORTS: &str = "chatport-export";
+
+/// In the order in which they are offered.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum Standing {
+    Installed,
+    Export,
+    Origin,
+    Missing,
+}
+
+pub fn pick(environment: &Environment, selection: &Selection) -> Result<Option<Target>> {
+    let clients = CLIENTS
+        .iter()
+        .map(|&client| (standing(environment, selection, client), client.label, Target::Client { client, path: None }));
+    let is_one = matches!(selection, Selection::One(_));
+    let formats = Format::ALL.iter().map(|&format| {
+        let output = if is_one {
+            Output::NewFileIn(environment.cwd.clone())
+        } else {
+            Output::Path(environment.cwd.join(EXPORTS))
+        };
+        let label = if format == Format::Claude { "tagged text" } else { format.name() };
+        (Standing::Export, label, Target::Export { format, output })
+    });
+    let mut targets: Vec<_> = clients.chain(formats).collect();
+    targets.sort_by_key(|(standing, ..)| *standing);
+
+    let mut table = Table::new(&[("", Fit::Whole), ("", Fit::Whole), ("", Fit::Shrinks)]);
+    for (standing, label, target) in &targets {
+        let remark = match standing {
+            Standing::Installed => "installed".into(),
+            Standing::Export if is_one => "a new file in this folder".into(),
+            Standing::Export => format!("files in ./{EXPORTS}"),
+            Standing::Origin => "the source".into(),
+            Standing::Missing => "not found".into(),
+        };
+        table.row([label.to_string(), format!("-t {}", target.name()), remark]);
+    }
+    let lines = table.lines(ask::width()).into_iter().skip(1);
+    let items = targets.into_iter().zip(lines).map(|((.., target), line)| Labelled::new(target, line)).collect();
+    Ok(ask::one("Port to?", items, 0)?.map(|chosen| chosen.value))
+}
+
+fn standing(environment: &Environment, selection: &Selection, client: &'static Client) -> Standing {
+    let is_origin = match selection {
+        Selection::One(listing) => listing.source.client.name == client.name,
+        Selection::Several(listings) => listings.iter().all(|listing| listing.source.client.name == client.name),
+        Selection::Sources(sources) => sources.iter().all(|(source, _)| source.name == client.name),
+    };
+    let mut names = [client.name].into_iter().chain(client.aliases.iter().copied());
+    if is_origin {
+        Standing::Origin
+    } else if Source::new(client, environment, None).store.exists() || names.any(|n| environment.program(n).is_some()) {
+        Standing::Installed
+    } else {
+        Standing::Missing
+    }
+}

@@ -1,0 +1,123 @@
+//! The binary in a pseudo-terminal, and what a person would see there.
+
+use std::io::{Read, Write};
+use std::sync::mpsc::{self, Receiver, RecvTimeoutError};
+use std::time::Duration;
+
+use portable_pty::{Child, CommandBuilder, MasterPty, PtySize, native_pty_system};
+
+use crate::sandbox::Sandbox;
+
+pub const ENTER: &str = "\r";
+pub const ESC: &str = "\x1b";
+pub const UP: &str = "\x1b[A";
+pub const DOWN: &str = "\x1b[B";
+pub const CTRL_C: &str = "\x03";
+
+/// Only so that a test that hangs ends.
+const PATIENCE: Duration = Duration::from_secs(120);
+const ROWS: u16 = 60;
+
+pub struct Screen {
+    child: Box<dyn Child + Send + Sync>,
+    master: Box<dyn MasterPty + Send>,
+    keyboard: Box<dyn Write + Send>,
+    output: Receiver<Vec<u8>>,
+    parser: vt100::Parser,
+    modes_at_start: String,
+    /// Every byte so far.
+    pub raw: Vec<u8>,
+}
+
+impl Screen {
+    pub fn open(sandbox: &Sandbox, args: &[&str]) -> Self {
+        Self::with(sandbox, args, 100, &[])
+    }
+
+    pub fn with(sandbox: &Sandbox, args: &[&str], cols: u16, variables: &[(&str, &str)]) -> Self {
+        let pair = native_pty_system().openpty(PtySize { rows: ROWS, cols, ..PtySize::default() }).unwrap();
+        let sealed = sandbox.command(args);
+        let mut command = CommandBuilder::new(sealed.get_program());
+        command.args(args);
+        command.cwd(&sandbox.project);
+        command.env_clear();
+        sealed.get_envs().for_each(|(name, value)| command.env(name, value.unwrap()));
+        command.env("PATH", sandbox.home.join("bin"));
+        [("TERM", "xterm-256color")].iter().chain(variables).for_each(|(name, value)| command.env(name, value));
+        let modes_at_start = format!("{:?}", pair.master.get_termios());
+        let child = pair.slave.spawn_command(command).unwrap();
+        let (mut reader, (sender, output)) = (pair.master.try_clone_reader().unwrap(), mpsc::channel());
+        std::thread::spawn(move || {
+            let mut buffer = [0; 4096];
+            while let Ok(count @ 1..) = reader.read(&mut buffer) {
+                let _ = sender.send(buffer[..count].to_vec());
+            }
+        });
+        let (keyboard, parser) = (pair.master.take_writer().unwrap(), vt100::Parser::new(ROWS, cols, 0));
+        Self { child, master: pair.master, keyboard, output, parser, modes_at_start, raw: Vec::new() }
+    }
+
+    pub fn text(&self) -> String {
+        self.parser.screen().contents()
+    }
+
+    pub fn line_with(&self, wanted: &str) -> String {
+        self.text().lines().find(|line| line.contains(wanted)).unwrap().into()
+    }
+
+    /// False once the program has ended.
+    #[track_caller]
+    fn read_more(&mut self) -> bool {
+        match self.output.recv_timeout(PATIENCE) {
+            Ok(bytes) => {
+                self.parser.process(&bytes);
+                self.raw.extend(bytes);
+                true
+            }
+            Err(RecvTimeoutError::Disconnected) => false,
+            Err(RecvTimeoutError::Timeout) => panic!("the screen stays at:\n{}", self.text()),
+        }
+    }
+
+    #[track_caller]
+    pub fn until(&mut self, holds: impl Fn(&str) -> bool) -> &mut Self {
+        while !holds(&self.text()) {
+            assert!(self.read_more(), "it ended at:\n{}", self.text());
+        }
+        self
+    }
+
+    /// Waits until this question is the open one, and is drawn down to its line of help.
+    #[track_caller]
+    pub fn asks(&mut self, question: &str) -> &mut Self {
+        self.until(|text| {
+            let open = text.lines().rfind(|line| line.starts_with("? "));
+            open.is_some_and(|line| line[2..].starts_with(question) && !line.contains("<canceled>"))
+                && text.trim_end().ends_with("back]")
+        })
+    }
+
+    pub fn press(&mut self, keys: &str) -> &mut Self {
+        self.keyboard.write_all(keys.as_bytes()).unwrap();
+        self
+    }
+
+    /// Waits for the end, checks that the terminal is as it was, and gives the exit code.
+    #[track_caller]
+    pub fn exit_code(&mut self) -> u32 {
+        while self.read_more() {}
+        let code = self.child.wait().unwrap().exit_code();
+        let screen = self.parser.screen();
+        assert!(!screen.hide_cursor() && !screen.bracketed_paste());
+        assert_eq!(format!("{:?}", self.master.get_termios()), self.modes_at_start);
+        code
+    }
+}
+
+impl Drop for Screen {
+    fn drop(&mut self) {
+        if let Ok(None) = self.child.try_wait() {
+            let _ = self.child.kill();
+        }
+    }
+}
