@@ -2,8 +2,8 @@ use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
-use chatport::clients::{CLIENTS, Client, WriteOptions};
-use chatport::port::{self, Catalog, Filter, Source};
+use chatport::clients::{CLIENTS, Client, Entry, WriteOptions};
+use chatport::port::{self, Filter, Source};
 use chatport::storage::files::Sink;
 use chatport::ucf::{Note, Notes};
 use chatport::{Environment, Error, Result};
@@ -49,7 +49,7 @@ struct Checkup<'a> {
     problems: Vec<Problem>,
 }
 
-#[derive(Serialize, PartialEq)]
+#[derive(Serialize)]
 struct Problem {
     severity: Severity,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -126,33 +126,42 @@ fn check<'a>(source: &'a Source, filter: &Filter) -> Checkup<'a> {
         return checkup;
     }
     checkup.running = store.is_running();
-    let Catalog { listings, problems } = Catalog::of(std::slice::from_ref(source), filter);
-    let format = store.format().map(|format| checkup.format = format);
-    let errors = format.as_ref().err().into_iter().chain(problems.iter().map(|(_, error)| error));
-    checkup.problems.extend(errors.map(|error| Problem::unreadable(client, None, error)));
-    checkup.problems.dedup();
-
-    let read = |entry| {
-        let mut notes = Notes::default();
-        source.read(entry, &mut notes).map(|_| notes)
+    let opened = store.format().and_then(|format| Ok((format, store.entries()?)));
+    let entries;
+    (checkup.format, entries) = match opened {
+        Ok(opened) => opened,
+        Err(error) => return Checkup { problems: vec![Problem::unreadable(client, None, &error)], ..checkup },
     };
-    let results: Vec<_> = listings.par_iter().with_max_len(4).map(|one| (&*one.entry.id, read(&one.entry))).collect();
+    let results: Vec<_> =
+        entries.par_iter().with_max_len(4).map(|entry| (&*entry.id, examine(source, entry, filter))).collect();
     let mut readable = Vec::new();
     for (id, result) in results {
         match result {
-            Ok(notes) => readable.push((id, notes)),
+            Ok(notes) => readable.extend(notes.map(|notes| (id, notes))),
             Err(error) => checkup.problems.push(Problem::unreadable(client, Some(id), &error)),
         }
     }
     checkup.sessions = readable.len();
     checkup.problems.extend(losses(client, &readable));
-    if format.is_ok()
-        && let Err(error) = store.writer(&WriteOptions::default())
-    {
+    if let Err(error) = store.writer(&WriteOptions::default()) {
         let hint = error.hint().unwrap_or("`chatport port --help` shows the target's flags");
         checkup.problems.push(Problem::warning(format!("nothing can be ported into it: {error}"), hint.into()));
     }
     checkup
+}
+
+/// What reading a session loses. `None` for one that is filtered out, or that its client does not list.
+fn examine(source: &Source, entry: &Entry, filter: &Filter) -> Result<Option<Notes>> {
+    let mut notes = Notes::default();
+    match source.store.summary(entry)? {
+        Some(summary) if !filter.takes(summary.cwd.as_deref(), summary.updated_at.or(summary.created_at)) => Ok(None),
+        Some(_) => source.read(entry, &mut notes).map(|_| Some(notes)),
+        // A log that is damaged throughout looks blank to a list.
+        None => match source.read(entry, &mut notes) {
+            Err(error) if notes.count(Note::DamagedRecord) > 0 => Err(error),
+            _ => Ok(None),
+        },
+    }
 }
 
 /// What reading had to leave out, one warning for each kind.
@@ -168,10 +177,10 @@ fn losses(client: &Client, sessions: &[(&str, Notes)]) -> impl Iterator<Item = P
     ];
     kinds.into_iter().filter_map(move |(note, advice)| {
         let mut affected = sessions.iter().filter(|(_, notes)| notes.count(note) > 0);
-        let (newest, _) = affected.next()?;
+        let (example, _) = affected.next()?;
         Some(Problem::warning(
             format!("{}: in {}", note.describe(), counted(1 + affected.count(), "session")),
-            format!("{advice}; `chatport info {} {newest}` shows the newest", client.name),
+            format!("{advice}; `chatport info {} {example}` shows one", client.name),
         ))
     })
 }

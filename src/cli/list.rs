@@ -1,3 +1,4 @@
+use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
@@ -96,7 +97,8 @@ pub fn run(environment: &Environment, args: &Args) -> Result<ExitCode> {
     if args.json {
         terminal::print_json(&rows)?;
     } else if !rows.is_empty() {
-        terminal::print(|out| table(environment, &rows, args.client.is_none()).write(out))?;
+        let shorten = id_shortener(catalog.listings.iter().map(|listing| &*listing.entry.id));
+        terminal::print(|out| table(environment, &rows, args.client.is_none(), shorten).write(out))?;
         tell_of_more(rows.len(), catalog.listings.len());
     } else if catalog.problems.is_empty() {
         terminal::status("No sessions. `chatport sources` shows where each client is looked for.");
@@ -115,9 +117,14 @@ pub fn tell_of_more(shown: usize, total: usize) {
     }
 }
 
-/// Any unique prefix names a session, and this one reaches past the time at the start of a UUID v7.
-pub fn short_id(id: &str, terminal_width: usize) -> &str {
-    if terminal_width < 150 { &id[..id.floor_char_boundary(18)] } else { id }
+/// Shortens ids for a narrow terminal, unless two of `all` would then look the same.
+pub fn id_shortener<'a>(mut all: impl Iterator<Item = &'a str>) -> fn(&str) -> &str {
+    // Any unique prefix names a session, and this one reaches past the time at the start of a UUID v7.
+    fn prefix(id: &str) -> &str {
+        &id[..id.floor_char_boundary(18)]
+    }
+    let mut seen = HashSet::new();
+    if terminal::width() < 150 && all.all(|id| seen.insert(prefix(id))) { prefix } else { |id| id }
 }
 
 /// The last name in a path from any system.
@@ -125,7 +132,7 @@ pub fn project(cwd: Option<&str>) -> &str {
     cwd.and_then(|cwd| cwd.rsplit(['/', '\\']).find(|name| !name.is_empty())).unwrap_or("-")
 }
 
-fn table(environment: &Environment, rows: &[Row], with_client: bool) -> Table {
+fn table(environment: &Environment, rows: &[Row], with_client: bool, shorten: fn(&str) -> &str) -> Table {
     let mut table = Table::new(&[
         ("TITLE", Fit::Shrinks),
         ("PROJECT", Fit::Shrinks),
@@ -137,14 +144,13 @@ fn table(environment: &Environment, rows: &[Row], with_client: bool) -> Table {
         ("ACTIVE", Fit::Whole),
         ("FROM", Fit::Spare),
     ]);
-    let width = terminal::width();
     for row in rows {
         let compactions = row.counts.map(|counts| counts.compactions).filter(|&count| count > 0);
         table.row([
             row.title.unwrap_or_default().into(),
             project(row.cwd).into(),
             if with_client { row.source.into() } else { String::new() },
-            short_id(row.id, width).into(),
+            shorten(row.id).into(),
             row.model.clone().unwrap_or_default(),
             row.counts.map_or("?".into(), |counts| counts.messages.to_string()),
             compactions.map(|count| format!("×{count}")).unwrap_or_default(),

@@ -70,13 +70,19 @@ pub fn run(environment: &Environment, args: &Args) -> Result<ExitCode> {
     } else if hits.is_empty() {
         terminal::status("No session matches.");
     } else {
-        terminal::print(|out| write(out, environment, shown))?;
+        let shorten = list::id_shortener(hits.iter().map(|(listing, _)| &*listing.entry.id));
+        terminal::print(|out| write(out, environment, shown, shorten))?;
         list::tell_of_more(shown.len(), hits.len());
     }
     Ok(exit_code(select::warn_of_problems(&problems)))
 }
 
-fn write(out: &mut Sink, environment: &Environment, hits: &[(Listing, Snippet)]) -> io::Result<()> {
+fn write(
+    out: &mut Sink,
+    environment: &Environment,
+    hits: &[(Listing, Snippet)],
+    shorten: fn(&str) -> &str,
+) -> io::Result<()> {
     let width = terminal::width();
     let columns = [("", Fit::Shrinks), ("", Fit::Spare), ("", Fit::Whole), ("", Fit::Whole), ("", Fit::Whole)];
     let mut table = Table::new(&columns);
@@ -85,7 +91,7 @@ fn write(out: &mut Sink, environment: &Environment, hits: &[(Listing, Snippet)])
             summary.title.clone().unwrap_or_default(),
             list::project(summary.cwd.as_deref()).into(),
             source.client.name.into(),
-            list::short_id(&entry.id, width).into(),
+            shorten(&entry.id).into(),
             terminal::age(environment.now, summary.updated_at),
         ]);
     }

@@ -121,7 +121,7 @@ impl<'a> Sessions<'a> {
         }
         let texts = table.lines(ask::width().saturating_sub(COUNT_WIDTH)).into_iter().skip(1);
         let counters = self.counters.as_ref();
-        let line = |(row, text): (_, String)| Line { row, text, counters, is_filterable: Cell::new(false) };
+        let line = |(row, text): (_, String)| Line { row, text, counters, was_formatted: Cell::new(false) };
         self.rows.iter().zip(texts).map(line).collect()
     }
 }
@@ -130,8 +130,8 @@ struct Line<'a> {
     row: &'a Row,
     text: String,
     counters: Option<&'a ThreadPool>,
-    /// The prompt formats every line once before it filters any. From then on it formats only those on show.
-    is_filterable: Cell<bool>,
+    /// The prompt formats every line once as it opens. From then on it formats only those on show.
+    was_formatted: Cell<bool>,
 }
 
 impl Line<'_> {
@@ -151,7 +151,7 @@ impl Line<'_> {
 
 impl Display for Line<'_> {
     fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
-        if self.is_filterable.get() {
+        if self.was_formatted.replace(true) {
             self.ask_for_count();
         }
         let count = match self.row.count.get() {
@@ -165,7 +165,6 @@ impl Display for Line<'_> {
 
 impl Item for Line<'_> {
     fn keywords(&self) -> &str {
-        self.is_filterable.set(true);
         &self.row.keywords
     }
 

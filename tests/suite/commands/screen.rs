@@ -15,7 +15,7 @@ pub const DOWN: &str = "\x1b[B";
 pub const CTRL_C: &str = "\x03";
 
 /// Only so that a test that hangs ends.
-const PATIENCE: Duration = Duration::from_secs(120);
+const PATIENCE: Duration = Duration::from_secs(60);
 const ROWS: u16 = 60;
 
 pub struct Screen {
@@ -53,7 +53,10 @@ impl Screen {
                 let _ = sender.send(buffer[..count].to_vec());
             }
         });
-        let (keyboard, parser) = (pair.master.take_writer().unwrap(), vt100::Parser::new(ROWS, cols, 0));
+        let (keyboard, parser) = (
+            pair.master.take_writer().unwrap(),
+            vt100::Parser::new(ROWS.try_into().unwrap(), cols.try_into().unwrap(), 0),
+        );
         Self { child, master: pair.master, keyboard, output, parser, modes_at_start, raw: Vec::new() }
     }
 

@@ -1,7 +1,7 @@
 use unicode_width::UnicodeWidthStr;
 
 use super::screen::Screen;
-use super::{codex_session, three_sessions};
+use super::{codex_session, id, three_sessions};
 
 #[test]
 fn no_line_wraps_in_a_narrow_terminal() {
@@ -19,6 +19,21 @@ fn no_line_wraps_in_a_narrow_terminal() {
             assert!(args[0] != "search" || text.lines().nth(1).unwrap().contains("the otter"), "{text}");
         }
     }
+}
+
+#[test]
+fn ids_are_shortened_only_while_they_stay_distinct() {
+    let sandbox = three_sessions();
+    let shows_whole_ids = || {
+        let mut screen = Screen::open(&sandbox, &["list"]);
+        assert_eq!(screen.exit_code(), 0);
+        screen.text().contains(&id(1))
+    };
+    assert!(!shows_whole_ids());
+    let log = codex_session(&sandbox, 3, &sandbox.project, "A twin");
+    let twin = |text: &str| text.replace("6b2e8d41c7a5", "000000000000");
+    std::fs::write(twin(log.to_str().unwrap()), twin(&std::fs::read_to_string(&log).unwrap())).unwrap();
+    assert!(shows_whole_ids());
 }
 
 #[test]
