@@ -2,7 +2,8 @@
 
 use std::io::{self, Write};
 
-use super::{printable, unlinked_children};
+use super::outline::Children;
+use super::printable;
 use crate::storage::files::Sink;
 use crate::ucf::{Author, Block, Call, File, Message, Part, Session, Text};
 
@@ -26,6 +27,7 @@ pub(super) fn write(out: &mut Sink, session: &Session, reasoning: bool) -> io::R
 }
 
 fn conversation(out: &mut Sink, session: &Session, reasoning: bool) -> io::Result<()> {
+    let mut children = Children::of(session);
     for message in &session.messages {
         writeln!(out)?;
         match message {
@@ -51,7 +53,7 @@ fn conversation(out: &mut Sink, session: &Session, reasoning: bool) -> io::Resul
                     })
                 })?;
                 for call in step.calls() {
-                    session.children_of(call).try_for_each(|(_, child)| subagent(out, child, reasoning))?;
+                    children.started_by(call).try_for_each(|child| subagent(out, child, reasoning))?;
                     result(out, call)?;
                 }
             }
@@ -61,7 +63,7 @@ fn conversation(out: &mut Sink, session: &Session, reasoning: bool) -> io::Resul
             })?,
         }
     }
-    unlinked_children(session).try_for_each(|child| subagent(out, child, reasoning))
+    children.rest().try_for_each(|child| subagent(out, child, reasoning))
 }
 
 fn result(out: &mut Sink, call: &Call) -> io::Result<()> {
@@ -106,7 +108,7 @@ fn body(out: &mut Sink, text: &Text) -> io::Result<()> {
     let mut pieces = text.split('<');
     out.write_all(pieces.next().unwrap_or_default().as_bytes())?;
     for piece in pieces {
-        let name = piece.trim_start_matches(['/', ' ']);
+        let name = piece.trim_start_matches(|c: char| c == '/' || c.is_whitespace());
         let name = &name[..name.find(|c: char| !c.is_alphanumeric() && c != '_').unwrap_or(name.len())];
         let is_ours = name.eq_ignore_ascii_case("tool") || TAGS.iter().any(|tag| tag.eq_ignore_ascii_case(name));
         write!(out, "{}{piece}", if is_ours { "&lt;" } else { "<" })?;

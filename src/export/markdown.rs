@@ -5,15 +5,14 @@ use std::io::{self, Write};
 
 use pulldown_cmark::{CodeBlockKind, Event, Parser, Tag};
 
-use super::{escape_html, printable, speaker, unlinked_children};
+use super::outline::{Children, Request, facts, headline, speaker};
+use super::{escape_html, printable};
 use crate::storage::files::Sink;
-use crate::ucf::{Action, Author, Block, Call, File, Kind, Message, Param, Part, Session, Text, TodoStatus, title};
+use crate::ucf::{Author, Block, Call, File, Message, Part, Session, Text, Todo, TodoStatus};
 
 pub(super) fn write(out: &mut Sink, session: &Session, reasoning: bool) -> io::Result<()> {
     writeln!(out, "# {}\n", literal(session.title.as_deref().unwrap_or_default()))?;
-    let created = session.created_at.map(|time| time.utc().format("%Y-%m-%d %H:%M UTC").to_string());
-    let facts = [("Source", &session.source), ("Model", &session.model), ("CWD", &session.cwd), ("Created", &created)];
-    let facts = facts.iter().filter_map(|(name, value)| Some(format!("**{name}:** {}", literal(value.as_ref()?))));
+    let facts = facts(session).map(|(name, value)| format!("**{name}:** {}", literal(&value)));
     writeln!(out, "{}\n", facts.collect::<Vec<_>>().join(" · "))?;
     Page { out, reasoning }.conversation(session, "##")
 }
@@ -25,7 +24,7 @@ struct Page<'a, 'b> {
 
 impl Page<'_, '_> {
     fn conversation(&mut self, session: &Session, level: &str) -> io::Result<()> {
-        let mut answering = false;
+        let (mut children, mut answering) = (Children::of(session), false);
         for message in &session.messages {
             match message {
                 Message::Input(input) if input.author == Author::Human => {
@@ -40,7 +39,7 @@ impl Page<'_, '_> {
                     if !std::mem::replace(&mut answering, true) {
                         writeln!(self.out, "{level} Assistant\n")?;
                     }
-                    step.blocks.iter().try_for_each(|block| self.block(block, session))?;
+                    step.blocks.iter().try_for_each(|block| self.block(block, &mut children))?;
                     if step.interrupted {
                         writeln!(self.out, "*Interrupted by the user.*\n")?;
                     }
@@ -55,7 +54,7 @@ impl Page<'_, '_> {
                 }
             }
         }
-        unlinked_children(session).try_for_each(|child| self.child(child))
+        children.rest().try_for_each(|child| self.child(child))
     }
 
     fn part(&mut self, part: &Part, write_text: fn(&mut Self, &Text) -> io::Result<()>) -> io::Result<()> {
@@ -65,30 +64,27 @@ impl Page<'_, '_> {
         }
     }
 
-    fn block(&mut self, block: &Block, session: &Session) -> io::Result<()> {
+    fn block<'s>(&mut self, block: &'s Block, children: &mut Children<'s>) -> io::Result<()> {
         match block {
             Block::Text(text) => self.prose(text),
             Block::Reasoning(text) if self.reasoning => self.folded("Reasoning", |page| page.prose(text)),
             Block::Reasoning(_) => Ok(()),
             Block::Call(call) => {
                 self.folded(&headline(call), |page| page.call(call))?;
-                session.children_of(call).try_for_each(|(_, child)| self.child(child))
+                children.started_by(call).try_for_each(|child| self.child(child))
             }
         }
     }
 
     fn call(&mut self, call: &Call) -> io::Result<()> {
-        let diffs = call.diffs();
-        match &call.action {
-            _ if !diffs.is_empty() => diffs.iter().try_for_each(|diff| {
+        match Request::of(call) {
+            Request::Diffs(diffs) => diffs.iter().try_for_each(|diff| {
                 self.fenced("diff", &diff.unified.wrapped(&format!("--- {0}\n+++ {0}\n", diff.path), ""))
             })?,
-            Some(action) if action.kind == Kind::Todo => self.todos(action)?,
-            Some(action) if let Some(command) = action.text(Param::Command) => self.fenced("sh", command)?,
-            _ => match Text::from_raw(call.args.raw()) {
-                Some(free_form) => self.fenced("", &free_form)?,
-                None => self.fenced("json", &call.args.as_str().into())?,
-            },
+            Request::Todos(todos) => self.todos(todos)?,
+            Request::Command(command) => self.fenced("sh", command)?,
+            Request::FreeForm(text) => self.fenced("", &text)?,
+            Request::Arguments => self.fenced("json", &call.args.as_str().into())?,
         }
         let Some(result) = &call.result else { return Ok(()) };
         if !result.text.is_blank() {
@@ -97,8 +93,8 @@ impl Page<'_, '_> {
         result.files.iter().try_for_each(|file| self.file(file))
     }
 
-    fn todos(&mut self, action: &Action) -> io::Result<()> {
-        for todo in action.todos() {
+    fn todos(&mut self, todos: &[Todo]) -> io::Result<()> {
+        for todo in todos {
             let mark = if todo.status == TodoStatus::Completed { 'x' } else { ' ' };
             writeln!(self.out, "- [{mark}] {}", literal(&todo.content.decode()))?;
         }
@@ -137,18 +133,6 @@ impl Page<'_, '_> {
             None => self.fenced("", text),
         }
     }
-}
-
-/// A call's one line: its tool, what it worked on, and how it ended.
-fn headline(call: &Call) -> String {
-    let subject = call.action.as_ref().and_then(Action::subject).and_then(|text| title::one_line(&text.decode()));
-    let subject = subject.map(|subject| format!(" <code>{}</code>", escape_html(&subject))).unwrap_or_default();
-    let outcome = match &call.result {
-        None => " (no result)".into(),
-        Some(result) if !result.is_error => String::new(),
-        Some(result) => result.exit_code.map_or(" (failed)".into(), |code| format!(" (exit code {code})")),
-    };
-    format!("<b>{}</b>{subject}{outcome}", escape_html(&call.name))
 }
 
 /// One line of text with nothing in it taken as Markdown.

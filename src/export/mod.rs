@@ -1,13 +1,15 @@
 //! Formats for people and scripts. An export holds the whole history, every result uncut.
 
 mod claude;
+mod html;
 mod markdown;
+mod outline;
 
 use std::io;
 
 use crate::storage::files::Sink;
+use crate::ucf::Session;
 use crate::ucf::json::{self, Layout};
-use crate::ucf::{Author, Session};
 
 /// A format that a session can be exported in.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -16,13 +18,15 @@ pub enum Format {
     Json,
     /// Markdown as GitHub shows it.
     Markdown,
+    /// One web page that needs nothing else.
+    Html,
     /// Text in tags, to paste into a chat.
     Claude,
 }
 
 impl Format {
     /// Every format.
-    pub const ALL: &[Self] = &[Self::Json, Self::Markdown, Self::Claude];
+    pub const ALL: &[Self] = &[Self::Json, Self::Markdown, Self::Html, Self::Claude];
 
     /// The format of this name, in any case.
     pub fn named(name: &str) -> Option<Self> {
@@ -34,6 +38,7 @@ impl Format {
         match self {
             Self::Json => "json",
             Self::Markdown => "markdown",
+            Self::Html => "html",
             Self::Claude => "claude",
         }
     }
@@ -43,6 +48,7 @@ impl Format {
         match self {
             Self::Json => "ucf.json",
             Self::Markdown => "md",
+            Self::Html => "html",
             Self::Claude => "claude.md",
         }
     }
@@ -52,6 +58,7 @@ impl Format {
         match self {
             Self::Json => json::write(out, session, Layout::Indented),
             Self::Markdown => markdown::write(out, session, reasoning),
+            Self::Html => html::write(out, session, reasoning),
             Self::Claude => claude::write(out, session, reasoning),
         }
     }
@@ -63,20 +70,6 @@ pub fn slug(session: &Session) -> String {
     let words: Vec<&str> = title.split(|c: char| !c.is_alphanumeric()).filter(|word| !word.is_empty()).collect();
     let slug: String = words.join("-").chars().take(48).collect();
     if slug.is_empty() { "imported".into() } else { slug.trim_end_matches('-').into() }
-}
-
-fn speaker(author: Author) -> &'static str {
-    match author {
-        Author::Human => "User",
-        Author::Harness => "Context",
-        Author::Subagent => "Subagent report",
-    }
-}
-
-/// The children that no call in the session started.
-fn unlinked_children(session: &Session) -> impl Iterator<Item = &Session> {
-    let calls: std::collections::HashSet<&String> = session.calls().map(|call| &call.id).collect();
-    session.children.iter().filter(move |child| child.parent_call.as_ref().is_none_or(|id| !calls.contains(id)))
 }
 
 /// Text with its control characters made visible, so that an export is safe to print.

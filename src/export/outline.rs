@@ -1,0 +1,88 @@
+//! What the exports for people show of a session, whatever their markup.
+
+use std::borrow::Cow;
+use std::collections::HashMap;
+
+use super::escape_html;
+use crate::ucf::{Action, Author, Call, Diff, Kind, Param, Session, Text, Timestamp, Todo, title};
+
+/// The named facts under the title.
+pub fn facts(session: &Session) -> impl Iterator<Item = (&'static str, String)> {
+    let Session { source, model, cwd, .. } = session;
+    let facts = [("Source", source.clone()), ("Model", model.clone()), ("CWD", cwd.clone())];
+    let facts = facts.into_iter().chain([("Created", session.created_at.map(minute))]);
+    facts.filter_map(|(name, value)| Some((name, value?)))
+}
+
+pub fn minute(time: Timestamp) -> String {
+    time.utc().format("%Y-%m-%d %H:%M UTC").to_string()
+}
+
+pub fn speaker(author: Author) -> &'static str {
+    match author {
+        Author::Human => "User",
+        Author::Harness => "Context",
+        Author::Subagent => "Subagent report",
+    }
+}
+
+/// A call's one line, in HTML: its tool, what it worked on, and how it ended.
+pub fn headline(call: &Call) -> String {
+    let subject = call.action.as_ref().and_then(Action::subject).and_then(|text| title::one_line(&text.decode()));
+    let subject = subject.map(|subject| format!(" <code>{}</code>", escape_html(&subject))).unwrap_or_default();
+    let outcome = match &call.result {
+        None => " (no result)".into(),
+        Some(result) if !result.is_error => String::new(),
+        Some(result) => result.exit_code.map_or(" (failed)".into(), |code| format!(" (exit code {code})")),
+    };
+    format!("<b>{}</b>{subject}{outcome}", escape_html(&call.name))
+}
+
+/// What a call asked for, in its most readable form.
+pub enum Request<'a> {
+    Diffs(Cow<'a, [Diff]>),
+    Todos(&'a [Todo]),
+    Command(&'a Text),
+    FreeForm(Text),
+    Arguments,
+}
+
+impl<'a> Request<'a> {
+    pub fn of(call: &'a Call) -> Self {
+        let diffs = call.diffs();
+        match &call.action {
+            _ if !diffs.is_empty() => Self::Diffs(diffs),
+            Some(action) if action.kind == Kind::Todo => Self::Todos(action.todos()),
+            Some(action) if let Some(command) = action.text(Param::Command) => Self::Command(command),
+            _ => Text::from_raw(call.args.raw()).map_or(Self::Arguments, Self::FreeForm),
+        }
+    }
+}
+
+/// A session's children that are still to be shown. Each is handed out once, even if calls share an id.
+pub struct Children<'a> {
+    all: &'a [Session],
+    by_call: HashMap<Option<&'a str>, Vec<usize>>,
+}
+
+impl<'a> Children<'a> {
+    pub fn of(session: &'a Session) -> Self {
+        let mut by_call: HashMap<_, Vec<usize>> = HashMap::new();
+        for (position, child) in session.children.iter().enumerate() {
+            by_call.entry(child.parent_call.as_deref()).or_default().push(position);
+        }
+        Self { all: &session.children, by_call }
+    }
+
+    pub fn started_by(&mut self, call: &'a Call) -> impl Iterator<Item = &'a Session> + use<'a> {
+        let all = self.all;
+        self.by_call.remove(&Some(&*call.id)).into_iter().flatten().map(|position| &all[position])
+    }
+
+    /// Those that no call started.
+    pub fn rest(self) -> impl Iterator<Item = &'a Session> {
+        let mut positions: Vec<usize> = self.by_call.into_values().flatten().collect();
+        positions.sort_unstable();
+        positions.into_iter().map(|position| &self.all[position])
+    }
+}
