@@ -4,6 +4,7 @@ pub mod clients;
 mod environment;
 mod error;
 pub mod export;
+pub mod memory;
 pub mod passes;
 pub mod port;
 pub mod storage;
