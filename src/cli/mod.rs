@@ -6,6 +6,7 @@ mod info;
 mod launch;
 mod list;
 mod mcp;
+mod memory;
 mod names;
 mod outcome;
 mod port;
@@ -52,6 +53,7 @@ enum Command {
     Search(search::Args),
     Info(info::Args),
     Undo(undo::Args),
+    Memory(memory::Args),
     Mcp(mcp::Args),
     Sources(sources::Args),
     Doctor(doctor::Args),
@@ -68,6 +70,7 @@ pub fn main() -> ExitCode {
         Command::Ui(args) => ui::run(&environment, &args),
         Command::Resume(args) => resume::run(&environment, &args),
         Command::Search(args) => search::run(&environment, &args),
+        Command::Memory(args) => memory::run(&environment, &args),
         Command::Mcp(mcp::Args {}) => mcp::run(&environment),
         Command::Doctor(args) => doctor::run(&environment, &args),
         Command::Completions(args) => completions::run(&mut Cli::command(), &args),

@@ -16,6 +16,10 @@ pub trait Item: Display {
     fn keywords(&self) -> &str;
     /// What stays on the screen once it is chosen.
     fn name(&self) -> String;
+    /// Whether it goes ahead of the other lines that hold `typed`.
+    fn is_favoured(&self, _typed: &str) -> bool {
+        false
+    }
 }
 
 /// A fixed line that stands for a value.
@@ -43,6 +47,11 @@ impl<T> Item for Labelled<T> {
         &self.keywords
     }
 
+    /// Typing `pi` means pi before oh-my-pi.
+    fn is_favoured(&self, typed: &str) -> bool {
+        self.keywords.starts_with(&typed.trim().to_lowercase())
+    }
+
     /// The first column.
     fn name(&self) -> String {
         self.line.split("  ").next().unwrap_or_default().into()
@@ -61,7 +70,7 @@ fn page_size() -> usize {
 /// Keeps the lines that hold every typed word, in their order.
 fn score<T: Item>(typed: &str, item: &T, _: &str, position: usize) -> Option<i64> {
     let has = |word: &str| item.keywords().contains(&word.to_lowercase());
-    typed.split_whitespace().all(has).then_some(-(position as i64))
+    typed.split_whitespace().all(has).then(|| (i64::from(item.is_favoured(typed)) << 32) - position as i64)
 }
 
 pub fn one<T: Item>(question: &str, items: Vec<T>, cursor: usize) -> Result<Option<T>> {

@@ -90,9 +90,9 @@ fn a_whole_source_is_offered_with_its_count_and_ported() {
     let mut screen = Screen::open(&sandbox, &["ui"]);
     screen.asks("Which session?").press(UP).press(ENTER).asks("Which agents?");
     assert!(screen.line_with("Codex").contains("3 sessions  active "));
-    screen.press(" \r").asks("Port to?").press("dsh\r").asks("Go ahead?");
+    screen.press(" \r").asks("Port to?").press("pi\r").asks("Go ahead?");
     assert_eq!(screen.press(ENTER).exit_code(), 0);
-    assert_eq!(titles(&sandbox, "dsh").len(), 3);
+    assert_eq!(titles(&sandbox, "pi").len(), 3, "the typed name wins over oh-my-pi");
 }
 
 #[test]
