@@ -14,12 +14,13 @@ pub(super) fn write(out: &mut Sink, session: &Session, reasoning: bool) -> io::R
     writeln!(out, "# {}\n", literal(session.title.as_deref().unwrap_or_default()))?;
     let facts = facts(session).map(|(name, value)| format!("**{name}:** {}", literal(&value)));
     writeln!(out, "{}\n", facts.collect::<Vec<_>>().join(" · "))?;
-    Page { out, reasoning }.conversation(session, "##")
+    Page { out, reasoning, cwd: session.cwd.as_deref() }.conversation(session, "##")
 }
 
 struct Page<'a, 'b> {
     out: &'a mut Sink<'b>,
     reasoning: bool,
+    cwd: Option<&'a str>,
 }
 
 impl Page<'_, '_> {
@@ -70,14 +71,15 @@ impl Page<'_, '_> {
             Block::Reasoning(text) if self.reasoning => self.folded("Reasoning", |page| page.prose(text)),
             Block::Reasoning(_) => Ok(()),
             Block::Call(call) => {
-                self.folded(&headline(call), |page| page.call(call))?;
+                let request = Request::of(call);
+                self.folded(&headline(call, &request, self.cwd), |page| page.call(call, request))?;
                 children.started_by(call).try_for_each(|child| self.child(child))
             }
         }
     }
 
-    fn call(&mut self, call: &Call) -> io::Result<()> {
-        match Request::of(call) {
+    fn call(&mut self, call: &Call, request: Request) -> io::Result<()> {
+        match request {
             Request::Diffs(diffs) => diffs.iter().try_for_each(|diff| {
                 self.fenced("diff", &diff.unified.wrapped(&format!("--- {0}\n+++ {0}\n", diff.path), ""))
             })?,

@@ -27,15 +27,35 @@ pub fn speaker(author: Author) -> &'static str {
 }
 
 /// A call's one line, in HTML: its tool, what it worked on, and how it ended.
-pub fn headline(call: &Call) -> String {
-    let subject = call.action.as_ref().and_then(Action::subject).and_then(|text| title::one_line(&text.decode()));
-    let subject = subject.map(|subject| format!(" <code>{}</code>", escape_html(&subject))).unwrap_or_default();
+pub fn headline(call: &Call, request: &Request, cwd: Option<&str>) -> String {
+    let subject = subject(call, request, cwd)
+        .map(|subject| format!(" <code>{}</code>", escape_html(&subject)))
+        .unwrap_or_default();
     let outcome = match &call.result {
         None => " (no result)".into(),
         Some(result) if !result.is_error => String::new(),
         Some(result) => result.exit_code.map_or(" (failed)".into(), |code| format!(" (exit code {code})")),
     };
     format!("<b>{}</b>{subject}{outcome}", escape_html(&call.name))
+}
+
+/// The files that a call changed, else its telling argument, else its first string.
+fn subject(call: &Call, request: &Request, cwd: Option<&str>) -> Option<String> {
+    let short = |path: &str| {
+        let inside = cwd.and_then(|cwd| path.strip_prefix(cwd)?.strip_prefix(['/', '\\']));
+        inside.unwrap_or(path).to_owned()
+    };
+    let action = call.action.as_ref();
+    match (request, action.and_then(Action::subject)) {
+        (Request::Diffs(diffs), _) => Some(diffs.iter().map(|diff| short(&diff.path)).collect::<Vec<_>>().join(", ")),
+        (_, Some(path)) if Some(path) == action?.text(Param::Path) => Some(short(&path.decode())),
+        (_, Some(text)) => title::one_line(&text.decode()),
+        (Request::FreeForm(text), None) => title::one_line(&text.decode()),
+        (_, None) => {
+            let first = call.args.members()?.into_iter().find_map(|(_, value)| Text::from_raw(value))?;
+            title::one_line(&short(&first.decode()))
+        }
+    }
 }
 
 /// What a call asked for, in its most readable form.

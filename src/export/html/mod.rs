@@ -33,7 +33,7 @@ pub(super) fn write(out: &mut Sink, session: &Session, reasoning: bool) -> io::R
     writeln!(out, "</dl>\n</header>")?;
     list_of_turns(out, session)?;
     writeln!(out, "<main>")?;
-    Page { out, reasoning }.conversation(session, true)?;
+    Page { out, reasoning, cwd: session.cwd.as_deref() }.conversation(session, true)?;
     writeln!(out, "</main>\n</body>\n</html>")
 }
 
@@ -76,6 +76,7 @@ fn list_of_turns(out: &mut Sink, session: &Session) -> io::Result<()> {
 struct Page<'a, 'b> {
     out: &'a mut Sink<'b>,
     reasoning: bool,
+    cwd: Option<&'a str>,
 }
 
 impl Page<'_, '_> {
@@ -116,10 +117,15 @@ impl Page<'_, '_> {
         children.rest().try_for_each(|child| self.child(child))
     }
 
-    /// People paste logs and code without fences, so only what a model wrote is taken as Markdown.
+    /// People paste logs and code without fences, so their text is taken as Markdown only where it clearly is.
     fn input(&mut self, input: &Input) -> io::Result<()> {
+        let is_markdown = |words: &Text| match input.author {
+            Author::Human => words.decode().lines().any(|line| line.starts_with("```") || line.starts_with("## ")),
+            Author::Harness => false,
+            Author::Subagent => true,
+        };
         input.parts.iter().try_for_each(|part| match part {
-            Part::Text(words) if input.author == Author::Subagent => text::prose(self.out, words),
+            Part::Text(words) if is_markdown(words) => text::prose(self.out, words),
             Part::Text(words) => text::verbatim(self.out, "said", words),
             Part::File(file) => self.file(file),
         })
@@ -139,7 +145,8 @@ impl Page<'_, '_> {
 
     fn call(&mut self, call: &Call) -> io::Result<()> {
         let failed = call.result.as_ref().is_some_and(|result| result.is_error);
-        let (request, mut summary) = (Request::of(call), headline(call));
+        let request = Request::of(call);
+        let mut summary = headline(call, &request, self.cwd);
         if let Request::Diffs(diffs) = &request
             && !failed
         {
