@@ -41,12 +41,24 @@ pub struct Gathered {
     pub left_behind: Vec<Instructions>,
 }
 
+impl Gathered {
+    fn leave(&mut self, path: PathBuf, obstacle: Obstacle) {
+        self.left_behind.push(Instructions { path, fate: Fate::LeftBehind(obstacle) });
+    }
+}
+
 /// Reads files without the blocks that chatport wrote for `pair`, or for any pair if it is `None`.
 pub fn gather(project: &Project, found: &[Found], imports: bool, pair: Option<&str>) -> Result<Gathered> {
     let (mut gathered, mut seen, mut imported) = (Gathered::default(), HashSet::new(), 0);
     // Breadth first, so that every file is reached by its shortest chain, and as itself before it is as an import.
-    let mut queue: VecDeque<_> =
-        found.iter().map(|file| (real(&file.path), &file.folder, !has_private_name(&file.path), 0)).collect();
+    let mut queue = VecDeque::new();
+    for Found { path, folder } in found {
+        if project.leads_away(path)? {
+            gathered.leave(path.clone(), Obstacle::OutsideProject);
+        } else {
+            queue.push_back((real(path), folder, !has_private_name(path), 0));
+        }
+    }
     while let Some((path, folder, may_be_shared, depth)) = queue.pop_front() {
         if !seen.insert((path.clone(), folder.is_some())) || !path.is_file() {
             continue;
@@ -60,7 +72,7 @@ pub fn gather(project: &Project, found: &[Found], imports: bool, pair: Option<&s
         let text = match text {
             Ok(text) => block::without(&text, pair).replace("\r\n", "\n"),
             Err(obstacle) => {
-                gathered.left_behind.push(Instructions { path, fate: Fate::LeftBehind(obstacle) });
+                gathered.leave(path, obstacle);
                 continue;
             }
         };
@@ -69,8 +81,7 @@ pub fn gather(project: &Project, found: &[Found], imports: bool, pair: Option<&s
         for (_, import) in &mentions {
             // Whoever wrote a repository must not get to choose which of the user's files a model is sent.
             if folder.is_some() && !project.holds(import) && (is_shared || project.tracks(&path)?) {
-                let fate = Fate::LeftBehind(Obstacle::OutsideProject);
-                gathered.left_behind.push(Instructions { path: import.clone(), fate });
+                gathered.leave(import.clone(), Obstacle::OutsideProject);
             } else {
                 queue.push_back((import.clone(), folder, is_shared, depth + 1));
             }

@@ -86,7 +86,7 @@ pub enum Fate {
 pub enum Obstacle {
     #[error("it is private, and the target reads no file here that git keeps private")]
     NoPrivateFile,
-    #[error("a shared file imports it from outside the project")]
+    #[error("a shared file imports or links it from outside the project")]
     OutsideProject,
     #[error("the target's file is a link that leads across the project's border")]
     LinkLeadsAway,

@@ -50,6 +50,12 @@ impl<'a> Project<'a> {
         self.asks(&["--literal-pathspecs", "ls-files", "--error-unmatch"], path)
     }
 
+    /// Whether a link that came with the repository leads this path out of it.
+    pub fn leads_away(&self, path: &Path) -> Result<bool> {
+        let link = path.ancestors().filter(|link| self.holds(link) && link.is_symlink()).last();
+        link.filter(|_| !self.holds(&real(path))).map_or(Ok(false), |link| self.tracks(link))
+    }
+
     /// Whether git ignores the file, or would once it is named in the [exclude file](Self::exclude_file).
     pub fn can_hide(&self, path: &Path) -> Result<bool> {
         // With `--verbose`, a rule that starts with `!` counts as a match. Such a rule outranks the exclude file.

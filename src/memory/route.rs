@@ -41,6 +41,8 @@ pub fn plan(project: &Project, request: Request, source: &Habits, target: &Habit
             plan.instructions.push(Instructions { path: piece.path.clone(), fate });
         }
     }
+    // Later text carries more weight with a model, and the clients put private text last too.
+    routes.values_mut().for_each(|pieces| pieces.sort_by_key(|piece| !piece.is_shared));
     plan.instructions.extend(left_behind);
     plan.changes.extend(router.exclusion(&routes)?);
     for file in router.files_with_earlier_blocks()? {

@@ -103,7 +103,7 @@ static TABLE: &[Habits] = &[
         home: |environment| folder(environment, "GROK_HOME", ".grok"),
         user: &[&[&["AGENTS.md", "rules/*", "~/.claude/CLAUDE.md", "~/.claude/AGENTS.md", "~/.claude/rules/*"]]],
         project: &[
-            &[&["AGENTS.md", "CLAUDE.md", "CLAUDE.local.md", ".claude/CLAUDE.md"]],
+            &[&["AGENTS.md", "CLAUDE.md", "CLAUDE.local.md", ".claude/CLAUDE.md", ".claude/CLAUDE.local.md"]],
             &[&[".grok/rules/*", ".claude/rules/*"]],
         ],
         skips_ignored: true,
