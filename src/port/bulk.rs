@@ -1,21 +1,20 @@
 //! Many sessions at once: in parallel, in bounded memory, and with no failure stopping the rest.
 
-use std::collections::HashSet;
 use std::io::{Read, Write};
 use std::path::{Path, PathBuf};
-use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Mutex, PoisonError};
 
-use rayon::prelude::*;
-
-use super::importer::{Destination, Importer};
+use super::destination::Destination;
+use super::importer::Importer;
 use super::prepare::Preparation;
-use super::{Filter, Listing, Options, Original, Outcome, Output, Report, Source, Status, Target, catalog, single};
-use crate::clients::Entry;
+use super::target::{is_same, names_source, spare_store};
+use super::walk::Walk;
+use super::{Filter, Listing, Options, Outcome, Output, Source, Target, single};
 use crate::error::At;
 use crate::export::Format;
 use crate::storage::files;
-use crate::ucf::json::{self, Documents, Layout};
+use crate::ucf::json::{self, Layout};
 use crate::{Environment, Error, Result};
 
 /// The sessions of a bulk run.
@@ -28,6 +27,20 @@ pub enum Batch<'a> {
     Stream(Box<dyn Read + Send>, PathBuf),
     /// The UCF document in each of these files.
     Files(Vec<PathBuf>),
+}
+
+impl Batch<'_> {
+    /// Refuses a destination that is where the sessions come from.
+    fn spare(&self, target: &Target, root: &Path) -> Result<()> {
+        match self {
+            Self::Sources(sources) => sources.iter().try_for_each(|source| spare_store(target, root, source)),
+            Self::Chosen(listings) => listings.iter().try_for_each(|one| spare_store(target, root, one.source)),
+            Self::Files(paths) if paths.first().and_then(|path| path.parent()).is_some_and(|f| is_same(f, root)) => {
+                Err(names_source(root))
+            }
+            Self::Files(_) | Self::Stream(..) => Ok(()),
+        }
+    }
 }
 
 /// Told how many sessions are done, and how many there are if that is known.
@@ -44,7 +57,7 @@ pub fn port_all(
     progress: Progress,
 ) -> Result<Outcome> {
     let mut preparation = Preparation { environment, target, options, limits: None, needs_cwd: false };
-    let mut walk = Walk { filter, target: target.name(), progress, taken: HashSet::new(), own_logs: HashSet::new() };
+    let mut walk = Walk::new(&preparation, filter, progress);
     let store = target.store(environment);
     let writer = store.as_ref().map(|store| store.writer(&options.write)).transpose()?;
     let destination = match (target, store.as_deref().zip(writer.as_deref())) {
@@ -57,18 +70,17 @@ pub fn port_all(
         }
         _ => return Err(Error::Usage("many sessions need a folder: name one with -o".into())),
     };
+    batch.spare(target, destination.root())?;
     preparation.limits = writer.as_ref().map(|writer| writer.limits());
     if let Some(store) = store.as_ref().filter(|store| store.exists()) {
         walk.taken = store.bindings()?.into_iter().map(|binding| (binding.client, binding.session)).collect();
     }
     let claim = single::claim(environment, target, options, destination.root())?;
     let importer = Importer::new(preparation, destination, claim.as_ref(), true)?;
-    walk.own_logs = importer.own_logs().into_iter().cloned().collect();
-    let others = walk.over(batch, &|original, cwd| importer.import(original, cwd));
+    let others = walk.feeding(&importer).over(batch, &|original, cwd| importer.import(original, cwd));
     let mut outcome = importer.finish();
     outcome.sessions.extend(others);
-    outcome.sessions.sort_by(|a, b| (&a.source, &a.source_id).cmp(&(&b.source, &b.source_id)));
-    Ok(outcome)
+    Ok(in_order(outcome))
 }
 
 fn to_stream(preparation: &Preparation, walk: &Walk, batch: Batch, stream: &mut (dyn Write + Send)) -> Result<Outcome> {
@@ -91,101 +103,10 @@ fn to_stream(preparation: &Preparation, walk: &Walk, batch: Batch, stream: &mut 
     let (_, reports, failure) = shared.into_inner().unwrap_or_else(PoisonError::into_inner);
     failure.map_or(Ok(()), Err).at(Path::new("standard output"))?;
     sessions.extend(reports);
-    Ok(Outcome { sessions, dry_run: preparation.options.dry_run, ..Outcome::default() })
+    Ok(in_order(Outcome { sessions, dry_run: preparation.options.dry_run, ..Outcome::default() }))
 }
 
-/// Takes one session, with its project folder.
-type Take<'a> = &'a (dyn Fn(Original, Option<&str>) -> Result<()> + Sync);
-
-/// Hands each session of a batch to a target.
-struct Walk<'a> {
-    filter: &'a Filter,
-    target: &'static str,
-    progress: Progress<'a>,
-    /// Native sessions that the target's own threads are bound to.
-    taken: HashSet<(&'static str, String)>,
-    own_logs: HashSet<PathBuf>,
-}
-
-impl Walk<'_> {
-    /// Reports on the sessions that were not taken: the failed, and the untouched imports.
-    fn over(&self, batch: Batch, take: Take) -> Vec<Report> {
-        let done = AtomicUsize::new(0);
-        let tick = |total, report| {
-            (self.progress)(done.fetch_add(1, Ordering::Relaxed) + 1, total);
-            report
-        };
-        match batch {
-            Batch::Sources(sources) => {
-                let (entries, problems) = catalog::entries(sources);
-                let total = Some(entries.len());
-                let each = entries
-                    .par_iter()
-                    .with_max_len(8)
-                    .filter_map(|(source, entry)| tick(total, self.stored(source, entry, take)));
-                let mut reports: Vec<Report> = each.collect();
-                reports.extend(problems.iter().map(|(source, error)| self.about(source.client.name, "").failed(error)));
-                reports
-            }
-            Batch::Chosen(listings) => (listings.par_iter())
-                .filter_map(|one| {
-                    tick(Some(listings.len()), self.hand_over(one.original(), one.summary.cwd.as_deref(), take))
-                })
-                .collect(),
-            Batch::Files(paths) => (paths.par_iter())
-                .filter_map(|path| tick(Some(paths.len()), self.document(files::read_text(path), path, take)))
-                .collect(),
-            Batch::Stream(stream, path) => {
-                let mut is_readable = true;
-                let documents = Documents::new(files::decoded(stream)).take_while(move |read| {
-                    let is_bad_text = read.as_ref().is_err_and(|error| error.kind() == std::io::ErrorKind::InvalidData);
-                    std::mem::replace(&mut is_readable, read.is_ok() || is_bad_text)
-                });
-                let each = (1..).zip(documents).par_bridge().filter_map(|(number, document): (usize, _)| {
-                    let name = PathBuf::from(format!("{}, document {number}", path.display()));
-                    tick(None, self.document(document.at(&name), &name, take))
-                });
-                each.collect()
-            }
-        }
-    }
-
-    fn about(&self, source: &str, id: &str) -> Report {
-        Report { source: source.into(), source_id: id.into(), target: self.target, ..Report::default() }
-    }
-
-    fn stored(&self, source: &Source, entry: &Entry, take: Take) -> Option<Report> {
-        if self.own_logs.contains(&entry.path) || self.taken.contains(&(source.client.name, entry.id.clone())) {
-            return None;
-        }
-        let report = || self.about(source.client.name, &entry.id);
-        let listing = match Listing::of(source, entry) {
-            Ok(listing) => listing.filter(|found| self.filter.takes_summary(&found.summary))?,
-            // With a filter, there is no telling whether it was wanted; reporting it is the safe side.
-            Err(error) => return Some(report().failed(&error)),
-        };
-        match source.origin_if_uncontinued(entry) {
-            Ok(None) => self.hand_over(listing.original(), listing.summary.cwd.as_deref(), take),
-            Ok(Some(origin)) => {
-                Some(report().because(Status::Skipped, format!("an untouched import from {}", origin.source)))
-            }
-            Err(error) => Some(report().failed(&error)),
-        }
-    }
-
-    fn document(&self, text: Result<String>, path: &Path, take: Take) -> Option<Report> {
-        match text.and_then(|text| Original::from_json(&text, path)) {
-            Ok(Original::Read(session, ..)) if !self.filter.takes(session.cwd.as_deref(), session.updated_at) => None,
-            Ok(original) => {
-                let cwd = if let Original::Read(session, ..) = &original { session.cwd.clone() } else { None };
-                self.hand_over(original, cwd.as_deref(), take)
-            }
-            Err(error) => Some(self.about("json", "").failed(&error)),
-        }
-    }
-
-    fn hand_over(&self, original: Original, cwd: Option<&str>, take: Take) -> Option<Report> {
-        let (source, id) = original.identity();
-        take(original, cwd).err().map(|error| self.about(&source, &id).failed(&error))
-    }
+fn in_order(mut outcome: Outcome) -> Outcome {
+    outcome.sessions.sort_by(|a, b| (&a.source, &a.source_id).cmp(&(&b.source, &b.source_id)));
+    outcome
 }

@@ -1,61 +1,44 @@
-//! Decides what a session needs in a store (nothing, a new copy or an update), and sees it through the committer.
+//! Gives each session of a run what it [needs](super::need), and hands the copies to the committer in batches.
 
 use std::collections::HashSet;
-use std::path::{Path, PathBuf};
-use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::sync::{Mutex, MutexGuard, OnceLock, PoisonError};
 
+use rusqlite::ErrorCode::DatabaseBusy;
 use uuid::Uuid;
 
-use super::commit::{self, Claim, Committer, Condition, Databases, Footprint, Staged};
+use super::commit::{self, Claim, Committer, Footprint, Staged};
+use super::destination::Destination;
 use super::ledger::Recorder;
-use super::original::content_digest;
+use super::need::{Holdings, Need, Standing};
 use super::prepare::Preparation;
-use super::provenance::{Event, Import, Imports, Origin};
+use super::provenance::{CONVERTER, Event, Import, Imports, Origin};
 use super::validate::Outline;
+use super::version::{Change, Version};
 use super::{Original, Outcome, Report, Source, Status, Target};
-use crate::clients::{Card, Store, Writer, derived_id};
-use crate::storage::plan::{Plan, Role};
+use crate::clients::{Card, Writer};
 use crate::ucf::{Message, Session, Timestamp};
-use crate::{Error, Result, export};
+use crate::{Error, Result};
 
-const CONVERTER: &str = env!("CARGO_PKG_VERSION");
-/// A batch is committed at this many sessions, or this many bytes of rows.
-const BATCH: (usize, usize) = (128, 16 << 20);
+/// A batch is committed at this many sessions, or at this many bytes of rows.
+const BATCH_SESSIONS: usize = 128;
+const BATCH_BYTES: usize = 16 << 20;
 
-/// What an importer writes into.
-#[derive(Clone, Copy)]
-pub(super) enum Destination<'a> {
-    Store(&'a dyn Store, &'a dyn Writer),
-    /// A folder of exports.
-    Folder(&'a Path, export::Format),
+/// A session's report, and what to check its copy against.
+type Settled = (Report, Option<Outline>);
+
+#[derive(Default)]
+struct Batch {
+    staged: Vec<Staged>,
+    reports: Vec<Settled>,
+    bytes: usize,
 }
 
-impl<'a> Destination<'a> {
-    pub fn root(self) -> &'a Path {
-        match self {
-            Self::Store(store, _) => store.root(),
-            Self::Folder(folder, _) => folder,
-        }
-    }
-
-    fn writer(self) -> Option<&'a dyn Writer> {
-        if let Self::Store(_, writer) = self { Some(writer) } else { None }
-    }
-}
-
-/// A session on its way in.
-struct Pending {
-    staged: Staged,
-    report: Report,
-    outline: Option<Outline>,
-}
-
-/// Where a copy goes.
-struct Slot<'a> {
-    generation: u32,
-    previous: Option<&'a Import>,
-    status: Status,
-    reason: Option<&'static str>,
+/// A session that has been read.
+struct Reading {
+    key: Uuid,
+    fingerprint: Option<String>,
+    version: Version,
+    session: Session,
 }
 
 /// Shared by the threads of a run.
@@ -63,15 +46,15 @@ pub(super) struct Importer<'a> {
     preparation: Preparation<'a>,
     destination: Destination<'a>,
     claim: Option<&'a Claim>,
-    imports: Imports,
-    /// The ids in the store, in a bulk run. A single port asks the store instead.
-    held: Option<HashSet<String>>,
+    holdings: Holdings<'a>,
+    committer: Option<Mutex<Committer<'a>>>,
     keys_seen: Mutex<HashSet<Uuid>>,
-    pending: Mutex<(Vec<Pending>, usize)>,
+    batch: Mutex<Batch>,
     /// Imports whose source's file has changed while its conversation has not.
     refreshed: Mutex<Vec<Import>>,
-    committer: Option<Mutex<Committer<'a>>>,
-    done: Mutex<Vec<(Report, Option<Outline>)>>,
+    /// A database that stayed locked. Waiting for it again at every batch would take minutes.
+    locked_out: OnceLock<Error>,
+    done: Mutex<Vec<Settled>>,
 }
 
 fn locked<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
@@ -84,199 +67,133 @@ impl<'a> Importer<'a> {
         preparation: Preparation<'a>,
         destination: Destination<'a>,
         claim: Option<&'a Claim>,
-        bulk: bool,
+        is_bulk: bool,
     ) -> Result<Self> {
+        let Preparation { environment, target, options, .. } = preparation;
         let (root, writer) = (destination.root(), destination.writer());
-        let imports = claim.map_or_else(|| Imports::load(root), |claim| commit::recover(claim, writer))?;
-        let held = match destination {
-            Destination::Store(..) if !bulk => None,
-            Destination::Store(store, _) if store.exists() => {
-                Some(store.entries()?.into_iter().map(|e| e.id).collect())
-            }
-            _ => Some(HashSet::new()),
-        };
-        let named = if let Target::Client { path: Some(path), .. } = preparation.target { path } else { root };
-        let committer = claim.map(|claim| {
-            let ledger = Recorder::new(preparation.environment, preparation.target.name(), named);
-            Mutex::new(Committer { claim, writer, ledger, backed_up: Default::default(), warnings: Vec::new() })
-        });
-        let (keys_seen, pending, refreshed, done) = Default::default();
-        Ok(Self { preparation, destination, claim, imports, held, keys_seen, pending, refreshed, committer, done })
+        let imports = claim.map_or_else(|| Imports::as_found(root), |c| commit::recover(environment, c, writer))?;
+        let holdings = Holdings::new(destination, options, imports, is_bulk)?;
+        let named = if let Target::Client { path: Some(path), .. } = target { path } else { root };
+        let committer = claim
+            .map(|claim| Mutex::new(Committer::new(claim, writer, Recorder::new(environment, target.name(), named))));
+        let (keys_seen, batch, refreshed, locked_out, done) = Default::default();
+        Ok(Self { preparation, destination, claim, holdings, committer, keys_seen, batch, refreshed, locked_out, done })
     }
 
-    /// The logs that earlier runs wrote for this store. An app's are in its agent's store, and are no originals.
-    pub fn own_logs(&self) -> HashSet<&PathBuf> {
-        self.imports.iter().flat_map(|import| import.footprint.logs()).map(|log| &log.path).collect()
+    /// What earlier runs wrote for this destination.
+    pub fn imports(&self) -> &Imports {
+        &self.holdings.imports
     }
 
-    pub fn report_on(&self, original: &Original) -> Report {
-        let (source, source_id) = original.identity();
-        Report { source, source_id, target: self.preparation.target.name(), ..Report::default() }
-    }
-
-    pub fn settle(&self, report: Report) {
-        locked(&self.done).push((report, None));
+    /// Settles a session that needs nothing, if its fingerprint says so. No rule may go by its project folder.
+    pub fn passes_over(&self, original: &Original) -> bool {
+        let (options, report) = (self.preparation.options, self.preparation.report_on(original));
+        let key = options.key(&report, None);
+        let may_be_current = self.imports().latest(key).is_some();
+        let current = || self.holdings.current(key, original.fingerprint().ok()?.as_deref()).ok()?;
+        let copy = may_be_current.then(current).flatten().filter(|_| locked(&self.keys_seen).insert(key));
+        copy.map(|copy| self.settle(self.unchanged(copy, report))).is_some()
     }
 
     /// Takes one session in. `cwd` is its project folder, where that is known without reading it.
     pub fn import(&self, original: Original, cwd: Option<&str>) -> Result<()> {
-        let options = self.preparation.options;
-        let mut report = self.report_on(&original);
-        let key = derived_id(&report.source_id, format!("{}\n{}{}", report.source, report.target, options.shape(cwd)));
-        if !locked(&self.keys_seen).insert(key) {
-            self.settle(report.because(Status::Skipped, "this run has already taken a session of that id"));
-            return Ok(());
-        }
-        let latest = self.imports.latest(key).filter(|_| !options.again);
+        let report = self.preparation.report_on(&original);
+        let key = self.preparation.options.key(&report, cwd);
+        let is_first = locked(&self.keys_seen).insert(key);
+        let settled = match is_first {
+            true => self.provide(original, key, report)?,
+            false => Some(report.because(Status::Skipped, "this run has already taken a session of that id")),
+        };
+        settled.into_iter().for_each(|report| self.settle(report));
+        Ok(())
+    }
+
+    /// Gives the report, unless a copy is on its way.
+    fn provide(&self, original: Original, key: Uuid, mut report: Report) -> Result<Option<Report>> {
         // Before the read, so that what the client adds meanwhile counts as a change next time.
-        let fingerprint = match &original {
-            Original::Stored(source, entry) => Some(source.store.fingerprint(entry)?),
-            Original::Read(..) => None,
-        };
-        let is_same_file = latest.is_some_and(|copy| copy.fingerprint.is_some() && copy.fingerprint == fingerprint);
-        let is_listed = latest.map_or(Ok(false), |copy| self.lists(copy))?;
-        if let Some(copy) = latest.filter(|copy| is_same_file && is_listed && copy.converter == CONVERTER) {
-            self.settle(self.pointing_at(copy, Report { status: Status::Unchanged, ..report }));
-            return Ok(());
+        let fingerprint = original.fingerprint()?;
+        if let Some(copy) = self.holdings.current(key, fingerprint.as_deref())? {
+            return Ok(Some(self.unchanged(copy, report)));
         }
-        let condition = latest.map(|copy| copy.footprint.condition(&Databases::default())).transpose()?;
-        // Whoever names one session wants it back; a bulk run respects that it was deleted.
-        let is_put_away = match condition {
-            Some(Condition::Gone) => !is_listed && self.held.is_some(),
-            Some(Condition::Touched) => !is_listed && is_same_file && self.held.is_some(),
-            _ => false,
-        };
-        if is_put_away {
-            self.settle(report.because(Status::Skipped, "its copy was deleted in the target; --again makes a new one"));
-            return Ok(());
+        let (standing, is_bulk) = (self.holdings.standing(key)?, self.holdings.is_bulk());
+        let is_same_file = standing.copy().is_some_and(|copy| copy.is_made_from(fingerprint.as_deref()));
+        let at_most = if is_same_file { Change::Nothing } else { Change::Conversation };
+        match (standing.need(at_most, is_bulk), self.locked_out.get()) {
+            (Need::Nothing(copy), _) => return Ok(Some(self.unchanged(copy, report))),
+            (Need::Skip(reason), _) => {
+                let target_id = matches!(standing, Standing::Unexplained).then(|| self.holdings.id(key, 0));
+                let report = Report { target_id: target_id.transpose()?, ..report };
+                return Ok(Some(report.because(Status::Skipped, reason)));
+            }
+            (_, Some(error)) => return Ok(Some(report.failed(error))),
+            (_, None) => {}
         }
 
-        let mut session = original.read(&mut report.notes)?;
+        let session = original.read(&mut report.notes)?;
         if session.messages.is_empty() {
             let empty = Error::refused("the session has no messages", "`chatport list` shows the others");
-            return self
-                .held
-                .as_ref()
-                .map(|_| self.settle(report.because(Status::Skipped, empty.to_string())))
-                .ok_or(empty);
+            return if is_bulk { Ok(Some(report.because(Status::Skipped, empty.to_string()))) } else { Err(empty) };
         }
-        let content = Some(content_digest(&session));
-        let slot =
-            match latest.zip(condition) {
-                None => self.first_free(key, 0, None)?,
-                Some((copy, Condition::Gone)) if !is_listed => Some(Slot::replacing(copy, Status::Written)),
-                Some((copy, condition)) => {
-                    let is_same = copy.content == content || is_same_file && copy.converter != CONVERTER;
-                    let is_stale = copy.converter != CONVERTER;
-                    if condition == Condition::Untouched && (!is_same || is_stale) {
-                        Some(Slot::replacing(copy, Status::Updated))
-                    } else if is_same {
-                        locked(&self.refreshed).extend(
-                            (!is_same_file && fingerprint.is_some()).then(|| Import { fingerprint, ..copy.clone() }),
-                        );
-                        self.settle(self.pointing_at(
-                            copy,
-                            Report { status: Status::Unchanged, notes: Default::default(), ..report },
-                        ));
-                        return Ok(());
-                    } else {
-                        let reason = "the earlier copy has been opened or continued, so this is a new session";
-                        self.first_free(key, copy.generation + 1, Some(reason))?
-                    }
-                }
-            };
-        let Some(slot) = slot else {
-            let reason = "the target has this session, but no record of how it was made; --again makes a new copy";
-            self.settle(Report { target_id: Some(self.id(key, 0)?), ..report }.because(Status::Skipped, reason));
-            return Ok(());
+        let version = Version::of(&session, self.preparation.options);
+        let change = standing.copy().map_or(at_most, |copy| version.change_since(copy));
+        let (previous, report) = match standing.need(change, is_bulk) {
+            Need::Nothing(copy) => {
+                locked(&self.refreshed).extend(fingerprint.is_some().then(|| Import { fingerprint, ..copy.clone() }));
+                return Ok(Some(self.unchanged(copy, report)));
+            }
+            Need::Skip(reason) => return Ok(Some(report.because(Status::Skipped, reason))),
+            Need::New => (None, report),
+            Need::Further => {
+                let reason = "the earlier copy has been opened or continued, so this is a new session";
+                (None, report.because(Status::Written, reason))
+            }
+            Need::Update(copy) => (Some(copy), Report { status: Status::Updated, ..report }),
+            Need::Revival(copy) => (Some(copy), report),
         };
+        let (staged, settled) = self.stage(Reading { key, fingerprint, version, session }, previous, report)?;
+        self.queue(staged, settled);
+        Ok(None)
+    }
 
-        let id = self.id(key, slot.generation)?;
+    fn stage(&self, reading: Reading, previous: Option<&Import>, mut report: Report) -> Result<(Staged, Settled)> {
+        let (Reading { key, fingerprint, version, mut session }, options) = (reading, self.preparation.options);
+        let generation = previous.map_or_else(|| self.holdings.free_generation(key), |copy| Ok(copy.generation))?;
+        let id = self.holdings.id(key, generation)?;
         self.preparation.apply(&mut session, &mut report.notes)?;
         let counts = session.counts();
-        let last_time = session.messages.iter().filter_map(Message::time).max();
+        // Whatever is later than this was added in the target, even if the source's clock ran ahead.
+        let last_message = session.messages.iter().filter_map(Message::time).max();
+        // It also tells one copy from the next.
+        let after_previous = previous.map(|copy| Timestamp(copy.written_at.0.saturating_add(1)));
         let import = Import {
             card: card(&session, &id),
             origin: Origin { source: report.source.clone(), id: report.source_id.clone() },
             key,
-            generation: slot.generation,
+            generation,
             fingerprint,
-            content,
+            content: Some(version.content),
+            source_title: version.title,
             converter: CONVERTER.into(),
-            // Whatever is later than this was added in the target, even if the source's clock ran ahead.
-            written_at: Timestamp::now().max(last_time.unwrap_or_default()).max(slot.after_previous()),
+            written_at: last_message.into_iter().chain(after_previous).fold(Timestamp::now(), Ord::max),
             turns: counts.turns,
             footprint: Footprint::default(),
         };
-        let plan = self.plan(&session, &id, &mut report)?;
-        let staged = Staged::new(plan, self.destination.root(), self.claim, import, slot.previous.cloned())?;
+        let plan = self.destination.plan(&session, &id, options, &mut report.notes)?;
+        let staged = Staged::new(plan, self.destination.root(), self.claim, import, previous.cloned())?;
         if let Some(path) = staged.obstacle() {
-            return Err(Error::refused(format!("{} is in the way", path.display()), "--again makes a copy beside it"));
+            let hint = "move it away, or give the copy another id with --id";
+            return Err(Error::refused(format!("{} is in the way", path.display()), hint));
         }
-        let report =
-            Report { status: slot.status, reason: slot.reason.map(Into::into), carried: Some(counts), ..report };
-        let report = self.pointing_at(&staged.import, report);
-        let outline = (options.validate && self.claim.is_some()).then(|| Outline::of(&session));
-        drop(session);
-        self.queue(Pending { staged, report, outline });
-        Ok(())
+        let report = self.pointing_at(&staged.import, Report { carried: Some(counts), ..report });
+        Ok((staged, (report, (options.validate && self.claim.is_some()).then(|| Outline::of(&session)))))
     }
 
-    fn plan<'s>(&self, session: &'s Session, id: &str, report: &mut Report) -> Result<Plan<'s>>
-    where
-        'a: 's,
-    {
-        match self.destination {
-            Destination::Store(_, writer) => writer.plan(session, id, &mut report.notes),
-            Destination::Folder(folder, format) => {
-                let path = folder.join(format!("{}-{}.{}", export::slug(session), &id[..8], format.extension()));
-                let (mut plan, reasoning) =
-                    (Plan { path: path.clone(), ..Plan::default() }, self.preparation.options.reasoning);
-                plan.file(Role::Log, path, move |out| format.write(out, session, reasoning));
-                Ok(plan)
-            }
-        }
+    fn settle(&self, report: Report) {
+        locked(&self.done).push((report, None));
     }
 
-    fn id(&self, key: Uuid, generation: u32) -> Result<String> {
-        let uuid = if generation == 0 { key } else { derived_id(&key.to_string(), generation) };
-        match (self.destination.writer(), &self.preparation.options.id) {
-            (Some(writer), Some(chosen)) => writer.chosen_id(chosen),
-            (Some(writer), None) => Ok(writer.id(uuid)),
-            (None, _) => Ok(uuid.to_string()),
-        }
-    }
-
-    /// The first unused id from a generation on. None if the very first is taken by a session that we know nothing of.
-    fn first_free(&self, key: Uuid, from: u32, reason: Option<&'static str>) -> Result<Option<Slot<'_>>> {
-        let options = self.preparation.options;
-        let mut generation = from.max(self.imports.latest(key).map_or(0, |copy| copy.generation + 1));
-        loop {
-            let id = self.id(key, generation)?;
-            if !self.holds(&id)? && self.imports.get(&id).is_none() {
-                return Ok(Some(Slot { generation, previous: None, status: Status::Written, reason }));
-            } else if options.id.is_some() {
-                return Err(Error::refused(format!("the target already has a session {id}"), "choose another --id"));
-            } else if from == 0 && !options.again {
-                return Ok(None);
-            }
-            generation += 1;
-        }
-    }
-
-    fn holds(&self, id: &str) -> Result<bool> {
-        match (&self.held, self.destination) {
-            (Some(held), _) => Ok(held.contains(id)),
-            (None, Destination::Store(store, _)) => Ok(store.exists() && store.find(id)?.is_some()),
-            (None, Destination::Folder(..)) => Ok(false),
-        }
-    }
-
-    fn lists(&self, copy: &Import) -> Result<bool> {
-        match self.destination {
-            Destination::Store(..) => self.holds(&copy.card.id),
-            Destination::Folder(..) => Ok(copy.footprint.path.exists()),
-        }
+    fn unchanged(&self, copy: &Import, report: Report) -> Report {
+        self.pointing_at(copy, Report { status: Status::Unchanged, notes: Default::default(), ..report })
     }
 
     fn pointing_at(&self, copy: &Import, report: Report) -> Report {
@@ -287,23 +204,34 @@ impl<'a> Importer<'a> {
         launch.into_iter().fold(report, Report::resumed_by)
     }
 
-    fn queue(&self, session: Pending) {
-        let mut pending = locked(&self.pending);
-        pending.1 += session.staged.weight();
-        pending.0.push(session);
-        if pending.0.len() >= BATCH.0 || pending.1 >= BATCH.1 {
-            let (batch, _) = std::mem::take(&mut *pending);
-            drop(pending);
+    fn queue(&self, staged: Staged, settled: Settled) {
+        let mut batch = locked(&self.batch);
+        batch.bytes += staged.weight();
+        batch.staged.push(staged);
+        batch.reports.push(settled);
+        if batch.staged.len() >= BATCH_SESSIONS || batch.bytes >= BATCH_BYTES {
             self.commit(batch);
         }
     }
 
-    fn commit(&self, batch: Vec<Pending>) {
-        let (mut staged, reports): (Vec<_>, Vec<_>) =
-            batch.into_iter().map(|p| (p.staged, (p.report, p.outline))).unzip();
-        let result = self.committer.as_ref().map_or(Ok(Vec::new()), |committer| locked(committer).commit(&mut staged));
+    fn commit(&self, mut filling: MutexGuard<Batch>) {
+        // The next batch starts only once this one has the committer, so no more than two are ever in memory.
+        let committer = self.committer.as_ref().map(locked);
+        let Batch { mut staged, reports, .. } = std::mem::take(&mut *filling);
+        drop(filling);
+        let result = match committer {
+            Some(mut committer) if self.locked_out.get().is_none() => match committer.commit(&mut staged) {
+                Err(error) if is_lock(&error) => self.locked_out.set(error).map(|()| Vec::new()),
+                result => result,
+            },
+            _ => Ok(Vec::new()),
+        };
         locked(&self.done).extend(reports.into_iter().enumerate().map(|(position, (report, outline))| {
-            match result.as_ref().map_or_else(Some, |failures| failures.get(position)?.as_ref()) {
+            let failure = match &result {
+                Ok(failures) => failures.get(position).map_or(self.locked_out.get(), Option::as_ref),
+                Err(error) => Some(error),
+            };
+            match failure {
                 Some(error) => (Report { target_id: None, path: None, ..report }.failed(error), None),
                 None => (report, outline),
             }
@@ -312,44 +240,33 @@ impl<'a> Importer<'a> {
 
     /// Commits what is left, and reports on every session.
     pub fn finish(self) -> Outcome {
-        let (rest, _) = std::mem::take(&mut *locked(&self.pending));
-        self.commit(rest);
+        self.commit(locked(&self.batch));
         let Preparation { environment, target, options, .. } = self.preparation;
         let mut outcome = Outcome { dry_run: options.dry_run, ..Outcome::default() };
-        if let Some(mut committer) = self.committer.as_ref().map(locked) {
+        if let Some((claim, committer)) = self.claim.zip(self.committer.as_ref()) {
             // Without this the next run merely reads those sessions again.
-            let _ = committer.claim.record(locked(&self.refreshed).iter().map(Event::Import));
-            (outcome.run, outcome.notices) = (committer.ledger.run(), std::mem::take(&mut committer.warnings));
+            let _ = claim.record(locked(&self.refreshed).iter().map(Event::Import));
+            (outcome.run, outcome.notices) = locked(committer).close();
         }
+        let writer = self.destination.writer();
         let written = match target {
             Target::Client { client, path } => Some(Source::new(client, environment, path.as_deref())),
             Target::Export { .. } => None,
         };
         for (report, outline) in locked(&self.done).drain(..) {
-            let checked = match (outline, &written, self.destination.writer(), &report.target_id, &report.path) {
-                (Some(outline), Some(written), Some(writer), Some(id), Some(path)) => {
-                    outline.check(written, writer, id, path)
-                }
-                _ => Ok(()),
-            };
-            outcome.sessions.push(checked.map_or_else(|error| report.clone().failed(&error), |()| report.clone()));
+            let fault =
+                || outline?.check(written.as_ref()?, writer?, report.target_id.as_ref()?, report.path.as_ref()?).err();
+            outcome.sessions.push(if let Some(error) = fault() { report.failed(&error) } else { report });
         }
         if outcome.sessions.iter().any(|report| matches!(report.status, Status::Written | Status::Updated)) {
-            outcome.notices.extend(self.destination.writer().into_iter().flat_map(Writer::notices));
+            outcome.notices.extend(writer.into_iter().flat_map(Writer::notices));
         }
         outcome
     }
 }
 
-impl<'a> Slot<'a> {
-    fn replacing(copy: &'a Import, status: Status) -> Self {
-        Self { generation: copy.generation, previous: Some(copy), status, reason: None }
-    }
-
-    /// The time of writing also tells one copy from the next.
-    fn after_previous(&self) -> Timestamp {
-        Timestamp(self.previous.map_or(0, |previous| previous.written_at.0 + 1))
-    }
+fn is_lock(error: &Error) -> bool {
+    matches!(error, Error::Database { source, .. } if source.sqlite_error_code() == Some(DatabaseBusy))
 }
 
 fn card(session: &Session, id: &str) -> Card {

@@ -7,7 +7,7 @@ use rusqlite::{Connection, params};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
-use super::commit::Staged;
+use super::commit::{Reversal, Staged};
 use super::provenance::Import;
 use crate::clients::derived_id;
 use crate::error::At;
@@ -30,6 +30,7 @@ const SCHEMA: &str = "
     );
     CREATE INDEX session_by_run ON session (run);
     PRAGMA user_version = 1;";
+const SAVED_COPIES: &str = "replaced";
 /// The copies that updates replaced are kept for this many runs that made any.
 const RUNS_WITH_SAVED_COPIES: usize = 20;
 
@@ -51,9 +52,11 @@ pub struct Run {
 
 /// One session that a run wrote.
 pub(super) struct Written {
-    pub row: i64,
+    row: i64,
     pub import: Import,
     pub previous: Option<Import>,
+    /// Where `previous` is kept.
+    pub saved: PathBuf,
 }
 
 pub(super) struct Ledger {
@@ -80,8 +83,12 @@ impl Ledger {
         let version = || connection.pragma_query_value(None, "user_version", |row| row.get::<_, i64>(0)).at(&path);
         if version()? == 0 {
             connection.execute_batch("BEGIN IMMEDIATE").at(&path)?;
-            let schema = if version()? == 0 { SCHEMA } else { "" };
-            connection.execute_batch(&format!("{schema} COMMIT")).at(&path)?;
+            if version()? == 0 {
+                // Runs count from 1 again, so what a lost ledger had saved would be taken for theirs.
+                remove_folder(&state.join(SAVED_COPIES))?;
+                connection.execute_batch(SCHEMA).at(&path)?;
+            }
+            connection.execute_batch("COMMIT").at(&path)?;
         }
         match version()? {
             VERSION => Ok(Self { path, connection }),
@@ -112,35 +119,52 @@ impl Ledger {
             serde_json::from_str(json).map_err(failure)
         }
         let query = "SELECT rowid, import, previous FROM session WHERE run = ?1 ORDER BY rowid DESC";
-        let written =
-            |row: &rusqlite::Row| Ok(Written { row: row.get(0)?, import: parsed(row, 1)?, previous: parsed(row, 2)? });
+        let written = |row: &rusqlite::Row| {
+            let import: Import = parsed(row, 1)?;
+            let saved = self.saved_copy(run, &import.card.id);
+            Ok(Written { row: row.get(0)?, import, previous: parsed(row, 2)?, saved })
+        };
         self.connection.prepare(query).and_then(|mut rows| rows.query_map([run], written)?.collect()).at(&self.path)
     }
 
-    pub fn strike(&mut self, rows: &[i64]) -> Result<()> {
+    /// Forgets sessions that have been taken back, and what was saved for them.
+    pub fn strike(&mut self, sessions: &[&Written]) -> Result<()> {
         let transaction = self.connection.transaction().at(&self.path)?;
-        for row in rows {
+        for Written { row, .. } in sessions {
             transaction.execute("DELETE FROM session WHERE rowid = ?1", [row]).at(&self.path)?;
         }
-        transaction.commit().at(&self.path)
+        transaction.commit().at(&self.path)?;
+        sessions.iter().try_for_each(|written| remove_folder(&written.saved))?;
+        // The run's own folder goes once it is empty.
+        let _ = sessions.first().and_then(|written| written.saved.parent()).map(fs::remove_dir);
+        Ok(())
+    }
+
+    /// Forgets imports that were recorded and then did not land.
+    pub fn withdraw<'a>(&self, imports: impl Iterator<Item = &'a Import>) -> Result<()> {
+        let texts: Vec<String> = imports.map(serde_json::to_string).collect::<Result<_, _>>().at(&self.path)?;
+        let statement = "DELETE FROM session WHERE import IN (SELECT value FROM json_each(?1))";
+        self.connection.execute(statement, [serde_json::to_string(&texts).at(&self.path)?]).map(drop).at(&self.path)
     }
 
     fn saved_copies(&self) -> PathBuf {
-        self.path.with_file_name("replaced")
+        self.path.with_file_name(SAVED_COPIES)
     }
 
     /// Where the copy that a run replaced is kept.
-    pub fn saved_copy(&self, run: i64, session: &str) -> PathBuf {
+    fn saved_copy(&self, run: i64, session: &str) -> PathBuf {
         self.saved_copies().join(run.to_string()).join(derived_id(session, "saved").to_string())
     }
 
     fn prune_saved_copies(&self) -> Result<()> {
         let mut runs = files::children(&self.saved_copies())?;
         runs.sort_by_key(|folder| std::cmp::Reverse(folder.name.parse::<i64>().ok()));
-        runs.iter()
-            .skip(RUNS_WITH_SAVED_COPIES)
-            .try_for_each(|old| files::optional(fs::remove_dir_all(&old.path).at(&old.path)).map(drop))
+        runs.iter().skip(RUNS_WITH_SAVED_COPIES).try_for_each(|old| remove_folder(&old.path))
     }
+}
+
+fn remove_folder(folder: &Path) -> Result<()> {
+    files::optional(fs::remove_dir_all(folder).at(folder)).map(drop)
 }
 
 /// Enters one run in the ledger. A run that writes nothing does not even open it.
@@ -181,6 +205,10 @@ impl Recorder {
         self.begin().map(|(ledger, run)| ledger.saved_copy(*run, session))
     }
 
+    pub fn withdraw<'a>(&self, imports: impl Iterator<Item = &'a Import>) -> Result<()> {
+        self.open.as_ref().map_or(Ok(()), |(ledger, _)| ledger.withdraw(imports))
+    }
+
     pub fn record<'a>(&mut self, batch: impl Iterator<Item = &'a Staged>) -> Result<()> {
         let mut batch = batch.peekable();
         if batch.peek().is_none() {
@@ -188,8 +216,9 @@ impl Recorder {
         }
         let (Ledger { path, connection }, run) = self.begin()?;
         let transaction = connection.transaction().at(path)?;
-        for Staged { import, previous, .. } in batch {
-            let previous = previous.as_ref().map(serde_json::to_string).transpose().at(path)?;
+        for staged in batch {
+            let Reversal { import, previous } = staged.reversal();
+            let previous = previous.map(|(previous, _)| previous).map(serde_json::to_string).transpose().at(path)?;
             let values = params![*run, serde_json::to_string(import).at(path)?, previous];
             let insert = transaction.prepare_cached("INSERT INTO session (run, import, previous) VALUES (?, ?, ?)");
             insert.and_then(|mut insert| insert.execute(values)).at(path)?;

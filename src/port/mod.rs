@@ -5,8 +5,10 @@
 mod bulk;
 mod catalog;
 mod commit;
+mod destination;
 mod importer;
 mod ledger;
+mod need;
 mod options;
 mod original;
 mod prepare;
@@ -18,6 +20,8 @@ mod source;
 mod target;
 mod undo;
 mod validate;
+mod version;
+mod walk;
 
 pub use bulk::{Batch, port_all};
 pub use catalog::{Catalog, Filter, Listing};

@@ -2,7 +2,10 @@
 
 use std::fmt::Write;
 
-use crate::clients::WriteOptions;
+use uuid::Uuid;
+
+use super::Report;
+use crate::clients::{WriteOptions, derived_id};
 use crate::passes::{History, Keep};
 
 /// Everything about a port but its two ends. The default is what `chatport port` does with no flags.
@@ -58,6 +61,16 @@ impl Options {
     /// The folder that the rules give a session that ran in `cwd`.
     pub(super) fn moved_cwd(&self, cwd: Option<&str>) -> Option<String> {
         self.cwd.iter().find_map(|rule| rule.apply(cwd))
+    }
+
+    /// Whether the rules depend on where a session ran.
+    pub(super) fn goes_by_cwd(&self) -> bool {
+        self.cwd.iter().any(|rule| rule.old.is_some())
+    }
+
+    /// Stands for a report's source session, its target and the shaping flags.
+    pub(super) fn key(&self, report: &Report, cwd: Option<&str>) -> Uuid {
+        derived_id(&report.source_id, format!("{}\n{}{}", report.source, report.target, self.shape(cwd)))
     }
 
     /// The flags that shape a copy, as they enter its id. Changing a spelling here duplicates every such copy.

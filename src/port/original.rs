@@ -1,12 +1,10 @@
 //! The session that a port starts from.
 
-use std::hash::{Hash, Hasher};
 use std::io::Read;
 use std::path::{Path, PathBuf};
 
-use xxhash_rust::xxh3::Xxh3Default;
-
 use super::Source;
+use super::version::content_digest;
 use crate::clients::{self, Entry};
 use crate::error::At;
 use crate::storage::files;
@@ -64,6 +62,14 @@ impl Original<'_> {
         }
     }
 
+    /// Something that changes whenever a stored session does, found without parsing it.
+    pub(super) fn fingerprint(&self) -> Result<Option<String>> {
+        match self {
+            Self::Stored(source, entry) => source.store.fingerprint(entry).map(Some),
+            Self::Read(..) => Ok(None),
+        }
+    }
+
     /// The whole session.
     pub fn read(self, notes: &mut Notes) -> Result<Session> {
         match self {
@@ -74,15 +80,4 @@ impl Original<'_> {
             }
         }
     }
-}
-
-/// Tells whether a conversation has changed, whatever became of its file.
-pub(super) fn content_digest(session: &Session) -> String {
-    fn feed(session: &Session, hasher: &mut impl Hasher) {
-        session.messages.hash(hasher);
-        session.children.iter().for_each(|child| feed(child, hasher));
-    }
-    let mut hasher = Xxh3Default::new();
-    feed(session, &mut hasher);
-    format!("{:016x}", hasher.finish())
 }

@@ -2,7 +2,7 @@
 
 use std::path::{MAIN_SEPARATOR_STR, Path};
 
-use super::{Options, Target};
+use super::{Options, Original, Report, Target};
 use crate::export::Format;
 use crate::ucf::dialect::Limits;
 use crate::ucf::{Note, Notes, Session, title};
@@ -20,6 +20,11 @@ pub(super) struct Preparation<'a> {
 }
 
 impl Preparation<'_> {
+    pub fn report_on(&self, original: &Original) -> Report {
+        let (source, source_id) = original.identity();
+        Report { source, source_id, target: self.target.name(), ..Report::default() }
+    }
+
     pub fn apply(&self, session: &mut Session, notes: &mut Notes) -> Result<()> {
         let Self { options, target, .. } = self;
         let foreign = session.source.as_deref() != Some(target.name());

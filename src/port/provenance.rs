@@ -9,12 +9,14 @@ use std::path::{Path, PathBuf};
 use serde::{Deserialize, Serialize};
 use uuid::Uuid;
 
-use super::commit::Footprint;
+use super::commit::{Condition, Databases, Footprint};
 use crate::Result;
 use crate::clients::Card;
 use crate::storage::files;
 use crate::storage::jsonl::Lines;
 use crate::ucf::{Notes, Timestamp};
+
+pub(super) const CONVERTER: &str = env!("CARGO_PKG_VERSION");
 
 /// The session that an import is a copy of.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -39,12 +41,22 @@ pub(super) struct Import {
     pub fingerprint: Option<String>,
     /// A digest of the source's conversation; none if the copy must be made again.
     pub content: Option<String>,
+    /// A digest of the source's title.
+    #[serde(default)]
+    pub source_title: u64,
     /// The version of chatport that wrote it.
     pub converter: String,
     pub written_at: Timestamp,
     /// The prompts in the copy.
     pub turns: usize,
     pub footprint: Footprint,
+}
+
+impl Import {
+    /// Whether its source had this fingerprint when it was read.
+    pub fn is_made_from(&self, fingerprint: Option<&str>) -> bool {
+        fingerprint.is_some() && self.fingerprint.as_deref() == fingerprint
+    }
 }
 
 /// A line of the journal.
@@ -70,6 +82,7 @@ pub(super) struct Imports {
     latest: HashMap<Uuid, (u32, String)>,
     /// What a run that died was in the middle of.
     pub unfinished: Vec<Import>,
+    events: usize,
 }
 
 /// Where chatport keeps its own files in the store at `root`.
@@ -86,11 +99,12 @@ pub(super) fn journal(root: &Path) -> PathBuf {
 impl Imports {
     pub fn load(root: &Path) -> Result<Self> {
         let Some(mut lines) = files::optional(Lines::open(&journal(root)))? else { return Ok(Self::default()) };
-        let (mut by_id, mut intents) = (HashMap::new(), HashMap::new());
+        let (mut by_id, mut intents, mut events) = (HashMap::new(), HashMap::new(), 0);
         // A line that a crash tore was never acted on.
         let torn = &mut Notes::default();
         while let Some(line) = lines.next(torn)? {
             for event in line.records::<Event<Import>>(torn) {
+                events += 1;
                 match event {
                     Event::Intent(import) => drop(intents.insert(import.card.id.clone(), import)),
                     Event::Landed(id) => by_id.extend(intents.remove_entry(&id)),
@@ -103,14 +117,35 @@ impl Imports {
                 }
             }
         }
-        let mut latest = HashMap::new();
-        for import in by_id.values() {
-            let this = (import.generation, import.card.id.clone());
-            let newest = latest.entry(import.key).or_insert_with(|| this.clone());
-            *newest = this.max(std::mem::take(newest));
-        }
         by_id.values_mut().chain(intents.values_mut()).for_each(|import| import.footprint.follow(root));
-        Ok(Self { by_id, latest, unfinished: intents.into_values().collect() })
+        let mut imports = Self { unfinished: intents.into_values().collect(), events, ..Self::default() };
+        by_id.into_values().for_each(|import| imports.insert(import));
+        Ok(imports)
+    }
+
+    /// For those who may not settle the intents that are open: the ones that have landed count as imports.
+    pub fn as_found(root: &Path) -> Result<Self> {
+        let mut imports = Self::load(root)?;
+        for intent in std::mem::take(&mut imports.unfinished) {
+            match intent.footprint.condition(&Databases::default())? {
+                Condition::Untouched => imports.insert(intent),
+                Condition::Touched if imports.get(&intent.card.id).is_none() => imports.insert(intent),
+                Condition::Touched | Condition::Gone => {}
+            }
+        }
+        Ok(imports)
+    }
+
+    fn insert(&mut self, import: Import) {
+        let this = (import.generation, import.card.id.clone());
+        let newest = self.latest.entry(import.key).or_default();
+        *newest = this.max(std::mem::take(newest));
+        self.by_id.insert(import.card.id.clone(), import);
+    }
+
+    /// Whether the journal is worth rewriting. Each import takes two events to begin with.
+    pub fn is_mostly_history(&self) -> bool {
+        self.events > 4 * self.by_id.len() + 64
     }
 
     pub fn get(&self, id: &str) -> Option<&Import> {

@@ -4,12 +4,13 @@ use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
 use super::commit::Claim;
-use super::importer::{Destination, Importer};
+use super::destination::Destination;
+use super::importer::Importer;
 use super::prepare::Preparation;
-use super::target::spare_source;
+use super::target::{spare_source, spare_store};
 use super::validate::Outline;
 use super::{Listing, Options, Original, Outcome, Output, Report, Source, Status, Target};
-use crate::clients::{Store, Writer, derived_id};
+use crate::clients::{Store, Writer};
 use crate::error::At;
 use crate::export::{self, Format};
 use crate::storage::files::{self, Existing};
@@ -36,6 +37,9 @@ pub fn port(
         Target::Client { client, path } => (client, path.as_deref()),
     };
     let store = (client.open)(environment, path);
+    if let Original::Stored(source, _) = &original {
+        spare_store(target, store.root(), source)?;
+    }
     let writer = store.writer(&options.write)?;
     preparation.limits = Some(writer.limits());
     if writer.is_lone_file() {
@@ -48,7 +52,7 @@ pub fn port(
     preparation.needs_cwd = target.is_live(environment);
     let cwd = match &original {
         Original::Read(session, ..) => session.cwd.clone(),
-        Original::Stored(..) if options.cwd.iter().all(|rule| rule.old.is_none()) => None,
+        Original::Stored(..) if !options.goes_by_cwd() => None,
         Original::Stored(source, entry) => Listing::of(source, entry)?.and_then(|listing| listing.summary.cwd),
     };
     let claim = claim(environment, target, options, store.root())?;
@@ -102,8 +106,7 @@ fn original_in(
 }
 
 pub(super) fn read(preparation: &Preparation, original: Original) -> Result<(Session, Report)> {
-    let (source, source_id) = original.identity();
-    let mut report = Report { source, source_id, target: preparation.target.name(), ..Report::default() };
+    let mut report = preparation.report_on(&original);
     let mut session = original.read(&mut report.notes)?;
     preparation.apply(&mut session, &mut report.notes)?;
     let (title, cwd, carried) = (session.title.clone(), session.cwd.clone(), Some(session.counts()));
@@ -146,7 +149,7 @@ fn unused_name(folder: &Path, slug: &str, format: Format) -> PathBuf {
 fn to_lone_file(preparation: &Preparation, original: Original, writer: &dyn Writer) -> Result<Report> {
     let (options, source) = (preparation.options, original.path().to_owned());
     let (session, mut report) = read(preparation, original)?;
-    let key = derived_id(&report.source_id, format!("{}\n{}{}", report.source, report.target, options.shape(None)));
+    let key = options.key(&report, None);
     let id = options.id.as_ref().map_or_else(|| Ok(writer.id(key)), |chosen| writer.chosen_id(chosen))?;
     let plan = writer.plan(&session, &id, &mut report.notes)?;
     spare_source(&plan.path, &source)?;

@@ -119,7 +119,7 @@ impl Source {
 
     pub(super) fn imports(&self) -> &Imports {
         // Provenance only adds to a source, which stays readable without it.
-        self.imports.get_or_init(|| Imports::load(self.store.root()).unwrap_or_default())
+        self.imports.get_or_init(|| Imports::as_found(self.store.root()).unwrap_or_default())
     }
 
     /// Where a session came from, if chatport wrote it.

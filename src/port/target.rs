@@ -2,6 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
+use super::Source;
 use crate::clients::{Client, Store};
 use crate::export::Format;
 use crate::{Environment, Error, Result};
@@ -72,7 +73,20 @@ pub(super) fn is_same(one: &Path, other: &Path) -> bool {
 /// Refuses an output that is the source, or lies inside a source that is a folder.
 pub(super) fn spare_source(output: &Path, source: &Path) -> Result<()> {
     if output.ancestors().any(|folder| is_same(folder, source)) {
-        return Err(Error::refused(format!("the output {} is the source", output.display()), "name another with -o"));
+        return Err(names_source(output));
     }
     Ok(())
+}
+
+/// Refuses to write into a source's store anything but that client's own sessions.
+pub(super) fn spare_store(target: &Target, root: &Path, source: &Source) -> Result<()> {
+    let is_named = !matches!(target, Target::Client { path: None, .. });
+    if is_named && source.client.name != target.name() && is_same(root, source.store.root()) {
+        return Err(names_source(root));
+    }
+    Ok(())
+}
+
+pub(super) fn names_source(output: &Path) -> Error {
+    Error::refused(format!("the output {} is the source", output.display()), "name another with -o")
 }

@@ -1,13 +1,13 @@
 //! Takes a run back, except for what the user has taken up since.
 
-use std::fs;
+use std::collections::HashSet;
 
 use serde::Serialize;
 
-use super::commit::{self, Claim, Condition, Databases, Footprint};
+use super::commit::{self, Claim, Condition, Databases, Footprint, Reversal};
 use super::ledger::{Ledger, Run, Written};
-use super::provenance::{Event, Import};
-use crate::clients::{self, Card, WriteOptions};
+use super::provenance::{Event, Import, Imports};
+use crate::clients::{self, Card, Store, WriteOptions, Writer};
 use crate::{Environment, Error, Result};
 
 /// What an undo did, or in a dry run would do.
@@ -31,6 +31,13 @@ pub struct Kept {
     pub reason: &'static str,
 }
 
+enum Verdict<'a> {
+    Reverse(Reversal<'a>),
+    Keep(&'static str),
+    /// Nothing of it is left to take back.
+    Void,
+}
+
 /// The runs that can be taken back, newest first.
 pub fn runs(environment: &Environment) -> Result<Vec<Run>> {
     Ledger::existing(environment)?.map_or(Ok(Vec::new()), |ledger| ledger.runs())
@@ -40,73 +47,90 @@ pub fn runs(environment: &Environment) -> Result<Vec<Run>> {
 pub fn undo(environment: &Environment, run: &Run, dry_run: bool) -> Result<Undone> {
     let mut ledger = Ledger::existing(environment)?.ok_or_else(|| Error::Usage("there is no run to undo".into()))?;
     let sessions = ledger.sessions(run.id)?;
-    let Some(root) = sessions.first().map(|written| written.import.footprint.root.clone()) else {
+    let Some(root) = sessions.first().map(|written| &written.import.footprint.root) else {
         return Ok(Undone::default());
     };
     let store = clients::named(&run.target).filter(|client| client.name == run.target);
-    let store = store.map(|client| (client.open)(environment, Some(&run.path)));
-    // The writer refuses while its app runs. No model is needed to remove a session, so any name will do.
-    let options = WriteOptions { model: Some("any/any".into()), ..WriteOptions::default() };
-    let writer = store.as_ref().filter(|store| store.exists()).map(|store| store.writer(&options)).transpose()?;
-    let claim = (!dry_run).then(|| Claim::take(&root)).transpose()?;
-    let imports = match &claim {
-        Some(claim) => commit::recover(claim, writer.as_deref())?,
-        None => super::provenance::Imports::load(&root)?,
-    };
-    let held: Vec<String> = match store.as_ref().filter(|store| store.exists()) {
-        Some(store) => store.entries()?.into_iter().map(|entry| entry.id).collect(),
-        None => Vec::new(),
-    };
-    let held: std::collections::HashSet<&str> = held.iter().map(String::as_str).collect();
+    let store = store.map(|client| (client.open)(environment, Some(&run.path))).filter(|store| store.exists());
+    let writer = store.as_deref().map_or(Ok(None), |store| index_keeper(store, &sessions))?;
+    let claim = (!dry_run).then(|| Claim::take(root)).transpose()?;
+    let recovered = |claim| commit::recover(environment, claim, writer.as_deref());
+    let imports = claim.as_ref().map_or_else(|| Imports::as_found(root), recovered)?;
+    let entries = store.as_ref().map_or(Ok(Vec::new()), |store| store.entries())?;
+    let listed: HashSet<String> = entries.into_iter().map(|entry| entry.id).collect();
 
-    let (mut undone, mut databases) = (Undone::default(), Databases::default());
-    let (mut taken, mut struck) = (Vec::new(), Vec::new());
-    for written @ Written { row, import, previous } in &sessions {
-        let (card, saved) = (import.card.clone(), ledger.saved_copy(run.id, &import.card.id));
-        let current = imports.get(&card.id);
-        if current.is_some_and(|current| previous.as_ref().is_some_and(|old| old.written_at == current.written_at)) {
-            // The run died before it got this far.
-            struck.push(*row);
-            continue;
-        }
-        let condition = import.footprint.condition(&databases)?;
-        let refusal = match condition {
-            _ if current.is_some_and(|current| current.written_at > import.written_at) => {
-                Some("a later run has updated it; undo that run first")
-            }
-            Condition::Touched => Some("it has been opened or continued since"),
-            Condition::Gone if held.contains(&*card.id) => Some("its client has archived or moved it"),
-            _ if previous.is_some() && !Footprint::is_saved_in(&saved) => Some("its earlier copy is no longer kept"),
-            _ => None,
-        };
-        match refusal {
-            Some(reason) => undone.refused.push(Kept { session: card, reason }),
-            None if condition == Condition::Gone && current.is_none() => struck.push(*row),
-            None => {
-                if previous.is_some() { &mut undone.restored } else { &mut undone.removed }.push(card);
-                taken.push((written, saved));
+    // The transactions begin before the checks, so that no client adds a row between a check and its deletion.
+    let mut databases = Databases::default();
+    let written_rows = sessions.iter().flat_map(|written| &written.import.footprint.databases);
+    written_rows.filter(|rows| !dry_run && rows.database.exists()).try_for_each(|r| databases.begin(&r.database))?;
+    let (mut undone, mut reversals, mut struck) = (Undone::default(), Vec::new(), Vec::new());
+    for written in &sessions {
+        let card = written.import.card.clone();
+        match judge(written, imports.get(&card.id), listed.contains(&card.id), &databases)? {
+            Verdict::Keep(reason) => undone.refused.push(Kept { session: card, reason }),
+            Verdict::Void => struck.push(written),
+            Verdict::Reverse(reversal) => {
+                if reversal.previous.is_some() { &mut undone.restored } else { &mut undone.removed }.push(card);
+                reversals.push(reversal);
+                struck.push(written);
             }
         }
     }
-    let Some(claim) = claim else { return Ok(undone) };
-
-    // Should this be cut short, the next run finds these intents and finishes by what is there.
-    claim.record(taken.iter().map(|(written, _)| Event::Intent(&written.import)))?;
-    // Rows first: a busy database then stops the undo before any file is gone.
-    taken.iter().try_for_each(|(written, _)| written.import.footprint.remove_rows(&mut databases, true))?;
-    for (Written { import, previous, .. }, saved) in &taken {
-        commit::take_back(import, previous.as_ref().map(|previous| (previous, &**saved)), &mut databases)?;
+    if let Some(claim) = &claim {
+        reverse(claim, writer.as_deref(), &reversals, databases)?;
+        ledger.strike(&struck)?;
     }
-    databases.commit()?;
-    let restored: Vec<&Import> = taken.iter().flat_map(|(written, _)| &written.previous).collect();
-    let forgotten = undone.removed.iter().map(|card| Event::Forgotten(card.id.clone()));
-    claim.record(forgotten.chain(restored.iter().copied().map(Event::Import)))?;
-    claim.compact()?;
-    let earlier: Vec<&Card> = restored.iter().map(|import| &import.card).collect();
-    commit::update_index(writer.as_deref(), &earlier, &undone.removed.iter().collect::<Vec<_>>())?;
-
-    struck.extend(taken.iter().map(|(written, _)| written.row));
-    ledger.strike(&struck)?;
-    taken.iter().for_each(|(_, saved)| drop(fs::remove_dir_all(saved)));
     Ok(undone)
+}
+
+/// The writer that keeps the store's indexes. Its refusal binds an undo only where rows would go from under an app:
+/// to remove files takes nothing that a new session would need, such as a model.
+fn index_keeper<'a>(store: &'a dyn Store, sessions: &[Written]) -> Result<Option<Box<dyn Writer + 'a>>> {
+    let has_rows = sessions.iter().any(|written| !written.import.footprint.databases.is_empty());
+    match store.writer(&WriteOptions::default()) {
+        Err(Error::Refused { .. }) if !has_rows => Ok(None),
+        writer => writer.map(Some),
+    }
+}
+
+/// `current` is what the store's journal has under the session's id.
+fn judge<'a>(
+    Written { import, previous, saved, .. }: &'a Written,
+    current: Option<&'a Import>,
+    is_listed: bool,
+    databases: &Databases,
+) -> Result<Verdict<'a>> {
+    let import = match current {
+        Some(later) if later.written_at > import.written_at => {
+            return Ok(Verdict::Keep("a later run has updated it; undo that run first"));
+        }
+        Some(earlier) if earlier.written_at < import.written_at => return Ok(Verdict::Void),
+        // After a crash, only the journal knows how much of it is there.
+        Some(same) => same,
+        None => import,
+    };
+    Ok(match import.footprint.condition(databases)? {
+        Condition::Touched => Verdict::Keep("it has been opened or continued since"),
+        Condition::Gone if is_listed => Verdict::Keep("its client has archived or moved it"),
+        Condition::Gone if current.is_none() => Verdict::Void,
+        // The user has deleted it, and would not want its earlier copy back.
+        Condition::Gone => Verdict::Reverse(Reversal { import, previous: None }),
+        _ if previous.is_some() && !Footprint::is_saved_in(saved) => {
+            Verdict::Keep("its earlier copy is no longer kept")
+        }
+        _ => Verdict::Reverse(Reversal { import, previous: previous.as_ref().map(|copy| (copy, saved.clone())) }),
+    })
+}
+
+fn reverse(claim: &Claim, writer: Option<&dyn Writer>, reversals: &[Reversal], databases: Databases) -> Result<()> {
+    let restored = || reversals.iter().filter_map(|reversal| Some(reversal.previous.as_ref()?.0));
+    let removed = || reversals.iter().filter(|reversal| reversal.previous.is_none()).map(|reversal| reversal.import);
+    // Should this be cut short, the next run finds these intents and goes by what is there.
+    claim.record(restored().chain(removed()).map(Event::Intent))?;
+    Reversal::commit_rows(reversals, databases)?;
+    reversals.iter().try_for_each(|reversal| reversal.files(claim))?;
+    commit::update_index(claim, writer, restored(), removed())?;
+    let forgotten = removed().map(|import| Event::Forgotten(import.card.id.clone()));
+    claim.record(forgotten.chain(restored().map(Event::Import)))?;
+    claim.compact()
 }

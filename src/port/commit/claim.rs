@@ -1,7 +1,7 @@
 //! One chatport's exclusive hold on a store: its lock, its journal and its staged files.
 
 use std::fs::{self, File};
-use std::io::Write;
+use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicUsize, Ordering};
 
@@ -11,7 +11,8 @@ use super::footprint;
 use crate::Result;
 use crate::error::At;
 use crate::port::provenance::{self, Event, Import, Imports};
-use crate::storage::{files, jsonl};
+use crate::storage::files::{self, Sink};
+use crate::storage::jsonl;
 
 const LOCK: &str = "lock";
 const STAGED: &str = "staged-";
@@ -58,6 +59,15 @@ impl Claim {
         Ok((files::private().write(true).truncate(true).open(&path).at(&path)?, StagedFile(Some(path))))
     }
 
+    /// Writes a file whole or not at all. What a kill leaves of it is cleared with the other staged files.
+    pub fn replace(&self, path: &Path, produce: impl FnOnce(&mut Sink) -> io::Result<()>) -> Result<()> {
+        let (mut file, staged) = self.stage()?;
+        files::buffered(&mut file, produce).and_then(|()| file.sync_all()).at(path)?;
+        drop(file);
+        staged.land(path)?;
+        path.parent().map_or(Ok(()), files::sync_folder)
+    }
+
     /// Adds to the journal, durably.
     pub fn record<'a>(&self, events: impl IntoIterator<Item = Event<&'a Import>>) -> Result<()> {
         let path = provenance::journal(&self.root);
@@ -79,10 +89,7 @@ impl Claim {
         if events.peek().is_none() {
             return files::optional(fs::remove_file(&path).at(&path)).map(drop);
         }
-        let (mut file, staged) = self.stage()?;
-        files::buffered(&mut file, |out| events.try_for_each(|event| jsonl::write(out, &event))).at(&path)?;
-        file.sync_all().at(&path)?;
-        staged.land(&path)
+        self.replace(&path, |out| events.try_for_each(|event| jsonl::write(out, &event)))
     }
 }
 
@@ -113,7 +120,7 @@ impl StagedFile {
             moved = fs::rename(staged, destination);
         }
         match moved {
-            Err(error) if error.kind() == std::io::ErrorKind::CrossesDevices => footprint::copy(staged, destination),
+            Err(error) if error.kind() == io::ErrorKind::CrossesDevices => footprint::copy(staged, destination),
             moved => moved.map(|()| self.0 = None).at(destination),
         }
     }

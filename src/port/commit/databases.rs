@@ -34,6 +34,11 @@ impl Databases {
         change(&self.writing[position].1).at(path)
     }
 
+    /// Begins the database's transaction, if it has not begun.
+    pub fn begin(&mut self, path: &Path) -> Result<()> {
+        self.write(path, |_| Ok(()))
+    }
+
     /// Runs queries: inside the database's transaction if it has one. A missing database gives the default.
     pub fn read<T: Default>(&self, path: &Path, query: impl FnOnce(&Connection) -> rusqlite::Result<T>) -> Result<T> {
         match self.writing.iter().find(|(open, _)| open == path) {

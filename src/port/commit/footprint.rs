@@ -7,6 +7,7 @@ use std::path::{Path, PathBuf};
 use serde::{Deserialize, Serialize};
 use xxhash_rust::xxh3::Xxh3Default;
 
+use super::Claim;
 use super::databases::{self, Databases, Dump};
 use crate::Result;
 use crate::error::At;
@@ -108,6 +109,11 @@ impl Footprint {
         self.files.iter().filter(|file| file.role == Role::Log)
     }
 
+    /// Whether its logs are as they were written.
+    pub fn has_logs_intact(&self) -> bool {
+        self.logs().all(|log| file_digest(&log.path).is_ok_and(|now| now == Some(log.digest)))
+    }
+
     pub fn is_witnessed(&self, databases: &Databases) -> Result<bool> {
         for witness in &self.witnesses {
             let seen = match witness {
@@ -161,7 +167,7 @@ impl Footprint {
         Ok(())
     }
 
-    /// Copies the session into `folder`, from where [`restore`](Self::restore) brings it back.
+    /// Copies the session into `folder`, from where its rows and files can be restored.
     pub fn save(&self, folder: &Path, databases: &Databases) -> Result<()> {
         for (number, file) in self.files.iter().enumerate().filter(|(_, file)| file.path.exists()) {
             copy(&file.path, &folder.join(number.to_string()))?;
@@ -178,16 +184,22 @@ impl Footprint {
         folder.join(ROWS).exists()
     }
 
-    pub fn restore(&self, folder: &Path, databases: &mut Databases) -> Result<()> {
+    pub fn restore_rows(&self, folder: &Path, databases: &mut Databases) -> Result<()> {
         let path = folder.join(ROWS);
         let dumps: Vec<Vec<Dump>> = serde_json::from_str(&files::read_text(&path)?).at(&path)?;
         for (rows, dumps) in self.databases.iter().zip(dumps) {
             databases.write(&rows.database, |connection| dumps.iter().try_for_each(|dump| dump.restore(connection)))?;
         }
+        Ok(())
+    }
+
+    pub fn restore_files(&self, folder: &Path, claim: &Claim) -> Result<()> {
         for (number, file) in self.files.iter().enumerate() {
             let saved = folder.join(number.to_string());
-            if saved.exists() {
-                copy(&saved, &file.path)?;
+            // One that was never replaced may lie where nothing can be written.
+            if saved.exists() && file_digest(&saved)? != file_digest(&file.path)? {
+                let mut saved = File::open(&saved).at(&saved)?;
+                claim.replace(&file.path, |out| io::copy(&mut saved, out).map(drop))?;
             }
         }
         Ok(())

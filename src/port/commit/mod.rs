@@ -3,7 +3,7 @@
 //! Sessions are staged in parallel and committed in batches, so that they share their syncs:
 //!
 //! 1. Every database's transaction begins, and the rows go in, unseen.
-//! 2. The ledger and the store's journal record the intent.
+//! 2. The store's journal and the ledger record the intent.
 //! 3. The files are renamed into place, and the transactions commit.
 //! 4. The client's indexes are brought up to date, and the journal records that the batch has landed.
 //!
@@ -13,6 +13,7 @@ mod claim;
 mod databases;
 mod footprint;
 mod recover;
+mod reversal;
 mod stage;
 
 use std::collections::BTreeSet;
@@ -24,35 +25,46 @@ pub use claim::Claim;
 pub use databases::Databases;
 pub use footprint::{Condition, Footprint};
 pub use recover::recover;
+pub use reversal::Reversal;
 pub use stage::Staged;
 
 use self::footprint::WrittenRows;
 use super::ledger::Recorder;
 use super::provenance::{Event, Import};
-use crate::clients::{Card, Writer};
+use crate::clients::Writer;
 use crate::error::At;
-use crate::storage::files::{self, Existing};
+use crate::storage::files;
 use crate::storage::plan::{IndexEdit, Rows};
 use crate::storage::sqlite;
 use crate::{Error, Result};
 
 /// Makes staged sessions visible, for one run.
 pub struct Committer<'a> {
-    pub claim: &'a Claim,
+    claim: &'a Claim,
     /// None for a folder of exports, which has no index.
-    pub writer: Option<&'a dyn Writer>,
-    pub ledger: Recorder,
-    pub backed_up: BTreeSet<PathBuf>,
+    writer: Option<&'a dyn Writer>,
+    ledger: Recorder,
+    backed_up: BTreeSet<PathBuf>,
+    has_landed_any: bool,
     /// What went wrong after the sessions were safely in place.
-    pub warnings: Vec<String>,
+    warnings: BTreeSet<String>,
 }
 
-impl Committer<'_> {
+impl<'a> Committer<'a> {
+    pub fn new(claim: &'a Claim, writer: Option<&'a dyn Writer>, ledger: Recorder) -> Self {
+        Self { claim, writer, ledger, backed_up: BTreeSet::new(), has_landed_any: false, warnings: BTreeSet::new() }
+    }
+
+    /// The run's number, if there is anything to undo, and its warnings.
+    pub fn close(&mut self) -> (Option<i64>, Vec<String>) {
+        (self.ledger.run().filter(|_| self.has_landed_any), std::mem::take(&mut self.warnings).into_iter().collect())
+    }
+
     /// Gives the failure, if any, of each session. An error of its own means that none has landed.
     pub fn commit(&mut self, batch: &mut [Staged]) -> Result<Vec<Option<Error>>> {
         let mut databases = Databases::default();
         for rows in batch.iter().flat_map(|staged| &staged.rows) {
-            databases.write(&rows.database, |_| Ok(()))?;
+            databases.begin(&rows.database)?;
             self.back_up(rows)?;
         }
         let mut failures = Vec::with_capacity(batch.len());
@@ -62,36 +74,54 @@ impl Committer<'_> {
                 result => failures.push(result.err()),
             }
         }
-        let intended: Vec<usize> = (0..batch.len()).filter(|&at| failures[at].is_none()).collect();
-        self.ledger.record(intended.iter().map(|&at| &batch[at]))?;
-        self.claim.record(intended.iter().map(|&at| Event::Intent(&batch[at].import)))?;
-
-        let mut folders = BTreeSet::new();
-        for &at in &intended {
-            if let Err(error) = land_files(&mut batch[at], &mut folders) {
-                self.retract(&batch[at], &mut databases)?;
-                failures[at] = Some(error);
-            }
-        }
-        let landed: Vec<&Staged> =
-            intended.iter().filter(|&&at| failures[at].is_none()).map(|&at| &batch[at]).collect();
-        if let Err(error) =
-            folders.iter().try_for_each(|folder| files::sync_folder(folder)).and_then(|()| databases.commit())
-        {
+        let mut intended: Vec<_> =
+            batch.iter_mut().zip(&mut failures).filter(|(_, failure)| failure.is_none()).collect();
+        if let Err(error) = self.land(&mut intended, databases) {
+            let reversals: Vec<Reversal> = intended.iter().map(|(staged, _)| staged.reversal()).collect();
+            let rows = Reversal::commit_rows(&reversals, Databases::default());
             // What cannot be taken back now stays an open intent, for the next run.
-            for staged in landed {
-                let mut databases = Databases::default();
-                let _ = self.retract(staged, &mut databases).and_then(|()| databases.commit());
-            }
+            let reversed = reversals.iter().filter(|reversal| reversal.files(self.claim).is_ok() && rows.is_ok());
+            self.abandon(&reversed.map(|reversal| reversal.import).collect::<Vec<_>>());
             return Err(error);
         }
-
-        let cards: Vec<&Card> = landed.iter().map(|staged| &staged.import.card).collect();
-        let closing = update_index(self.writer, &cards, &[])
-            .and_then(|()| self.claim.record(cards.iter().map(|card| Event::Landed(card.id.clone()))));
+        let imports = |has_failed: bool| -> Vec<&Import> {
+            let those = intended.iter().filter(|(_, failure)| failure.is_some() == has_failed);
+            those.map(|(staged, _)| &staged.import).collect()
+        };
+        let landed = imports(false);
+        self.has_landed_any |= !landed.is_empty();
+        let closing = update_index(self.claim, self.writer, landed.iter().copied(), [])
+            .and_then(|()| self.claim.record(landed.iter().map(|import| Event::Landed(import.card.id.clone()))));
         self.warnings
             .extend(closing.err().map(|error| format!("{error}; the next port to this store tries that again")));
+        self.abandon(&imports(true));
         Ok(failures)
+    }
+
+    /// A session whose files cannot land is taken back, and given its failure.
+    fn land(&mut self, intended: &mut [(&mut Staged, &mut Option<Error>)], mut databases: Databases) -> Result<()> {
+        self.claim.record(intended.iter().map(|(staged, _)| Event::Intent(&staged.import)))?;
+        self.ledger.record(intended.iter().map(|(staged, _)| &**staged))?;
+        let mut folders = BTreeSet::new();
+        for (staged, failure) in intended {
+            **failure = land_files(staged, &mut folders).err();
+            if failure.is_some() {
+                let reversal = staged.reversal();
+                reversal.rows(&mut databases).and_then(|()| reversal.files(self.claim))?;
+            }
+        }
+        // Taking a session back removes the folders that were made for it.
+        folders.iter().try_for_each(|folder| files::optional(files::sync_folder(folder)).map(drop))?;
+        databases.commit()
+    }
+
+    /// Erases the record of imports that were taken back. Should that fail too, the next run does it.
+    fn abandon(&self, imports: &[&Import]) {
+        if !imports.is_empty() {
+            let _ = (self.ledger.withdraw(imports.iter().copied()))
+                .and_then(|()| self.claim.record(imports.iter().map(|import| Event::Abandoned(import.card.id.clone()))))
+                .and_then(|()| self.claim.compact());
+        }
     }
 
     /// Keeps the newest copy only. The transaction that is open holds the database still meanwhile.
@@ -110,10 +140,15 @@ impl Committer<'_> {
 
     fn insert(&mut self, staged: &mut Staged, databases: &mut Databases) -> Result<()> {
         if let Some(Import { footprint, card, .. }) = &staged.previous {
-            if footprint.condition(databases)? == Condition::Touched {
-                return Err(Error::refused("the copy was opened while it was being updated", "run this again"));
+            match footprint.condition(databases)? {
+                Condition::Touched => {
+                    return Err(Error::refused("the copy was opened while it was being updated", "run this again"));
+                }
+                Condition::Untouched => {
+                    footprint.save(staged.saved.insert(self.ledger.saved_copy(&card.id)?), databases)?;
+                }
+                Condition::Gone => {}
             }
-            footprint.save(&self.ledger.saved_copy(&card.id)?, databases)?;
             footprint.remove_rows(databases, false)?;
         }
         for Rows { database, shared, inserts, owned, .. } in std::mem::take(&mut staged.rows) {
@@ -129,13 +164,6 @@ impl Committer<'_> {
             staged.import.footprint.databases.push(written);
         }
         Ok(())
-    }
-
-    fn retract(&mut self, staged: &Staged, databases: &mut Databases) -> Result<()> {
-        let id = &staged.import.card.id;
-        let saved = self.ledger.saved_copy(id)?;
-        take_back(&staged.import, staged.previous.as_ref().map(|previous| (previous, &*saved)), databases)?;
-        self.claim.record([Event::Abandoned(id.clone())])
     }
 }
 
@@ -156,23 +184,21 @@ fn land_files(staged: &mut Staged, folders: &mut BTreeSet<PathBuf>) -> Result<()
     staged.previous.iter().try_for_each(|previous| previous.footprint.remove_files(Some(footprint)))
 }
 
-/// Removes an import, and puts back the copy that it replaced from the folder where that was saved.
-pub fn take_back(import: &Import, previous: Option<(&Import, &Path)>, databases: &mut Databases) -> Result<()> {
-    import.footprint.remove_rows(databases, true)?;
-    import.footprint.remove_files(previous.map(|(previous, _)| &previous.footprint))?;
-    previous.map_or(Ok(()), |(previous, saved)| previous.footprint.restore(saved, databases))
-}
-
-pub fn update_index(writer: Option<&dyn Writer>, added: &[&Card], removed: &[&Card]) -> Result<()> {
+pub fn update_index<'a>(
+    claim: &Claim,
+    writer: Option<&dyn Writer>,
+    added: impl IntoIterator<Item = &'a Import>,
+    removed: impl IntoIterator<Item = &'a Import>,
+) -> Result<()> {
+    let added: Vec<_> = added.into_iter().map(|import| &import.card).collect();
+    let removed: Vec<_> = removed.into_iter().map(|import| &import.card).collect();
     let Some(writer) = writer.filter(|_| !added.is_empty() || !removed.is_empty()) else { return Ok(()) };
-    writer.index(added, removed)?.into_iter().try_for_each(|edit| match edit {
+    writer.index(&added, &removed)?.into_iter().try_for_each(|edit| match edit {
         IndexEdit::Append(path, lines) => append_lines(&path, &lines).at(&path),
         IndexEdit::Replace(path, bytes) if bytes.is_empty() => {
             files::optional(fs::remove_file(&path).at(&path)).map(drop)
         }
-        IndexEdit::Replace(path, bytes) => {
-            files::write_atomically(&path, Existing::Replace, |out| out.write_all(&bytes))
-        }
+        IndexEdit::Replace(path, bytes) => claim.replace(&path, |out| out.write_all(&bytes)),
     })
 }
 

@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 
 use xxhash_rust::xxh3::Xxh3Default;
 
+use super::Reversal;
 use super::claim::{Claim, StagedFile};
 use super::footprint::{Digesting, Footprint, WrittenFile};
 use crate::Result;
@@ -18,6 +19,8 @@ pub struct Staged {
     pub import: Import,
     /// Our earlier copy, which it replaces.
     pub previous: Option<Import>,
+    /// Where that was saved, if anything was left of it.
+    pub(super) saved: Option<PathBuf>,
     pub(super) files: Vec<(StagedFile, PathBuf)>,
     pub(super) rows: Vec<Rows>,
 }
@@ -33,8 +36,8 @@ impl Staged {
     ) -> Result<Self> {
         let footprint =
             Footprint { root: root.into(), path: plan.path, witnesses: plan.witnesses, ..Footprint::default() };
-        let mut staged =
-            Self { import: Import { footprint, ..import }, previous, files: Vec::new(), rows: plan.databases };
+        let import = Import { footprint, ..import };
+        let mut staged = Self { import, previous, saved: None, files: Vec::new(), rows: plan.databases };
         for NewFile { path, role, produce } in plan.files {
             if role == Role::Blob && (path.exists() || staged.files.iter().any(|(_, planned)| *planned == path)) {
                 continue;
@@ -53,6 +56,11 @@ impl Staged {
             }
         }
         Ok(staged)
+    }
+
+    /// What takes it back.
+    pub fn reversal(&self) -> Reversal<'_> {
+        Reversal { import: &self.import, previous: self.previous.as_ref().zip(self.saved.clone()) }
     }
 
     /// The memory that its rows hold, roughly.

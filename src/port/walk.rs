@@ -1,0 +1,228 @@
+//! Hands each session of a batch to a target, in parallel, with no failure stopping the rest.
+
+use std::collections::{HashMap, HashSet};
+use std::io::{self, Read};
+use std::path::{Path, PathBuf};
+use std::sync::atomic::{AtomicUsize, Ordering};
+
+use rayon::prelude::*;
+
+use super::bulk::Progress;
+use super::importer::Importer;
+use super::prepare::Preparation;
+use super::provenance::{Import, Imports};
+use super::{Batch, Filter, Listing, Original, Report, Source, Status, catalog};
+use crate::clients::Entry;
+use crate::error::At;
+use crate::storage::files;
+use crate::ucf::json::Documents;
+use crate::{Environment, Result};
+
+/// The bytes of logs that are read at the same time, however many cores there are. One log may be larger.
+const BUDGET: u64 = 96 << 20;
+
+/// Takes one session, with its project folder.
+type Take<'a> = &'a (dyn Fn(Original, Option<&str>) -> Result<()> + Sync);
+
+/// The imports of apps, by their logs. Those lie in an agent's store, whose own journal knows nothing of them.
+type AppLogs<'a> = HashMap<&'a Path, &'a Import>;
+
+pub(super) struct Walk<'a, 'run> {
+    environment: &'a Environment,
+    filter: &'a Filter,
+    /// Whether anything depends on where or when a session ran.
+    needs_summaries: bool,
+    target: &'static str,
+    progress: Progress<'a>,
+    done: AtomicUsize,
+    /// Native sessions that the target's own threads are bound to.
+    pub taken: HashSet<(&'static str, String)>,
+    /// None if the target is a stream.
+    importer: Option<&'a Importer<'run>>,
+}
+
+impl<'a, 'run> Walk<'a, 'run> {
+    pub fn new(preparation: &Preparation<'a>, filter: &'a Filter, progress: Progress<'a>) -> Self {
+        Self {
+            environment: preparation.environment,
+            filter,
+            needs_summaries: !filter.takes(None, None) || preparation.options.goes_by_cwd(),
+            target: preparation.target.name(),
+            progress,
+            done: 0.into(),
+            taken: HashSet::new(),
+            importer: None,
+        }
+    }
+
+    pub fn feeding(self, importer: &'a Importer<'run>) -> Self {
+        Self { importer: Some(importer), ..self }
+    }
+
+    /// Reports on the sessions that were not taken: the failed, and the untouched imports.
+    pub fn over(&self, batch: Batch, take: Take) -> Vec<Report> {
+        match batch {
+            Batch::Sources(sources) => self.stores(sources, take),
+            Batch::Chosen(listings) => self.each(
+                listings,
+                |one| log_size(one.source, &one.entry),
+                |one| self.hand_over(one.original(), one.summary.cwd.as_deref(), take),
+            ),
+            Batch::Files(paths) => {
+                self.each(&paths, |path| size(path), |path| self.document(files::read_text(path), path, take))
+            }
+            Batch::Stream(stream, path) => self.stream(stream, &path, take),
+        }
+    }
+
+    fn tick(&self, total: Option<usize>, report: Option<Report>) -> Option<Report> {
+        (self.progress)(self.done.fetch_add(1, Ordering::Relaxed) + 1, total);
+        report
+    }
+
+    fn each<T: Sync>(
+        &self,
+        items: &[T],
+        size: impl Fn(&T) -> u64 + Sync,
+        visit: impl Fn(&T) -> Option<Report> + Sync,
+    ) -> Vec<Report> {
+        let sized = items.par_iter().map(|item| (item, size(item))).collect();
+        let mut reports = Vec::new();
+        for wave in waves(sized, share()) {
+            let visits = wave.into_par_iter().with_max_len(8);
+            reports.par_extend(visits.filter_map(|item| self.tick(Some(items.len()), visit(item))));
+        }
+        reports
+    }
+
+    fn stores(&self, sources: &[Source], take: Take) -> Vec<Report> {
+        let (entries, problems) = catalog::entries(sources);
+        let own = self.importer.map(Importer::imports);
+        let own_logs = logs(own);
+        let is_app = |other: &Source| other.store.root().is_file() && other.client.name != self.target;
+        let others: Vec<Source> = Source::all(self.environment).into_iter().filter(is_app).collect();
+        let app_logs = logs(others.iter().map(Source::imports));
+        let is_in_target = |source: &Source, entry: &Entry| {
+            own_logs.contains_key(&*entry.path) || self.taken.contains(&(source.client.name, entry.id.clone()))
+        };
+        let visit = |(source, entry): &(&Source, Entry)| {
+            let result = (!is_in_target(source, entry)).then(|| self.stored(source, entry, &app_logs, take))?;
+            // A filter cannot tell whether an unreadable session was wanted; reporting it is the safe side.
+            result.unwrap_or_else(|error| Some(self.about(source.client.name, &entry.id).failed(&error)))
+        };
+        let mut reports = self.each(&entries, |(source, entry)| log_size(source, entry), visit);
+        reports.extend(problems.iter().map(|(source, error)| self.about(source.client.name, "").failed(error)));
+        reports
+    }
+
+    fn stream(&self, stream: Box<dyn Read + Send>, path: &Path, take: Take) -> Vec<Report> {
+        let mut is_readable = true;
+        let documents = Documents::new(files::decoded(stream)).take_while(move |read| {
+            let is_bad_text = read.as_ref().is_err_and(|error| error.kind() == io::ErrorKind::InvalidData);
+            std::mem::replace(&mut is_readable, read.is_ok() || is_bad_text)
+        });
+        let visit = |(number, document): (usize, io::Result<String>)| {
+            let name = PathBuf::from(format!("{}, document {number}", path.display()));
+            self.tick(None, self.document(document.at(&name), &name, take))
+        };
+        // A large document is taken before the next is read.
+        let mut of_large = Vec::new();
+        let small = (1..).zip(documents).filter_map(|numbered| {
+            if numbered.1.as_ref().is_ok_and(|text| text.len() as u64 > share()) {
+                of_large.extend(visit(numbered));
+                return None;
+            }
+            Some(numbered)
+        });
+        let mut reports: Vec<Report> = small.par_bridge().filter_map(visit).collect();
+        reports.append(&mut of_large);
+        reports
+    }
+
+    fn about(&self, source: &str, id: &str) -> Report {
+        Report { source: source.into(), source_id: id.into(), target: self.target, ..Report::default() }
+    }
+
+    fn stored(&self, source: &Source, entry: &Entry, app_logs: &AppLogs, take: Take) -> Result<Option<Report>> {
+        let original = Original::Stored(source, entry.clone());
+        let cwd = if self.needs_summaries {
+            let listing = Listing::of(source, entry)?.filter(|found| self.filter.takes_summary(&found.summary));
+            let Some(listing) = listing else { return Ok(None) };
+            listing.summary.cwd
+        } else if self.importer.is_some_and(|i| i.passes_over(&original)) || source.store.summary(entry)?.is_none() {
+            return Ok(None);
+        } else {
+            None
+        };
+        let for_app = app_logs.get(&*entry.path).filter(|import| import.footprint.has_logs_intact());
+        let origin = for_app.map_or_else(|| source.origin_if_uncontinued(entry), |import| Ok(Some(&import.origin)))?;
+        let Some(origin) = origin else { return take(original, cwd.as_deref()).map(|()| None) };
+        let reason = format!("an untouched import from {}", origin.source);
+        Ok(Some(self.about(source.client.name, &entry.id).because(Status::Skipped, reason)))
+    }
+
+    fn document(&self, text: Result<String>, path: &Path, take: Take) -> Option<Report> {
+        match text.and_then(|text| Original::from_json(&text, path)) {
+            Ok(Original::Read(session, ..)) if !self.filter.takes(session.cwd.as_deref(), session.updated_at) => None,
+            Ok(original) => {
+                let cwd = if let Original::Read(session, ..) = &original { session.cwd.clone() } else { None };
+                self.hand_over(original, cwd.as_deref(), take)
+            }
+            Err(error) => Some(self.about("json", "").failed(&error)),
+        }
+    }
+
+    fn hand_over(&self, original: Original, cwd: Option<&str>, take: Take) -> Option<Report> {
+        let (source, id) = original.identity();
+        take(original, cwd).err().map(|error| self.about(&source, &id).failed(&error))
+    }
+}
+
+fn logs<'a>(journals: impl IntoIterator<Item = &'a Imports>) -> AppLogs<'a> {
+    let imports = journals.into_iter().flat_map(Imports::iter);
+    imports.flat_map(|import| import.footprint.logs().map(move |log| (&*log.path, import))).collect()
+}
+
+/// The size of a log that every thread may be reading at once.
+fn share() -> u64 {
+    BUDGET / rayon::current_num_threads() as u64
+}
+
+/// The bytes in a file or a folder.
+fn size(path: &Path) -> u64 {
+    walkdir::WalkDir::new(path).into_iter().filter_map(|file| Some(file.ok()?.metadata().ok()?.len())).sum()
+}
+
+/// A database does not tell the size of one session cheaply.
+fn log_size(source: &Source, entry: &Entry) -> u64 {
+    if entry.path == source.store.root() { 0 } else { size(&entry.path) }
+}
+
+/// Groups that run one after another: all that are within a thread's share, and then the rest by the [`BUDGET`].
+fn waves<T>(sized: Vec<(T, u64)>, share: u64) -> Vec<Vec<T>> {
+    let (small, mut large): (Vec<_>, Vec<_>) = sized.into_iter().partition(|(_, size)| *size <= share);
+    large.sort_by_key(|(_, size)| *size);
+    let (mut waves, mut room) = (vec![small.into_iter().map(|(item, _)| item).collect::<Vec<_>>()], 0);
+    for (item, size) in large {
+        match waves.last_mut().filter(|_| size <= room) {
+            Some(wave) => wave.push(item),
+            None => {
+                waves.push(vec![item]);
+                room = BUDGET;
+            }
+        }
+        room = room.saturating_sub(size);
+    }
+    waves
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn large_logs_share_a_wave_only_within_the_budget() {
+        let megabytes = [500, 1, 40, 2, 30, 90, 3].map(|size: u64| (size, size << 20));
+        assert_eq!(waves(megabytes.into(), 8 << 20), [vec![1, 2, 3], vec![30, 40], vec![90], vec![500]]);
+    }
+}

@@ -1,0 +1,165 @@
+//! A kill or a full disk never leaves half a session, and the next run finishes the job.
+
+use std::process::{Command, Stdio};
+use std::time::Duration;
+
+use super::*;
+use crate::sandbox::Output;
+
+/// More than one batch.
+const SESSIONS: usize = 136;
+
+impl Home {
+    fn own_folder(&self) -> PathBuf {
+        let store = match self.target {
+            "opencode" => ".local/share/opencode".into(),
+            client => format!(".{client}/sessions"),
+        };
+        self.home.join(store).join(".chatport")
+    }
+
+    /// Kills a command at a point drawn from `seed`: a little after it starts staging, or after it records an intent.
+    fn kill(&self, args: &[&str], seed: u64) {
+        let sizes = |prefix: &str| -> Vec<u64> {
+            let files = fs::read_dir(self.own_folder()).into_iter().flatten().flatten();
+            let named = files.filter(|file| file.file_name().to_string_lossy().starts_with(prefix));
+            named.filter_map(|file| Some(file.metadata().ok()?.len())).collect()
+        };
+        let random = xxhash_rust::xxh3::xxh3_64(&seed.to_le_bytes());
+        let watched = if seed.is_multiple_of(4) { "lock" } else { "imports" };
+        let before = sizes(watched);
+        let mut child = self.command(args).stdout(Stdio::null()).stderr(Stdio::null()).spawn().unwrap();
+        while sizes(watched) == before && child.try_wait().unwrap().is_none() {
+            std::thread::sleep(Duration::from_micros(200));
+        }
+        std::thread::sleep(Duration::from_micros(random % (2000 << (seed % 7))));
+        child.kill().and_then(|()| child.wait()).unwrap();
+    }
+
+    /// Every session that the client would see is whole, and has one of these numbers of messages.
+    #[track_caller]
+    fn assert_valid(&self, lengths: &[usize]) {
+        if self.target == "dsh" {
+            serde_json::from_slice::<Value>(&fs::read(self.home.join(".dsh/storages/workspace.json")).unwrap())
+                .unwrap();
+        } else {
+            let verdict: String = self.connection().query_row("PRAGMA integrity_check", [], |row| row.get(0)).unwrap();
+            assert_eq!(verdict, "ok");
+        }
+        if self.target == "codex" {
+            assert!(self.rollouts().iter().all(|path| Path::new(path).is_file()));
+        }
+        let copies = self.copies();
+        assert!(copies.iter().all(|length| lengths.contains(length)), "{copies:?}");
+    }
+
+    fn rollouts(&self) -> Vec<String> {
+        let database = self.connection();
+        let mut query = database.prepare("SELECT rollout_path FROM threads").unwrap();
+        query.query_map([], |row| row.get(0)).unwrap().map(Result::unwrap).collect()
+    }
+
+    /// One more run leaves each session there once, in every index, and nothing else.
+    #[track_caller]
+    fn assert_completed(&self, sessions: usize, length: usize) {
+        let tally = self.all(&[]);
+        assert!(!tally.contains("skipped"), "{tally}");
+        assert_eq!(self.copies(), vec![length; sessions]);
+        let text = |path: &str| fs::read_to_string(self.home.join(path)).unwrap();
+        match self.target {
+            "dsh" => assert_eq!(text(".dsh/storages/workspace.json").matches("\"session-").count(), sessions),
+            "codex" => {
+                let names = text(".codex/session_index.jsonl").matches("Question").count();
+                assert_eq!((self.rollouts().len(), names), (sessions, sessions));
+            }
+            _ => {}
+        }
+        let is_ours = |path: &PathBuf| path.strip_prefix(&self.home).unwrap().to_string_lossy().contains(".chatport");
+        let ours: Vec<_> = self
+            .files("")
+            .into_keys()
+            .filter(|path| is_ours(path) && !path.starts_with(self.home.join(LEDGER)))
+            .collect();
+        assert!(ours.len() == 1 && ours[0].to_string_lossy().contains("imports"), "{ours:?}");
+    }
+
+    /// Runs `port --all` where no file can grow past so many blocks of 512 bytes.
+    fn all_within(&self, blocks: u32) -> Output {
+        let chatport = self.command(&self.porting(&["--all"]));
+        let mut shell = Command::new("/bin/sh");
+        shell.args(["-c", &format!("trap '' XFSZ; ulimit -f {blocks}; exec \"$@\""), "sh"]);
+        shell.arg(chatport.get_program()).args(chatport.get_args()).current_dir(&self.project).env_clear();
+        Output::of(shell.envs(chatport.get_envs().filter_map(|(name, value)| Some((name, value?)))))
+    }
+}
+
+/// Kills first ports, updates and undos. `CHATPORT_SEED` draws other points.
+fn survives_kills(target: &'static str) {
+    let first: u64 = std::env::var("CHATPORT_SEED").map_or(0, |seed| seed.parse().unwrap());
+    let mut seeds = first * 100..;
+    let home = Home::new(target, SESSIONS);
+    let is_source = |path: &PathBuf| path.starts_with(home.home.join(".claude"));
+    let targets = || Vec::from_iter(home.contents().into_iter().filter(|(path, _)| !is_source(path)));
+    let (before, port) = (targets(), home.porting(&["--all"]));
+    for length in [2, 4] {
+        for seed in seeds.by_ref().take(5) {
+            home.kill(&port, seed);
+            home.assert_valid(&[2, length]);
+        }
+        home.assert_completed(SESSIONS, length);
+        (0..SESSIONS).for_each(|number| home.grow(number));
+    }
+    while !home.runs().is_empty() {
+        home.kill(&["undo", "--force"], seeds.next().unwrap());
+        home.assert_valid(&[2, 4]);
+        if !home.runs().is_empty() {
+            home.ok(&["undo", "--force"]);
+        }
+    }
+    // An undo that is killed after its last write leaves its lock for the next run.
+    assert_eq!(Vec::from_iter(targets().into_iter().filter(|(path, _)| !path.ends_with(".chatport/lock"))), before);
+}
+
+#[test]
+fn a_store_of_files_survives_kills() {
+    survives_kills("dsh");
+}
+
+#[test]
+fn a_database_survives_kills() {
+    survives_kills("opencode");
+}
+
+#[test]
+fn a_store_of_files_and_rows_survives_kills() {
+    survives_kills("codex");
+}
+
+#[test]
+fn a_full_disk_leaves_whole_sessions_or_none() {
+    // The limits stop the journal, the ledger, and then only the long session's log or rows.
+    for (target, blocks) in [("codex", 200), ("opencode", 200), ("dsh", 2), ("dsh", 16)] {
+        let home = Home::new(target, 3);
+        home.say(3, &home.project, &"word ".repeat(50_000));
+        let output = home.all_within(blocks);
+        assert!(output.code == Some(1) && output.stdout.contains("failed"), "{target}: {}", output.stderr);
+        home.assert_valid(&[2]);
+        assert_eq!(home.copies().len(), output.stdout.matches("\"written\"").count(), "{target}");
+        home.assert_completed(4, 2);
+        assert_eq!(home.runs().iter().sum::<u64>(), 4, "{target}");
+    }
+}
+
+#[test]
+fn an_update_on_a_full_disk_keeps_the_earlier_copy() {
+    for target in ["codex", "opencode"] {
+        let home = Home::new(target, 1);
+        home.all(&[]);
+        home.say(0, &home.project, &"word ".repeat(50_000));
+        let before = home.contents();
+        assert_eq!(home.all_within(200).code, Some(1));
+        assert_eq!(home.contents(), before, "{target}");
+        home.assert_completed(1, 4);
+        assert_eq!(home.runs(), [1, 1], "{target}");
+    }
+}
