@@ -1,1 +1,6 @@
-//! The model, the passes, and the contract that every client keeps.
+//! What holds for every client: the contract, UCF's JSON, the passes and redaction.
+
+mod contract;
+mod generate;
+mod home;
+mod meaning;

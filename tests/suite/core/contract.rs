@@ -1,0 +1,144 @@
+//! What every registered client promises.
+
+use std::fs;
+
+use chatport::clients::{CLIENTS, Client, WriteOptions};
+use chatport::passes::{self, History};
+use chatport::port::{CwdRule, Options, Original, Status};
+use chatport::ucf::{Message, Note, Notes, Session};
+
+use super::generate::{conversation, samples};
+use super::home::Home;
+use super::meaning::{difference, meaning, prose};
+
+/// What the client's writer is handed. The passes have tests of their own, and note all that they change.
+fn handed_to(client: &'static Client, home: &Home, session: &Session) -> (Session, Notes) {
+    let limits = home.source(client).store.writer(&WriteOptions::default()).unwrap().limits();
+    let mut notes = Notes::default();
+    let mut session = home.original(session).read(&mut notes).unwrap();
+    passes::for_client(&mut session, &History::default(), &limits, true, &home.project(), &mut notes).unwrap();
+    (session, notes)
+}
+
+fn fault_in_round_trip(client: &'static Client, home: &Home, session: &Session) -> Option<String> {
+    let (expected, by_passes) = handed_to(client, home, session);
+    let mut report = home.port(home.original(session), client, Options::default());
+    let invalid = report.reason.take();
+    report.status = Status::Written;
+    let (found, by_reader) = home.read(&report);
+    let mut by_writer = Notes::default();
+    report.notes.iter().for_each(|(note, count)| by_writer.add_many(note, count - by_passes.count(note)));
+    // A writer may add what its client needs, and its reader then leaves that out again.
+    let complaint = by_reader.iter().find(|(note, _)| *note != Note::InjectedText);
+    difference(&meaning(&expected, &by_writer), &meaning(&found, &by_writer))
+        .or(invalid)
+        .or(complaint.map(|(note, _)| format!("its reader notes {note:?}")))
+}
+
+#[test]
+fn what_is_written_reads_back_as_the_same_conversation() {
+    let (sessions, mut faults) = (samples(conversation(), 24), Vec::new());
+    for client in CLIENTS {
+        let home = Home::new();
+        for (number, session) in sessions.iter().enumerate() {
+            let session = Session { id: Some(number.to_string()), ..session.clone() };
+            let fault = fault_in_round_trip(client, &home, &session);
+            faults.extend(fault.map(|fault| format!("{}, conversation {number}: {fault}", client.name)));
+        }
+    }
+    assert!(faults.is_empty(), "{}", faults.join("\n"));
+}
+
+/// Prompts, answers, calls and results. Each client renames the tools, and each pass may add to a result.
+fn essentials(session: &Session) -> Vec<String> {
+    let lines = session.messages.iter().flat_map(|message| match message {
+        Message::Step(step) => {
+            let results = step.calls().map(|call| {
+                let result = call.result.as_ref().unwrap();
+                format!("{} {:?} {} {}", call.id, result.text, result.is_error, result.files.len())
+            });
+            [prose(step.texts())].into_iter().chain(results).collect()
+        }
+        _ => {
+            Vec::from_iter(message.prompt().map(|input| format!("{} {}", prose(input.texts()), input.files().count())))
+        }
+    });
+    lines.collect()
+}
+
+#[test]
+fn a_chain_through_every_client_keeps_every_prompt_answer_call_and_result() {
+    let (home, mut faults) = (Home::new(), Vec::new());
+    for (number, session) in samples(conversation(), 6).into_iter().enumerate() {
+        let expected = essentials(&handed_to(CLIENTS[0], &home, &session).0);
+        let mut session = Session { id: Some(number.to_string()), ..session };
+        // Each conversation starts at another client, and every other one goes backwards.
+        let mut route = CLIENTS.to_vec();
+        route.rotate_left(number % CLIENTS.len());
+        if number % 2 == 1 {
+            route.reverse();
+        }
+        for client in route {
+            let report = home.port(home.original(&session), client, Options::default());
+            let fault = report.reason.clone().or_else(|| {
+                session = home.read(&report).0;
+                difference(&expected, &essentials(&session))
+            });
+            if let Some(fault) = fault {
+                faults.push(format!("conversation {number}, in {}: {fault}", client.name));
+                break;
+            }
+        }
+    }
+    assert!(faults.is_empty(), "{}", faults.join("\n"));
+}
+
+#[test]
+fn the_title_id_model_and_folder_can_be_chosen() {
+    const ID: &str = "0b9c7a52-1111-4222-8333-444455556666";
+    let session = samples(conversation(), 1).remove(0);
+    for client in CLIENTS {
+        let (home, name) = (Home::new(), client.name);
+        let folder = home.0.home.join("other café");
+        fs::create_dir(&folder).unwrap();
+        let options = Options {
+            title: Some("Mine \"now\"".into()),
+            id: Some(ID.into()),
+            cwd: vec![CwdRule { old: None, new: folder.to_str().unwrap().into() }],
+            write: WriteOptions { model: Some("lab/chosen-one".into()), ..WriteOptions::default() },
+            ..Options::default()
+        };
+        let report = home.port(home.original(&session), client, options);
+        let (copy, source) = (home.read(&report).0, home.source(client));
+        let entry = source.store.find(copy.id.as_ref().unwrap()).unwrap().unwrap();
+        let listed = source.store.summary(&entry).unwrap().unwrap();
+        for (title, cwd) in [(copy.title, copy.cwd), (listed.title, listed.cwd)] {
+            assert_eq!((title.as_deref(), cwd.as_deref()), (Some("Mine \"now\""), folder.to_str()), "{name}");
+        }
+        assert!(entry.id.replace('-', "").contains(&ID.replace('-', "")[6..]), "{name}: {}", entry.id);
+        // A client with no safe place for a model gets it on the command line. The provenance holds none.
+        let names_model = |bytes: &[u8]| memchr::memmem::find(bytes, b"chosen-one").is_some();
+        let in_store =
+            || home.0.files("").into_values().any(|bytes| names_model(&zstd::decode_all(&*bytes).unwrap_or(bytes)));
+        assert!(format!("{:?}", report.launch).contains("chosen-one") || in_store(), "{name}");
+    }
+}
+
+#[test]
+fn a_port_to_the_same_client_is_a_new_session_beside_the_original() {
+    let session = samples(conversation(), 3).remove(2);
+    for client in CLIENTS {
+        let (home, name) = (Home::new(), client.name);
+        let first = home.port(home.original(&session), client, Options::default());
+        let (original, source) = (home.read(&first).0, home.source(client));
+        let entry = source.store.find(original.id.as_ref().unwrap()).unwrap().unwrap();
+        let fingerprint = source.store.fingerprint(&entry).unwrap();
+        let second = home.port(Original::Stored(&source, entry.clone()), client, Options::default());
+        assert_ne!(first.target_id, second.target_id, "{name}");
+        let whole = |session| meaning(session, &Notes::default());
+        let copy = home.read(&second).0;
+        assert_eq!(difference(&whole(&original), &whole(&copy)), None, "{name}");
+        assert_eq!(home.read(&first).0, original, "{name}");
+        assert_eq!(home.source(client).store.fingerprint(&entry).unwrap(), fingerprint, "{name}");
+    }
+}

@@ -1,0 +1,59 @@
+//! A home in which every client can be written to.
+
+use std::io;
+
+use chatport::clients::Client;
+use chatport::passes;
+use chatport::port::{self, Options, Original, Report, Source, Status, Target};
+use chatport::ucf::{Notes, Session};
+
+use crate::sandbox::Sandbox;
+
+pub struct Home(pub Sandbox);
+
+impl Home {
+    pub fn new() -> Self {
+        let sandbox = Sandbox::new();
+        sandbox.database(".local/share/opencode/opencode.db", "opencode/schema.sql");
+        sandbox.database(".zcode/cli/db/db.sqlite", "zcode/schema.sql");
+        sandbox.database(".t3/userdata/state.sqlite", "t3/schema.sql");
+        sandbox.database(".synara/userdata/state.sqlite", "synara/schema.sql");
+        sandbox.write(".config/opencode/opencode.json", r#"{"model": "lab/mine"}"#);
+        sandbox.write(".grok/config.toml", "[models]\ndefault = \"mine\"\n");
+        sandbox.write(".codex/config.toml", "model = \"mine\"\n");
+        Self(sandbox)
+    }
+
+    pub fn project(&self) -> String {
+        self.0.project.to_str().unwrap().into()
+    }
+
+    pub fn source(&self, client: &'static Client) -> Source {
+        Source::new(client, &self.0.environment(), None)
+    }
+
+    /// A session of this home's project, as if read from a UCF file.
+    pub fn original(&self, session: &Session) -> Original<'static> {
+        let mut session = Session { cwd: Some(self.project()), ..session.clone() };
+        passes::tidy(&mut session, "Imported", &mut Notes::default());
+        Original::Read(session.into(), "in.json".into(), Notes::default())
+    }
+
+    /// Ports with `--force --validate`.
+    #[track_caller]
+    pub fn port(&self, original: Original, client: &'static Client, options: Options) -> Report {
+        let (target, options) =
+            (Target::Client { client, path: None }, Options { force: true, validate: true, ..options });
+        let outcome = port::port(&self.0.environment(), original, &target, &options, &mut io::sink());
+        outcome.unwrap_or_else(|error| panic!("{}: {error}", client.name)).sessions.remove(0)
+    }
+
+    /// The copy that a port wrote, and what its reader noted.
+    #[track_caller]
+    pub fn read(&self, report: &Report) -> (Session, Notes) {
+        assert_eq!(report.status, Status::Written, "{}: {:?}", report.target, report.reason);
+        let (source, mut notes) = (self.source(chatport::clients::named(report.target).unwrap()), Notes::default());
+        let entry = source.store.find(report.target_id.as_ref().unwrap()).unwrap().unwrap();
+        (source.read(&entry, &mut notes).unwrap(), notes)
+    }
+}
