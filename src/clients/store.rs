@@ -70,6 +70,11 @@ pub trait Store: Send + Sync {
     /// What a list shows. `None` for what the client itself does not list: children and blank sessions.
     fn summary(&self, entry: &Entry) -> Result<Option<Summary>>;
 
+    /// Whether there is a [`summary`](Self::summary), for a caller that needs nothing in it.
+    fn is_listed(&self, entry: &Entry) -> Result<bool> {
+        Ok(self.summary(entry)?.is_some())
+    }
+
     /// Something that changes whenever the session does, found without parsing it.
     fn fingerprint(&self, entry: &Entry) -> Result<String> {
         files::fingerprint(&entry.path)

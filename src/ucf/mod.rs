@@ -26,6 +26,6 @@ pub use message::{Author, Block, Compaction, Input, Message, Part, Step, Usage};
 pub use notes::{Note, Notes};
 pub use raw::{Json, Raw};
 pub use session::{Counts, Session};
-pub use text::Text;
+pub use text::{Text, line_ends};
 pub use time::{Stamp, Timestamp};
 pub use transcript::Transcript;

@@ -61,9 +61,7 @@ pub fn escaped_paths(patch: &Text) -> impl Iterator<Item = &str> {
     let patch = patch.escaped();
     memchr::memmem::find_iter(patch.as_bytes(), "\\n*** ").filter_map(|start| {
         let path = HEADERS.iter().find_map(|(mark, _)| patch[start + BEFORE.len()..].strip_prefix(mark))?;
-        // The `\n` of `src\\new.rs` ends no line.
-        let ends_line = |&end: &usize| (end - path[..end].trim_end_matches('\\').len()).is_multiple_of(2);
-        Some(&path[..path.match_indices(BEFORE).map(|(end, _)| end).find(ends_line)?])
+        Some(&path[..super::line_ends(path).next()?])
     })
 }
 

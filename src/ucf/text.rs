@@ -103,6 +103,13 @@ impl Text {
     }
 }
 
+/// Where each `\n` is in escaped text. The one in `src\\new.rs` is none.
+pub fn line_ends(escaped: &str) -> impl Iterator<Item = usize> {
+    let is_escape =
+        |&at: &usize| escaped[..at].bytes().rev().take_while(|&byte| byte == b'\\').count().is_multiple_of(2);
+    memchr::memmem::find_iter(escaped.as_bytes(), "\\n").filter(is_escape)
+}
+
 /// Whether JSON may spell a character in a way that `serde_json` would not.
 pub(super) fn has_optional_escapes(json: &str) -> bool {
     static FINDERS: LazyLock<[Finder; 2]> = LazyLock::new(|| [Finder::new("\\u"), Finder::new("\\/")]);

@@ -7,7 +7,7 @@ use super::nodes::parts;
 use super::records::{ApiBlock, Hunk, Imported, Record};
 use crate::storage::field::Field;
 use crate::storage::files;
-use crate::ucf::{Call, Diff, Note, Notes, Part, Text, Timestamp, ToolResult};
+use crate::ucf::{Call, Diff, Note, Notes, Part, Text, Timestamp, ToolResult, line_ends};
 
 /// A result that has not met its call yet.
 pub struct Answer {
@@ -132,15 +132,24 @@ fn recorded_diff(shown: Field) -> Option<Diff> {
 /// again. `None` if they cannot be.
 fn restore_tabs(hunks: &mut [Hunk], shown: Field) -> Option<()> {
     let string = |key| Some(shown.find(key).text()?.decode().into_owned());
-    let before = string(r#""originalFile""#)?;
-    let after = string(r#""content""#).or_else(|| {
+    // Files are long and changes short, so only the stretch that the hunks cover is decoded.
+    let (first, last) = (hunks.first()?, hunks.last()?);
+    let skipped = first.old_start.saturating_sub(1);
+    let before = lines(shown.find(r#""originalFile""#), skipped, last.old_start.saturating_add(last.old_lines))?;
+    let written = lines(shown.find(r#""content""#), skipped, last.new_start.saturating_add(last.new_lines));
+    let after = written.or_else(|| {
         let most = if shown.find(r#""replaceAll""#).is_true() { usize::MAX } else { 1 };
-        Some(before.replacen(&string(r#""oldString""#)?, &string(r#""newString""#)?, most))
+        let (old, new) = (string(r#""oldString""#)?, string(r#""newString""#)?);
+        // A long edit reaches beyond the lines that it changes, and their context.
+        let whole = || {
+            Some(string(r#""originalFile""#)?.replacen(&old, &new, most).split_inclusive('\n').skip(skipped).collect())
+        };
+        if before.contains(&old) { Some(before.replacen(&old, &new, most)) } else { whole() }
     })?;
     let (before, after): (Vec<_>, Vec<_>) = (before.lines().collect(), after.lines().collect());
     for hunk in hunks {
-        let mut old = before.get(hunk.old_start.saturating_sub(1)..)?.iter();
-        let mut new = after.get(hunk.new_start.saturating_sub(1)..)?.iter();
+        let mut old = before.get(hunk.old_start.saturating_sub(1).checked_sub(skipped)?..)?.iter();
+        let mut new = after.get(hunk.new_start.saturating_sub(1).checked_sub(skipped)?..)?.iter();
         for line in &mut hunk.lines {
             let (sign, drawn) = line.split_at_checked(1)?;
             let real = match sign {
@@ -153,4 +162,13 @@ fn restore_tabs(hunks: &mut [Hunk], shown: Field) -> Option<()> {
         }
     }
     Some(())
+}
+
+/// A string's lines after the first `skipped`, up to and with line `last`.
+fn lines(string: Field, skipped: usize, last: usize) -> Option<String> {
+    let escaped = string.source().starts_with('"').then(|| string.word())?;
+    let mut starts = [0].into_iter().chain(line_ends(escaped).map(|end| end + 2));
+    let start = starts.nth(skipped)?;
+    let end = starts.nth(last.saturating_sub(skipped)).unwrap_or(escaped.len());
+    Some(Text::from_escaped(&[&escaped[start..end]]).to_string())
 }

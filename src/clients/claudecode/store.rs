@@ -109,6 +109,10 @@ impl Store for Projects {
         if self.is_subagent(entry) { Ok(None) } else { listing::summary(&entry.path) }
     }
 
+    fn is_listed(&self, entry: &Entry) -> Result<bool> {
+        Ok(!self.is_subagent(entry) && listing::has_conversation(&entry.path)?)
+    }
+
     fn may_hold(&self, entry: &Entry, sieve: &Sieve) -> Result<bool> {
         let beside = WalkDir::new(entry.path.with_extension("")).into_iter().flatten();
         let beside = beside.filter(|found| found.file_type().is_file()).map(DirEntry::into_path);
