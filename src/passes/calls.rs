@@ -9,10 +9,15 @@ pub(super) const MOST_RESULT_BYTES: usize = 64 * 1024;
 /// Chat Completions has the lowest limit on ids, and on names.
 const LONGEST_ID: usize = 40;
 const LONGEST_NAME: usize = 64;
+/// The Responses API has one on the keys of arguments.
+const LONGEST_KEY: usize = 256;
 
 pub(super) fn make_legal(session: &mut Session, tools: &Toolbox, foreign: bool, notes: &mut Notes) {
     give_legal_ids(session, notes);
     let cwd = session.cwd.clone().unwrap_or_default();
+    for child in &mut session.children {
+        child.cwd.get_or_insert_with(|| cwd.clone());
+    }
     for call in session.calls_mut() {
         let is_own = !foreign && call.args.is_object() && tools.knows(&call.name);
         call.foreign = !is_own && !tools.adopt(call, &cwd);
@@ -61,10 +66,31 @@ fn keep_as_foreign(call: &mut Call, notes: &mut Notes) {
         call.name = if call.name.is_empty() { "tool".into() } else { legal.take(LONGEST_NAME).collect() };
         notes.add(Note::ToolRenamed);
     }
-    if !call.args.is_object() {
-        call.args = Json::object(&[("input", &call.args)]);
-        notes.add(Note::ArgumentsWrapped);
-    }
+    let wrapped = match has_long_key(call.args.as_str()) {
+        true => Json::object(&[("input", call.args.as_str())]),
+        false if call.args.is_object() => return,
+        false => Json::object(&[("input", &call.args)]),
+    };
+    call.args = wrapped;
+    notes.add(Note::ArgumentsWrapped);
+}
+
+/// At any depth, and without parsing: a key is a string with a colon after it.
+fn has_long_key(json: &str) -> bool {
+    let (mut opened, mut escaped) = (None, None);
+    memchr::memchr2_iter(b'"', b'\\', json.as_bytes()).any(|at| {
+        if escaped == Some(at) {
+            false
+        } else if json.as_bytes()[at] == b'\\' {
+            escaped = Some(at + 1);
+            false
+        } else if let Some(start) = opened.take() {
+            json[at + 1..].trim_start().starts_with(':') && json[start..at].chars().count() > LONGEST_KEY
+        } else {
+            opened = Some(at + 1);
+            false
+        }
+    })
 }
 
 fn give_legal_result(call: &mut Call, notes: &mut Notes) {
@@ -75,6 +101,9 @@ fn give_legal_result(call: &mut Call, notes: &mut Notes) {
     if result.text.is_blank() && result.files.is_empty() {
         result.text = "(no output)".into();
         notes.add(Note::EmptyResult);
+    } else if result.text.is_blank() {
+        // Beside an image it would be a blank text block, which Anthropic refuses.
+        result.text = Text::default();
     }
     if let Some(cut) = cut_middle(&result.text) {
         result.text = cut;

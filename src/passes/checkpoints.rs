@@ -22,7 +22,7 @@ pub(super) fn place(session: &mut Session, notes: &mut Notes) {
         let (start, apart) = tail(&session.messages[..position], compaction);
         // Only the last one reaches the model, and a preface for each would grow with the square of the history.
         let kept = compaction.kept_before.iter().chain(apart).filter(|_| placed.is_empty());
-        let kept: Vec<Text> = kept.filter_map(|&kept| quoted(session.messages.get(kept)?)).collect();
+        let kept: Vec<Text> = kept.filter_map(|&kept| quoted(session.messages.get(kept)?, notes)).collect();
         let quotation = (!kept.is_empty()).then(|| {
             Text::join(&kept, "\n")
                 .wrapped("Earlier messages, kept word for word:\n", "\n\nA summary of the rest follows.")
@@ -56,9 +56,11 @@ pub(super) fn place(session: &mut Session, notes: &mut Notes) {
 
 /// Where the unbroken tail that a compaction kept starts, and what else it kept behind its summary.
 fn tail<'a>(before: &[Message], compaction: &'a Compaction) -> (usize, &'a [usize]) {
+    // A bound on what may lie within a tail without being kept, so that many compactions take linear time.
+    const MOST_SKIPPED: usize = 64;
     let kept: HashSet<usize> = compaction.kept_after.iter().copied().collect();
     let (mut start, mut apart) = (before.len(), &compaction.kept_after[..]);
-    for (position, message) in before.iter().enumerate().rev() {
+    for (position, message) in before.iter().enumerate().rev().take(apart.len() + MOST_SKIPPED) {
         match (apart.split_last(), message) {
             (None, _) => break,
             (_, Message::Compaction(_)) if kept.contains(&position) => break,
@@ -72,15 +74,21 @@ fn tail<'a>(before: &[Message], compaction: &'a Compaction) -> (usize, &'a [usiz
     (start, apart)
 }
 
-fn quoted(message: &Message) -> Option<Text> {
+/// A checkpoint holds only text, so attachments stay behind in the log.
+fn quoted(message: &Message, notes: &mut Notes) -> Option<Text> {
+    let mut files = 0;
     let (role, text) = match message {
-        Message::Input(input) => ("user", input.text().into_owned()),
+        Message::Input(input) => {
+            files = input.files().count();
+            ("user", input.text().into_owned())
+        }
         Message::Compaction(compaction) => ("summary", compaction.text().into_owned()),
         Message::Step(step) => {
             let pieces = step.blocks.iter().filter_map(|block| match block {
                 Block::Text(text) => Some(text.clone()),
                 Block::Reasoning(_) => None,
                 Block::Call(call) => {
+                    files += call.result.as_ref().map_or(0, |result| result.files.len());
                     let output = call.result.as_ref().map(|result| result.text.clone()).unwrap_or_default();
                     Some(output.wrapped(&format!("[{} {}]\n", call.name, call.args.as_str()), ""))
                 }
@@ -88,5 +96,7 @@ fn quoted(message: &Message) -> Option<Text> {
             ("assistant", Text::join(&pieces.collect::<Vec<_>>(), "\n").into_owned())
         }
     };
-    (!text.is_blank()).then(|| text.wrapped(&format!("<{role}>\n"), &format!("\n</{role}>")))
+    notes.add_many(Note::AttachmentReplaced, files);
+    let end = format!("{}\n</{role}>", "\n[An attachment is left out here.]".repeat(files));
+    (!text.is_blank() || files > 0).then(|| text.wrapped(&format!("<{role}>\n"), &end))
 }

@@ -49,7 +49,7 @@ impl Cost {
             Block::Call(call) => {
                 let output = call.result.as_ref().map_or(0, |result| result.text.len().min(MOST_RESULT_BYTES));
                 let files = call.result.iter().flat_map(|result| &result.files).map(Self::file).sum();
-                // The target's own tool and frame may be a little longer than the source's.
+                // With room for the id, and for the target's frame around the output.
                 Self::text(call.name.len() + call.args.as_str().len() + 64) + Self::text(output + 32) + files
             }
         }

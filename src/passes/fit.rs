@@ -7,6 +7,8 @@ use crate::ucf::{Compaction, Message, Note, Notes, Session};
 
 /// The least that a digest needs to say what it is and how the conversation began.
 const LEAST_DIGEST: usize = 150;
+/// What it takes to say only what it is, which it does in any budget.
+const BARE_DIGEST: usize = 40;
 
 pub(super) fn has_unreadable_summary(session: &Session) -> bool {
     session.messages.iter().rev().find_map(Message::compaction).is_some_and(|last| last.summary.is_none())
@@ -39,8 +41,9 @@ pub(super) fn fit(session: &mut Session, limits: &Limits, max_tokens: Option<usi
     let live = &session.messages[live_start..];
     let last_turn = live.iter().rposition(|message| message.prompt().is_some()).map_or(live, |start| &live[start..]);
     let last_turn = last_turn.iter().map(Cost::of).sum::<Cost>().tokens;
-    let mut room = (budget - budget / 4).min(source_context.unwrap_or(usize::MAX));
-    if last_turn + LEAST_DIGEST.min(budget / 4) <= budget {
+    let quarter = (budget / 4).max(BARE_DIGEST);
+    let mut room = budget.saturating_sub(quarter).min(source_context.unwrap_or(usize::MAX));
+    if last_turn + LEAST_DIGEST.min(quarter) <= budget {
         room = room.max(last_turn);
     }
 
@@ -54,7 +57,7 @@ pub(super) fn fit(session: &mut Session, limits: &Limits, max_tokens: Option<usi
     }
     if start > live_start {
         let older = &session.messages[..start];
-        let summary = digest::digest(older, (budget / 4).min(budget - kept.tokens));
+        let summary = digest::digest(older, quarter.min(budget - kept.tokens));
         let time = older.iter().rev().find_map(Message::time);
         let checkpoint = Compaction { time, summary: Some(summary), ..Compaction::default() };
         session.messages.insert(start, Message::Compaction(checkpoint));

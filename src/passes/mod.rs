@@ -48,6 +48,8 @@ pub fn for_client(
         drop_idle_steps(session, notes);
     });
     history::cut(session, history, limits, notes)?;
+    // Before fitting, which must measure the calls as the target will send them.
+    session.for_each(&mut |session| calls::make_legal(session, limits.tools, foreign, notes));
     match history.keep {
         Keep::Full => fit::warn_if_over(session, limits, notes),
         _ => fit::fit(session, limits, history.max_tokens, notes),
@@ -56,7 +58,6 @@ pub fn for_client(
         child.for_each(&mut |child| fit::fit(child, limits, None, notes));
     }
     session.for_each(&mut |session| {
-        calls::make_legal(session, limits.tools, foreign, notes);
         session.cwd = Some(cwd.into());
         open_with_input(session, notes);
         tidy::fill_times(session);

@@ -8,6 +8,8 @@ use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
 use super::{Note, Notes, Raw, Text};
 
+const YEAR_10000: i64 = 253_402_300_800_000;
+
 /// Milliseconds since 1970, in UTC. It is displayed and serialized as `2026-03-04T10:00:00.000Z`.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Timestamp(pub i64);
@@ -20,14 +22,20 @@ impl Timestamp {
 
     /// Reads every spelling that has one meaning. A time without a zone is in UTC.
     pub fn parse(written: &str) -> Option<Self> {
-        const ZONED: [&str; 2] = ["%Y-%m-%d %H:%M:%S%.f %#z", "%Y-%m-%d %H:%M %#z"];
-        const PLAIN: [&str; 2] = ["%Y-%m-%d %H:%M:%S%.f", "%Y-%m-%d %H:%M"];
-        const DAYS: [&str; 4] = ["%Y-%m-%d", "%d %B %Y", "%B %d, %Y", "%d-%b-%Y"];
-        let written = written.trim();
+        // Anything earlier is some program's zero value, and could not be written as the number that clients store.
+        Self::of_any_year(written.trim()).filter(|time| (0..YEAR_10000).contains(&time.0))
+    }
+
+    fn of_any_year(written: &str) -> Option<Self> {
+        const ZONED: [&str; 3] = ["%Y-%m-%d %H:%M:%S%.f %#z", "%Y-%m-%d %H:%M %#z", "%Y%m%d %H%M%S%.f %#z"];
+        const PLAIN: [&str; 3] = ["%Y-%m-%d %H:%M:%S%.f", "%Y-%m-%d %H:%M", "%Y%m%d %H%M%S%.f"];
+        const DAYS: [&str; 5] = ["%Y-%m-%d", "%Y%m%d", "%d %B %Y", "%B %d, %Y", "%d-%b-%Y"];
         if let Ok(time) = DateTime::parse_from_rfc3339(written).or_else(|_| DateTime::parse_from_rfc2822(written)) {
             return Some(Self(time.timestamp_millis()));
         }
-        if let Ok(number) = written.parse() {
+        // As an epoch, 20260304 would lie in 1970 and 20260304100000 in the year 2612.
+        let is_compact = written.starts_with("20") && matches!(written.len(), 8 | 14);
+        if let Some(number) = written.parse().ok().filter(|_| !is_compact || written.contains('.')) {
             return Self::from_number(number);
         }
         let year_first = written.get(..4).is_some_and(|year| year.bytes().all(|digit| digit.is_ascii_digit()));
@@ -45,9 +53,8 @@ impl Timestamp {
 
     /// Epoch seconds or milliseconds: no agent ran before 1973, where the two ranges meet.
     fn from_number(number: f64) -> Option<Self> {
-        const YEAR_10000: f64 = 253_402_300_800_000.0;
         let millis = if number < 1e11 { number * 1000.0 } else { number };
-        (0.0..YEAR_10000).contains(&millis).then_some(Self(millis.round() as i64))
+        millis.is_finite().then_some(Self(millis.round() as i64))
     }
 
     /// Whole seconds since 1970.
@@ -124,12 +131,20 @@ mod tests {
             "2026/03/04 10:00",
             "2026-03-04 10:00:00 UTC",
             "Wed, 04 Mar 2026 10:00:00 GMT",
+            "20260304T100000Z",
+            "20260304100000",
             "1772618400",
             "1772618400000",
         ];
         for spelling in spellings {
             assert_eq!(Timestamp::parse(spelling), Some(Timestamp(1_772_618_400_000)), "{spelling}");
         }
+    }
+
+    #[test]
+    fn eight_digits_are_a_day_and_the_year_one_is_no_time() {
+        assert_eq!(Timestamp::parse("20260304"), Timestamp::parse("2026-03-04T00:00:00Z"));
+        assert_eq!(Timestamp::parse("0001-01-01T00:00:00Z"), None);
     }
 
     #[test]

@@ -6,31 +6,17 @@ use std::collections::HashSet;
 use std::ops::Range;
 use std::sync::LazyLock;
 
-use regex::bytes::{Regex, RegexBuilder};
+use aho_corasick::{AhoCorasick, AhoCorasickKind, Input, MatchKind};
 
-/// Every pattern opens with a literal, which lets the search skip ahead with SIMD.
-const TOKENS: &[&str] = &[
-    r"sk-[\w-]{20,}",                            // OpenAI, Anthropic, DeepSeek, OpenRouter and most others
-    r"xai-[[:alnum:]]{40,}",                     // xAI
-    r"gsk_[[:alnum:]]{40,}",                     // Groq
-    r"AIza[\w-]{35}",                            // Google
-    r"hf_[[:alnum:]]{30,}",                      // Hugging Face
-    r"gh[pousr]_[[:alnum:]]{30,}",               // GitHub
-    r"github_pat_\w{40,}",                       // GitHub, fine-grained
-    r"glpat-[\w.-]{19,}\w",                      // GitLab
-    r"A[KS]IA[A-Z0-9]{16}",                      // AWS
-    r"xox[abprs]-[[:alnum:]-]{20,}",             // Slack
-    r"[sr]k_live_[[:alnum:]]{20,}",              // Stripe
-    r"npm_[[:alnum:]]{36}",                      // npm
-    r"pypi-AgE[\w-]{40,}",                       // PyPI
-    r"eyJ[\w-]{10,}\.eyJ[\w-]{10,}\.[\w-]{20,}", // a signed JSON Web Token
-];
-const URL_WITH_PASSWORD: &str = r#"://[^\s/:@"'\\]*:[^\s/"'\\]+@[\w\[][\w.:\]-]*"#;
-const PRIVATE_KEY: &str = r"-----BEGIN [A-Z ]*PRIVATE KEY(?: BLOCK)?-----";
+use super::formats::{FORMATS, Format};
 
-static CANDIDATE: LazyLock<Regex> = LazyLock::new(|| {
-    let pattern = [TOKENS, &[URL_WITH_PASSWORD, PRIVATE_KEY]].concat().join("|");
-    RegexBuilder::new(&pattern).unicode(false).build().expect("the patterns are valid")
+/// How much of a run that is no secret is searched for other openings. With no bound, that could take quadratic time.
+const LONGEST_RESCAN: usize = 256;
+
+static OPENINGS: LazyLock<AhoCorasick> = LazyLock::new(|| {
+    let mut builder = AhoCorasick::builder();
+    builder.match_kind(MatchKind::LeftmostFirst).kind(Some(AhoCorasickKind::NoncontiguousNFA));
+    builder.build(FORMATS.iter().map(|(opening, _)| opening)).expect("the openings are few and short")
 });
 
 /// Where the secrets are, in order.
@@ -38,62 +24,118 @@ pub(super) fn secrets(escaped: &str) -> impl Iterator<Item = Range<usize>> {
     let mut from = 0;
     std::iter::from_fn(move || {
         loop {
-            let found = CANDIDATE.find_at(escaped.as_bytes(), from)?.range();
-            let secret = match escaped.as_bytes()[found.start] {
-                b':' => password(escaped, found.clone()),
-                b'-' => private_key(escaped, found.clone()),
-                _ => token(escaped, found.clone()),
+            let found = OPENINGS.find(Input::new(escaped).range(from..))?;
+            let opening = found.range();
+            from = opening.end;
+            let secret = match &FORMATS[found.pattern().as_usize()].1 {
+                Format::Url => password(escaped, opening.end),
+                Format::Pem => private_key(escaped, opening),
+                Format::Setting(length) => setting(escaped, opening.end, *length),
+                _ if is_inside_word(&escaped[..opening.start]) => None,
+                Format::Token(others, lengths) => {
+                    let body = run(&escaped[opening.end..], others).trim_end_matches('.');
+                    let token = opening.start..opening.end + body.len();
+                    from = from.max(token.end.saturating_sub(LONGEST_RESCAN));
+                    (lengths.contains(&body.len()) && is_random(&escaped[token.clone()])).then_some(token)
+                }
+                Format::WebToken => {
+                    let candidate = run(&escaped[opening.start..], "_.-");
+                    from = from.max((opening.start + candidate.len()).saturating_sub(LONGEST_RESCAN));
+                    web_token_length(candidate).map(|length| opening.start..opening.start + length)
+                }
             };
-            from = secret.as_ref().unwrap_or(&found).end;
-            if secret.is_some() {
-                return secret;
+            if let Some(secret) = secret {
+                from = secret.end;
+                return Some(secret);
             }
         }
     })
 }
 
-fn token(escaped: &str, found: Range<usize>) -> Option<Range<usize>> {
-    let inside_word = match escaped.as_bytes()[..found.start] {
-        [.., b'\\', b'n' | b'r' | b't'] => false,
-        [.., before] => before.is_ascii_alphanumeric(),
+/// The letters, digits and `others` that a text starts with.
+fn run<'a>(text: &'a str, others: &str) -> &'a str {
+    let belongs = |byte: &u8| byte.is_ascii_alphanumeric() || others.as_bytes().contains(byte);
+    &text[..text.bytes().take_while(belongs).count()]
+}
+
+/// Escapes of JSON, URLs and terminals end in a letter or digit too, yet are no part of the word after them.
+fn is_inside_word(before: &str) -> bool {
+    match before.as_bytes() {
+        [.., b'\\', b'n' | b'r' | b't'] | [.., b'\\', b'u', _, _, _, _] | [.., b'%', b'0'..=b'9', _] => false,
+        [.., b'm' | b'K'] => {
+            !before[..before.len() - 1].trim_end_matches(|c: char| c.is_ascii_digit() || c == ';').ends_with('[')
+        }
+        [.., last] => last.is_ascii_alphanumeric(),
         [] => false,
-    };
-    let token = &escaped[found.clone()];
-    // Names such as `sk-learn-compatible-estimator` have no long run of random characters.
-    let is_random = |run: &str| run.len() >= 10 && run.contains(|c: char| !c.is_ascii_lowercase());
-    (!inside_word && token.split(['-', '_']).any(is_random) && !is_placeholder(token)).then_some(found)
+    }
 }
 
-fn is_placeholder(token: &str) -> bool {
-    let lower = token.to_ascii_lowercase();
-    let body: HashSet<u8> = token.bytes().rev().take(16).collect();
-    body.len() <= 4
-        || ["example", "xxxxxx", "your_", "your-", "placeholder", "redacted"].iter().any(|w| lower.contains(w))
+/// Names such as `sk-learn-compatible-estimator` have no long run of random characters.
+fn is_random(token: &str) -> bool {
+    let is_mixed = |run: &str| run.len() >= 10 && run.contains(|c: char| !c.is_ascii_lowercase());
+    let is_varied = || token.bytes().rev().take(16).collect::<HashSet<u8>>().len() > 4;
+    token.split(['-', '_', '.']).any(is_mixed) && is_varied() && !is_placeholder(token)
 }
 
-fn password(escaped: &str, found: Range<usize>) -> Option<Range<usize>> {
-    const STAND_INS: [&str; 8] = ["password", "passwd", "pass", "pwd", "pw", "secret", "token", "redacted"];
-    let (credentials, host) = escaped[found.start + 3..found.end].rsplit_once('@')?;
+fn is_placeholder(value: &str) -> bool {
+    let lower = value.to_ascii_lowercase();
+    ["example", "xxxxxx", "your_", "your-", "placeholder", "redacted"].iter().any(|word| lower.contains(word))
+}
+
+fn web_token_length(candidate: &str) -> Option<usize> {
+    let mut parts = candidate.split('.');
+    let (header, claims, signature) = (parts.next()?, parts.next()?, parts.next()?);
+    let length = header.len() + claims.len() + signature.len() + 2;
+    (claims.starts_with("eyJ") && signature.len() >= 20 && is_random(signature)).then_some(length)
+}
+
+fn setting(escaped: &str, name_end: usize, length: usize) -> Option<Range<usize>> {
+    let start = name_end + escaped[name_end..].bytes().take(32).take_while(|byte| b" :=\"'\\".contains(byte)).count();
+    let value = run(&escaped[start..escaped.floor_char_boundary(start + length + 1)], "+/=");
+    // A hash has letters of one case only.
+    let is_key = value.contains(char::is_uppercase) && value.contains(char::is_lowercase);
+    (start > name_end && value.len() == length && is_key && is_random(value)).then_some(start..start + length)
+}
+
+/// `start` is where the user's name would be.
+fn password(escaped: &str, start: usize) -> Option<Range<usize>> {
+    const STAND_INS: [&str; 9] =
+        ["password", "passwd", "pass", "pwd", "pw", "secret", "token", "changeme", "mypassword"];
+    let length = escaped[start..].bytes().take_while(|byte| !b" /\"'\\".contains(byte)).count();
+    let (credentials, host) = escaped[start..start + length].rsplit_once('@')?;
     let (user, password) = credentials.split_once(':')?;
-    let name = host.split(':').next()?.to_ascii_lowercase();
+    let end = start + credentials.len();
+    // Git hosts take a token as the name, with anything as the password.
+    if secrets(user).next().is_some() {
+        return Some(start..end);
+    }
+    let name = run(host, "_.-").to_ascii_lowercase();
     let is_loopback = matches!(name.as_str(), "localhost" | "0.0.0.0")
         || name.parse().is_ok_and(|address: std::net::Ipv4Addr| address.is_loopback())
         || host.starts_with("[::1]");
-    let is_stand_in = password.starts_with(['$', '{', '<', '[', '*', '%', '#']) && !password.starts_with("%2")
+    let is_escape = matches!(password.as_bytes(), [b'%', b'0'..=b'9', second, ..] if second.is_ascii_hexdigit());
+    let is_stand_in = password.starts_with(['$', '{', '<', '[', '*', '%', '#']) && !is_escape
         || password.chars().all(|c| matches!(c, 'x' | 'X' | '.' | '…'))
-        || STAND_INS.iter().any(|word| password.eq_ignore_ascii_case(word));
-    let start = found.start + 3 + user.len() + 1;
-    (!is_loopback && !is_stand_in).then_some(start..start + password.len())
+        || STAND_INS.iter().any(|word| password.eq_ignore_ascii_case(word))
+        || password.ends_with("_PASSWORD")
+        || is_placeholder(password);
+    // `http://host:8080?to=a@b.c` has a port, and an address in its query.
+    let after_port = password.trim_start_matches(|c: char| c.is_ascii_digit());
+    let is_port = user.contains(['?', '#'])
+        || after_port.len() < password.len() && after_port.starts_with(['?', '#', ',', ';', ')']);
+    (!host.is_empty() && !is_loopback && !is_stand_in && !is_port).then_some(end - password.len()..end)
 }
 
 /// From the header to the footer or, in a cut output, to the last line of the key.
-fn private_key(escaped: &str, header: Range<usize>) -> Option<Range<usize>> {
+fn private_key(escaped: &str, opening: Range<usize>) -> Option<Range<usize>> {
     const LEAST_LINE: usize = 40;
     const LONGEST_GAP: usize = 160;
+    let label = run(&escaped[opening.end..], " ");
+    let body = label.trim_end_matches(" BLOCK").ends_with("PRIVATE KEY").then_some(opening.end + label.len())?;
     let is_base64 = |byte: &u8| byte.is_ascii_alphanumeric() || matches!(byte, b'+' | b'/' | b'=');
-    let (mut end, mut position) = (header.end, header.end);
-    for run in escaped.as_bytes()[header.end..].split(|byte| !is_base64(byte)) {
-        if position > end + LONGEST_GAP {
+    let (mut end, mut position) = (body, body);
+    for run in escaped.as_bytes()[body..].split(|byte| !is_base64(byte)) {
+        if position > end + LONGEST_GAP || run == b"END" {
             break;
         }
         if run.len() >= LEAST_LINE {
@@ -103,5 +145,5 @@ fn private_key(escaped: &str, header: Range<usize>) -> Option<Range<usize>> {
     }
     let after = &escaped[end..escaped.floor_char_boundary(end + LONGEST_GAP)];
     let footer = after.find("-----END ").and_then(|start| Some(start + 9 + after[start + 9..].find("-----")? + 5));
-    (end > header.end).then(|| header.start..end + footer.unwrap_or_default())
+    (end > body).then(|| opening.start..end + footer.unwrap_or_default())
 }

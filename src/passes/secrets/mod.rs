@@ -1,8 +1,9 @@
 //! Replaces unmistakable credentials wherever a session holds text.
 
 mod find;
+mod formats;
 
-use crate::ucf::{Block, Call, File, Message, Note, Notes, Part, Session, Text};
+use crate::ucf::{Block, Call, File, Message, Note, Notes, Part, Session, Text, title};
 
 /// It tells the model what to do, so that none writes the marker into a file as if it were the value.
 const MARKER: &str = "[secret removed by chatport: read the value again from its source]";
@@ -28,7 +29,11 @@ struct Redactor {
 
 impl Redactor {
     fn session(&mut self, session: &mut Session) {
+        let before = self.count;
         session.title.iter_mut().for_each(|title| self.string(title));
+        if self.count > before {
+            session.title = session.title.as_deref().and_then(title::one_line);
+        }
         for message in &mut session.messages {
             match message {
                 Message::Input(input) => input.parts.iter_mut().for_each(|part| match part {
@@ -48,7 +53,7 @@ impl Redactor {
 
     fn call(&mut self, call: &mut Call) {
         // The action and the diffs repeat the arguments, so what is found there is not counted again.
-        let mut repeats = Self::default();
+        let (before, mut repeats) = (self.count, Self::default());
         if find::secrets(call.args.as_str()).next().is_some() {
             call.args = call.args.map_strings(|mut text| {
                 self.text(&mut text);
@@ -63,7 +68,7 @@ impl Redactor {
             result.files.iter_mut().for_each(|file| self.file(file));
             result.diffs.iter_mut().for_each(|diff| repeats.text(&mut diff.unified));
         }
-        self.count = self.count.max(repeats.count);
+        self.count = self.count.max(before + repeats.count.min(1));
     }
 
     fn file(&mut self, file: &mut File) {

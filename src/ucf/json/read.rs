@@ -1,14 +1,14 @@
 //! Reads a document of either version. Files get edited by hand, so almost everything is optional.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, HashMap, HashSet};
 
 use serde::Deserialize;
 use serde::de::Error as _;
 
 use super::{VERSION, v1};
 use crate::ucf::{
-    self, Action, Author, Call, Diff, File, Input, Json, Kind, Note, Notes, Param, Part, Raw, Session, Step, Text,
-    Timestamp, ToolResult, Transcript, Usage,
+    self, Action, Author, Call, Diff, File, Input, Json, Kind, Note, Notes, Param, Part, Raw, Session, Stamp, Step,
+    Text, Timestamp, ToolResult, Transcript, Usage,
 };
 
 /// A document that has been read.
@@ -30,6 +30,9 @@ pub fn parse(json: &str, notes: &mut Notes) -> serde_json::Result<Parsed> {
         Some(later) => Err(format!("this is UCF version {later}, and this chatport reads 1 and {VERSION}")),
         None => Err("this is not a UCF document: it has no \"version\"".into()),
     };
+    if !json.trim_start().starts_with('{') {
+        return Err(serde_json::Error::custom("this is not a UCF document: it is not a JSON object"));
+    }
     // A later version may have any shape, and its number is then the cause worth naming.
     let document: Document = serde_json::from_str(json).map_err(|error| {
         let complaint = serde_json::from_str(json).ok().and_then(|Versioned { version }| check(version).err());
@@ -50,13 +53,15 @@ pub(super) struct Document<'a> {
     model: Option<String>,
     cwd: Option<String>,
     branch: Option<String>,
-    created_at: Option<Timestamp>,
-    updated_at: Option<Timestamp>,
+    #[serde(default, borrow)]
+    created_at: Stamp<'a>,
+    #[serde(default, borrow)]
+    updated_at: Stamp<'a>,
     parent_call_id: Option<String>,
     #[serde(borrow)]
     pub messages: Vec<Message<'a>>,
-    #[serde(default, borrow)]
-    children: Vec<Document<'a>>,
+    #[serde(borrow)]
+    children: Option<Vec<Document<'a>>>,
     #[serde(borrow)]
     pub metadata: Option<&'a Raw>,
 }
@@ -69,7 +74,8 @@ pub(super) struct Message<'a> {
     author: Option<Author>,
     #[serde(borrow)]
     text: Option<&'a Raw>,
-    timestamp: Option<Timestamp>,
+    #[serde(default, borrow)]
+    timestamp: Stamp<'a>,
     model_id: Option<String>,
     tool_call_id: Option<String>,
     usage: Option<Usage>,
@@ -108,8 +114,8 @@ impl TryFrom<String> for Role {
 #[serde(rename_all = "camelCase", default)]
 pub(super) struct Compaction {
     pub preface: Option<Text>,
-    pub kept_before: Vec<String>,
-    pub kept_after: Vec<String>,
+    pub kept_before: Option<Vec<String>>,
+    pub kept_after: Option<Vec<String>>,
 }
 
 #[derive(Clone, Copy, Default, PartialEq, Deserialize)]
@@ -152,10 +158,10 @@ pub(super) struct Block<'a> {
     input: Option<BTreeMap<Param, &'a Raw>>,
     pub is_error: Option<bool>,
     exit_code: Option<i64>,
-    diffs: Vec<Diff>,
+    diffs: Option<Vec<Diff>>,
     path: Option<String>,
-    media_type: Option<String>,
-    data: Option<Text>,
+    pub media_type: Option<String>,
+    pub data: Option<Text>,
     pub content: Option<Text>,
     #[serde(borrow)]
     pub output: Option<&'a Raw>,
@@ -179,6 +185,7 @@ impl Document<'_> {
             let position = message.add_to(&mut transcript, &positions, notes);
             positions.extend(id.zip(position.map_err(|reason| format!("message {number}: {reason}"))?));
         }
+        let children = self.children.into_iter().flatten();
         Ok(Session {
             source: self.source,
             id: self.session_id,
@@ -186,24 +193,34 @@ impl Document<'_> {
             model: self.model,
             cwd: self.cwd,
             branch: self.branch,
-            created_at: self.created_at,
-            updated_at: self.updated_at,
+            created_at: self.created_at.noted(notes),
+            updated_at: self.updated_at.noted(notes),
             parent_call: self.parent_call_id,
             messages: transcript.finish(),
-            children: self.children.into_iter().map(|child| child.session(notes)).collect::<Result<_, _>>()?,
+            children: children.map(|child| child.session(notes)).collect::<Result<_, _>>()?,
         })
     }
 }
 
 impl<'a> Message<'a> {
-    /// Its blocks; one made of `text` if it has no such list.
+    /// Its blocks; one made of `text` if it has none.
     pub(super) fn blocks(&mut self) -> &mut Vec<Block<'a>> {
-        self.blocks.get_or_insert_with(|| {
-            let r#type = if self.role == Role::Tool { BlockType::ToolResult } else { BlockType::Text };
-            let block =
-                |text| Block { r#type, text: Some(text), call_id: self.tool_call_id.take(), ..Block::default() };
-            self.text.and_then(Text::from_raw).map(block).into_iter().collect()
-        })
+        // Beside an empty list, an empty text is only the derived one.
+        let text = self.text.take().filter(|text| self.blocks.is_none() || text.get() != "\"\"");
+        let blocks = self.blocks.get_or_insert_default();
+        if let Some(raw) = text.filter(|_| blocks.is_empty()) {
+            let text = Text::from_raw(raw).unwrap_or_else(|| Json::from_raw(raw).as_str().into());
+            blocks.push(Block { text: Some(text), ..Block::default() });
+        }
+        if let Some(first) =
+            blocks.first_mut().filter(|first| self.role == Role::Tool && first.r#type == BlockType::Text)
+        {
+            first.r#type = BlockType::ToolResult;
+        }
+        if let Some(id) = self.tool_call_id.take() {
+            blocks.iter_mut().for_each(|block| _ = block.call_id.get_or_insert_with(|| id.clone()));
+        }
+        blocks
     }
 
     /// Adds the message and its results, and gives its position if it has one.
@@ -213,7 +230,9 @@ impl<'a> Message<'a> {
         positions: &HashMap<String, usize>,
         notes: &mut Notes,
     ) -> Result<Option<usize>, String> {
-        let time = self.timestamp;
+        let time = self.timestamp.noted(notes);
+        let is_hollow = self.text.is_none() && self.blocks.is_none() && self.compaction.is_none();
+        notes.add_many(Note::DamagedRecord, is_hollow.into());
         let (mut parts, mut blocks, mut results) = (Vec::new(), Vec::new(), Vec::<(String, ToolResult)>::new());
         let by_model = self.role == Role::Assistant;
         for block in std::mem::take(self.blocks()) {
@@ -240,7 +259,11 @@ impl<'a> Message<'a> {
         let author = self.author.unwrap_or(if self.role == Role::User { Author::Human } else { Author::Harness });
         let input = Input { author, time, parts };
         if let Some(compaction) = self.compaction {
-            let find = |ids: Vec<String>| ids.iter().filter_map(|id| positions.get(id).copied()).collect();
+            let mut seen = HashSet::new();
+            let mut find = |ids: Option<Vec<String>>| {
+                let found = ids.iter().flatten().filter_map(|id| positions.get(id).copied());
+                found.filter(|&position| seen.insert(position)).collect()
+            };
             position = Some(transcript.compaction(ucf::Compaction {
                 time,
                 preface: compaction.preface,
@@ -269,8 +292,10 @@ impl Block<'_> {
     }
 
     fn result(self, time: Option<Timestamp>) -> (String, ToolResult) {
-        let plain = ToolResult::new(time, self.text.unwrap_or_default(), self.is_error.unwrap_or_default());
-        (self.call_id.unwrap_or_default(), ToolResult { exit_code: self.exit_code, diffs: self.diffs, ..plain })
+        let is_error = self.is_error.unwrap_or(self.exit_code.is_some_and(|code| code != 0));
+        let plain = ToolResult::new(time, self.text.unwrap_or_default(), is_error);
+        let (exit_code, diffs) = (self.exit_code, self.diffs.unwrap_or_default());
+        (self.call_id.unwrap_or_default(), ToolResult { exit_code, diffs, ..plain })
     }
 
     fn file(self) -> File {

@@ -2,31 +2,35 @@
 
 use std::io::{self, BufRead, BufReader, Read};
 
-use serde::de::IgnoredAny;
-
-/// The documents in a stream: one in any layout, or many as JSON Lines.
+/// The documents in a stream, each in any layout and starting on a line of its own. A damaged one costs no other.
 pub struct Documents<R> {
     reader: BufReader<R>,
-    started: bool,
+    /// The first line of the next document.
+    ahead: Vec<u8>,
 }
 
 impl<R: Read> Documents<R> {
     /// The documents in a stream of UTF-8.
     pub fn new(reader: R) -> Self {
-        Self { reader: BufReader::with_capacity(256 * 1024, reader), started: false }
+        Self { reader: BufReader::with_capacity(256 * 1024, reader), ahead: Vec::new() }
     }
 
     fn read(&mut self) -> io::Result<Option<String>> {
-        let mut text = String::new();
-        while text.trim_start().is_empty() {
-            if self.reader.read_line(&mut text)? == 0 {
-                return Ok(None);
+        let mut text = std::mem::take(&mut self.ahead);
+        loop {
+            let start = text.len();
+            if self.reader.read_until(b'\n', &mut text)? == 0 {
+                break;
+            }
+            // Inside a document, only these can come before an object.
+            let is_inside = || matches!(text[..start].trim_ascii_end().last(), None | Some(b'[' | b',' | b':'));
+            if text[start..].trim_ascii_start().starts_with(b"{") && !is_inside() {
+                self.ahead = text.split_off(start);
+                break;
             }
         }
-        if !std::mem::replace(&mut self.started, true) && serde_json::from_str::<IgnoredAny>(&text).is_err() {
-            self.reader.read_to_string(&mut text)?;
-        }
-        Ok(Some(text))
+        let not_text = |_| io::Error::new(io::ErrorKind::InvalidData, "it is not UTF-8 text (save it as UTF-8)");
+        (!text.trim_ascii().is_empty()).then(|| String::from_utf8(text).map_err(not_text)).transpose()
     }
 }
 

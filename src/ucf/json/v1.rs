@@ -1,11 +1,11 @@
 //! Version 1, as the Node chatport wrote it: brought into the shape of version 2, and then read as that.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::{HashMap, HashSet, VecDeque};
 
 use serde::Deserialize;
 
 use super::read::{Block, BlockType, Compaction, Document, Message, Role};
-use crate::ucf::{Note, Notes, Raw, Session, Text};
+use crate::ucf::{File, Note, Notes, Raw, Session, Text};
 
 #[derive(Default, Deserialize)]
 #[serde(rename_all = "camelCase", default)]
@@ -21,12 +21,21 @@ struct Metadata {
 
 #[derive(Deserialize)]
 struct Replacement {
-    content: Option<Vec<TextPart>>,
+    content: Option<Vec<Piece>>,
+}
+
+/// A text or an image, in the words of Anthropic's or OpenAI's API.
+#[derive(Deserialize)]
+struct Piece {
+    text: Option<Text>,
+    source: Option<Bytes>,
+    image_url: Option<Text>,
 }
 
 #[derive(Deserialize)]
-struct TextPart {
-    text: Option<Text>,
+struct Bytes {
+    media_type: String,
+    data: Text,
 }
 
 #[derive(Deserialize)]
@@ -48,13 +57,16 @@ pub(super) fn session(mut document: Document, notes: &mut Notes) -> Result<Sessi
     // Subagents' messages are mixed into the main list.
     let mut main = Vec::new();
     let mut children: Vec<(Metadata, Vec<Message>)> = Vec::new();
+    let mut places = HashMap::new();
     for message in std::mem::take(&mut document.messages) {
         let metadata: Metadata = typed(message.metadata).unwrap_or_default();
         if metadata.subagent != Some(true) {
             main.push(message);
-        } else if let Some((_, messages)) = children.iter_mut().find(|(first, _)| first.agent_id == metadata.agent_id) {
+        } else if let Some((_, messages)) = places.get(&metadata.agent_id).and_then(|&at: &usize| children.get_mut(at))
+        {
             messages.push(message);
         } else {
+            places.insert(metadata.agent_id.clone(), children.len());
             children.push((metadata, vec![message]));
         }
     }
@@ -67,13 +79,19 @@ pub(super) fn session(mut document: Document, notes: &mut Notes) -> Result<Sessi
     session.model = named.or(session.model);
     session.title.take_if(|title| Some(&*title) == session.cwd.as_ref());
 
+    // Where no link was recorded, a child belongs to the next call whose arguments hold its first prompt.
+    let mut starters: HashMap<Text, VecDeque<String>> = HashMap::new();
+    for call in session.calls().filter(|_| !children.is_empty()) {
+        for argument in call.args.strings().collect::<HashSet<_>>() {
+            starters.entry(argument).or_default().push_back(call.id.clone());
+        }
+    }
     for (metadata, messages) in children {
         let mut document = Document::default();
         document.messages = upgrade(messages, notes);
         let child = document.session(notes)?;
         let task = child.messages.iter().find_map(|message| message.prompt()?.texts().next());
-        let starter = task.and_then(|task| session.calls().find(|call| call.args.as_str().contains(task.raw().get())));
-        let parent_call = metadata.parent_call.or_else(|| Some(starter?.id.clone()));
+        let parent_call = metadata.parent_call.or(task.and_then(|task| starters.get_mut(task)?.pop_front()));
         session.children.push(Session { id: metadata.agent_id, parent_call, ..child });
     }
     Ok(session)
@@ -89,8 +107,12 @@ fn upgrade<'a>(mut messages: Vec<Message<'a>>, notes: &mut Notes) -> Vec<Message
     let mut upgraded: Vec<Message> = Vec::new();
     for (number, mut message) in messages.into_iter().enumerate() {
         message.id = Some(number.to_string());
-        let results: Vec<Block> = message.blocks().iter_mut().filter_map(|block| mend(block, &answered)).collect();
-        message.blocks().extend(results);
+        *message.blocks() = mended(std::mem::take(message.blocks()), number, &answered);
+        // T3 Code's and Synara's calls are in system messages, as activities.
+        if message.role == Role::System && has_results(&message) {
+            message.role = Role::Assistant;
+            message.blocks().retain(|block| block.r#type != BlockType::Text);
+        }
         match (message.role, upgraded.last_mut()) {
             (Role::System, _) => match typed::<Metadata>(message.metadata) {
                 Some(metadata) if metadata.kind.as_deref() == Some("compaction") => {
@@ -121,23 +143,48 @@ fn has_results(message: &Message) -> bool {
     message.blocks.iter().flatten().last().is_some_and(|block| block.r#type == BlockType::ToolResult)
 }
 
-/// Undoes version 1's encodings in a block, and gives the result that a call holds inside itself.
-fn mend<'a>(block: &mut Block<'a>, answered: &HashSet<String>) -> Option<Block<'a>> {
-    block.content.take_if(|content| content.escaped() == "[image]");
-    if block.r#type == BlockType::ToolResult
-        && let Some(encoded) = block.text.as_ref().filter(|text| text.escaped().starts_with(r#"[{\"type\":"#))
-        && let Ok(parts) = serde_json::from_str::<Vec<TextPart>>(&encoded.decode())
-        && let Some(texts) = parts.iter().map(|part| part.text.as_ref()).collect::<Option<Vec<_>>>()
-    {
-        block.text = Some(Text::join(texts, "\n").into_owned());
+/// Undoes version 1's encodings in the blocks of message `number`.
+fn mended<'a>(blocks: Vec<Block<'a>>, number: usize, answered: &HashSet<String>) -> Vec<Block<'a>> {
+    let (mut mended, mut results) = (Vec::new(), Vec::new());
+    for mut block in blocks {
+        block.content.take_if(|content| content.escaped() == "[image]");
+        if block.r#type == BlockType::ToolCall && block.call_id.as_ref().is_none_or(|id| !answered.contains(id)) {
+            results.extend(inner_result(&mut block, || format!("call_{number}_{}", mended.len())));
+        }
+        let images = if block.r#type == BlockType::ToolResult { unpack(&mut block) } else { None };
+        mended.push(block);
+        mended.extend(images.into_iter().flatten());
     }
-    if block.r#type != BlockType::ToolCall || block.call_id.as_ref().is_some_and(|id| answered.contains(id)) {
-        return None;
+    mended.append(&mut results);
+    mended
+}
+
+/// A result that was a list is stored as its JSON. This leaves the text in the block, and gives the images.
+fn unpack<'a>(result: &mut Block) -> Option<Vec<Block<'a>>> {
+    let encoded = result.text.as_ref().filter(|text| text.escaped().starts_with(r#"[{\""#))?;
+    let (mut texts, mut images) = (Vec::new(), Vec::new());
+    let is_list = ["text", "image", "input_text", "input_image"].map(|kind| format!(r#"\"type\":\"{kind}\""#));
+    is_list.iter().find(|mark| encoded.escaped().contains(*mark))?;
+    for Piece { text, source, image_url } in serde_json::from_str::<Vec<Piece>>(&encoded.decode()).ok()? {
+        let inline = source.map(|bytes| File::from_base64(bytes.media_type, bytes.data));
+        let Some(file) = inline.or_else(|| image_url.as_ref().map(File::from_url)) else {
+            texts.push(text?);
+            continue;
+        };
+        let mut image = Block::default();
+        (image.r#type, image.media_type, image.data) = (BlockType::File, file.media_type, file.data);
+        images.push(image);
     }
+    result.text = Some(Text::join(&texts, "\n").into_owned());
+    Some(images)
+}
+
+/// The result that a call holds inside itself.
+fn inner_result<'a>(block: &mut Block<'a>, fresh_id: impl FnOnce() -> String) -> Option<Block<'a>> {
     let output = block.output.or_else(|| typed::<Output>(block.metadata)?.output)?;
     let mut result = Block::default();
     result.r#type = BlockType::ToolResult;
-    result.call_id.clone_from(&block.call_id);
+    result.call_id = Some(block.call_id.get_or_insert_with(fresh_id).clone());
     result.text = Some(Text::from_raw(output).unwrap_or_else(|| output.get().into()));
     result.is_error = typed::<&str>(block.status).map(|status| matches!(status, "error" | "failed"));
     Some(result)
@@ -145,9 +192,8 @@ fn mend<'a>(block: &mut Block<'a>, answered: &HashSet<String>) -> Option<Block<'
 
 fn compact(message: &mut Message, metadata: Metadata, prompts: &HashMap<Text, String>) {
     let parts = metadata.replacement_history.into_iter().flatten().flat_map(|item| item.content).flatten();
-    let mut kept_before: Vec<String> = parts.filter_map(|part| prompts.get(&part.text?).cloned()).collect();
-    kept_before.dedup();
-    message.compaction = Some(Box::new(Compaction { kept_before, ..Compaction::default() }));
+    let kept_before = parts.filter_map(|part| prompts.get(&part.text?).cloned()).collect();
+    message.compaction = Some(Box::new(Compaction { kept_before: Some(kept_before), ..Compaction::default() }));
     // The text is only a placeholder when the summary was encrypted.
     if metadata.message.is_none_or(|summary| summary.is_blank()) {
         message.blocks().clear();

@@ -112,7 +112,7 @@ struct Message<'a> {
     role: Role,
     #[serde(skip_serializing_if = "Option::is_none")]
     author: Option<Author>,
-    /// The `text` blocks, joined. It is derived, and read only when there is no `blocks`.
+    /// The `text` blocks, joined. It is derived, and read only when there are no `blocks`.
     text: Cow<'a, Text>,
     /// Milliseconds since 1970.
     timestamp: Option<i64>,

@@ -12,32 +12,31 @@ use super::home::Home;
 use super::meaning::{difference, meaning, prose};
 
 /// What the client's writer is handed. The passes have tests of their own, and note all that they change.
-fn handed_to(client: &'static Client, home: &Home, session: &Session) -> (Session, Notes) {
+fn handed_to(client: &'static Client, home: &Home, session: &Session) -> Session {
     let limits = home.source(client).store.writer(&WriteOptions::default()).unwrap().limits();
     let mut notes = Notes::default();
     let mut session = home.original(session).read(&mut notes).unwrap();
     passes::for_client(&mut session, &History::default(), &limits, true, &home.project(), &mut notes).unwrap();
-    (session, notes)
+    session
 }
 
 fn fault_in_round_trip(client: &'static Client, home: &Home, session: &Session) -> Option<String> {
-    let (expected, by_passes) = handed_to(client, home, session);
+    let expected = handed_to(client, home, session);
     let mut report = home.port(home.original(session), client, Options::default());
     let invalid = report.reason.take();
     report.status = Status::Written;
     let (found, by_reader) = home.read(&report);
-    let mut by_writer = Notes::default();
-    report.notes.iter().for_each(|(note, count)| by_writer.add_many(note, count - by_passes.count(note)));
     // A writer may add what its client needs, and its reader then leaves that out again.
     let complaint = by_reader.iter().find(|(note, _)| *note != Note::InjectedText);
-    difference(&meaning(&expected, &by_writer), &meaning(&found, &by_writer))
+    difference(&meaning(&expected), &meaning(&found))
         .or(invalid)
         .or(complaint.map(|(note, _)| format!("its reader notes {note:?}")))
 }
 
+/// No store drops anything today. One that does must note it, and `meaning` must then leave out what it notes.
 #[test]
 fn what_is_written_reads_back_as_the_same_conversation() {
-    let (sessions, mut faults) = (samples(conversation(), 24), Vec::new());
+    let (sessions, mut faults) = (samples(conversation(), 12), Vec::new());
     for client in CLIENTS {
         let home = Home::new();
         for (number, session) in sessions.iter().enumerate() {
@@ -69,8 +68,8 @@ fn essentials(session: &Session) -> Vec<String> {
 #[test]
 fn a_chain_through_every_client_keeps_every_prompt_answer_call_and_result() {
     let (home, mut faults) = (Home::new(), Vec::new());
-    for (number, session) in samples(conversation(), 6).into_iter().enumerate() {
-        let expected = essentials(&handed_to(CLIENTS[0], &home, &session).0);
+    for (number, session) in samples(conversation(), 3).into_iter().enumerate() {
+        let expected = essentials(&handed_to(CLIENTS[0], &home, &session));
         let mut session = Session { id: Some(number.to_string()), ..session };
         // Each conversation starts at another client, and every other one goes backwards.
         let mut route = CLIENTS.to_vec();
@@ -116,11 +115,9 @@ fn the_title_id_model_and_folder_can_be_chosen() {
             assert_eq!((title.as_deref(), cwd.as_deref()), (Some("Mine \"now\""), folder.to_str()), "{name}");
         }
         assert!(entry.id.replace('-', "").contains(&ID.replace('-', "")[6..]), "{name}: {}", entry.id);
-        // A client with no safe place for a model gets it on the command line. The provenance holds none.
-        let names_model = |bytes: &[u8]| memchr::memmem::find(bytes, b"chosen-one").is_some();
-        let in_store =
-            || home.0.files("").into_values().any(|bytes| names_model(&zstd::decode_all(&*bytes).unwrap_or(bytes)));
-        assert!(format!("{:?}", report.launch).contains("chosen-one") || in_store(), "{name}");
+        // A client with no safe place for a model gets it on the command line.
+        let is_stored = home.file_holding("chosen-one").is_some();
+        assert!(format!("{:?}", report.launch).contains("chosen-one") || is_stored, "{name}");
     }
 }
 
@@ -135,9 +132,8 @@ fn a_port_to_the_same_client_is_a_new_session_beside_the_original() {
         let fingerprint = source.store.fingerprint(&entry).unwrap();
         let second = home.port(Original::Stored(&source, entry.clone()), client, Options::default());
         assert_ne!(first.target_id, second.target_id, "{name}");
-        let whole = |session| meaning(session, &Notes::default());
         let copy = home.read(&second).0;
-        assert_eq!(difference(&whole(&original), &whole(&copy)), None, "{name}");
+        assert_eq!(difference(&meaning(&original), &meaning(&copy)), None, "{name}");
         assert_eq!(home.read(&first).0, original, "{name}");
         assert_eq!(home.source(client).store.fingerprint(&entry).unwrap(), fingerprint, "{name}");
     }

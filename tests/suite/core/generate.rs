@@ -33,6 +33,12 @@ const WORDS: &[&str] = &[
     "Exit code 3\n",
     "\n[exit code: 4]",
     "\nOutput:\n",
+    "<system-reminder>mine</system-reminder>",
+    "<environment_context>",
+    "<user_query>x</user_query>",
+    "<subagent_report>x</subagent_report>",
+    "[Request interrupted by user]",
+    "/compact",
 ];
 
 /// The first `count` values of a strategy. `PROPTEST_CASES` asks for more.
@@ -149,14 +155,17 @@ fn messages(most: usize) -> impl Strategy<Value = Vec<Message>> {
         1 => input(Author::Subagent),
         2 => compaction(),
     ];
-    (input(Author::Human), vec(any, 0..most)).prop_map(|(first, rest)| [vec![first], rest].concat())
+    (prop_oneof![9 => input(Author::Human), 1 => step()], vec(any, 0..most))
+        .prop_map(|(first, rest)| [vec![first], rest].concat())
 }
 
 /// Gives times, call ids and kept positions, and links each child to a call that starts a subagent.
 fn number(messages: Vec<Message>, children: Vec<Session>) -> Session {
     let mut session = Session { messages, children, created_at: Some(Timestamp(THEN)), ..Session::default() };
     for (position, message) in session.messages.iter_mut().enumerate() {
-        let time = Some(Timestamp(THEN + 1000 * position as i64));
+        // Real logs have missing times, and times that step backwards.
+        let seconds = if position % 5 == 4 { 1 } else { position as i64 };
+        let time = (position % 7 != 2).then_some(Timestamp(THEN + 1000 * seconds));
         match message {
             Message::Input(input) => input.time = time,
             Message::Step(step) => step.time = time,

@@ -1,6 +1,7 @@
 //! A home in which every client can be written to.
 
 use std::io;
+use std::path::PathBuf;
 
 use chatport::clients::Client;
 use chatport::passes;
@@ -37,6 +38,13 @@ impl Home {
         let mut session = Session { cwd: Some(self.project()), ..session.clone() };
         passes::tidy(&mut session, "Imported", &mut Notes::default());
         Original::Read(session.into(), "in.json".into(), Notes::default())
+    }
+
+    /// A file anywhere in the home that has this text, compressed or not.
+    pub fn file_holding(&self, text: &str) -> Option<PathBuf> {
+        self.0.files("").into_iter().find_map(|(path, bytes)| {
+            memchr::memmem::find(&zstd::decode_all(&*bytes).unwrap_or(bytes), text.as_bytes()).map(|_| path)
+        })
     }
 
     /// Ports with `--force --validate`.

@@ -1,22 +1,21 @@
 //! What a conversation means, as lines that can be compared whatever the layout of the log that held it.
 
-use chatport::ucf::{Block, Call, File, Kind, Message, Note, Notes, Param, Session, Text};
+use chatport::ucf::{Block, Call, File, Kind, Message, Param, Session, Text};
 
-/// The title, messages, live context and children. What `lost` reports as dropped is left out.
-pub fn meaning(session: &Session, lost: &Notes) -> Vec<String> {
+/// The title, messages, live context and children.
+pub fn meaning(session: &Session) -> Vec<String> {
     let mut lines = vec![format!("title {:?}", session.title)];
     let live = session.context();
     for (position, message) in session.messages.iter().enumerate() {
         let seen = if live.contains(&position) { "live" } else { "past" };
-        lines.extend(said(message, lost).into_iter().map(|line| format!("{seen} {line}")));
+        lines.extend(said(message).into_iter().map(|line| format!("{seen} {line}")));
     }
     // Children are found through their calls, so their order says nothing.
     let mut children: Vec<&Session> = session.children.iter().collect();
-    children.retain(|_| lost.count(Note::ChildDropped) == 0);
     children.sort_by_key(|child| &child.title);
     for child in children {
         lines.push(format!("child of {:?}", child.parent_call));
-        lines.extend(meaning(child, lost).into_iter().map(|line| format!("  {line}")));
+        lines.extend(meaning(child).into_iter().map(|line| format!("  {line}")));
     }
     lines
 }
@@ -35,7 +34,7 @@ pub fn prose<'a>(texts: impl IntoIterator<Item = &'a Text>) -> String {
     format!("{:?}", joined.split('\n').map(str::trim).filter(|line| !line.is_empty()).collect::<Vec<_>>().join("\n"))
 }
 
-fn said(message: &Message, lost: &Notes) -> Vec<String> {
+fn said(message: &Message) -> Vec<String> {
     match message {
         Message::Input(input) => {
             vec![format!("{:?} {} {:?}", input.author, prose(input.texts()), images(input.files()))]
@@ -44,12 +43,15 @@ fn said(message: &Message, lost: &Notes) -> Vec<String> {
         Message::Compaction(compaction) => vec![format!("summary {}", prose([&*compaction.text()]))],
         Message::Step(step) => {
             let reasoning = step.blocks.iter().filter_map(|block| match block {
-                Block::Reasoning(text) if lost.count(Note::ReasoningDropped) == 0 => Some(text),
+                Block::Reasoning(text) => Some(text),
                 _ => None,
             });
             let head = format!("step {} thinking {}", prose(step.texts()), prose(reasoning));
-            let interrupted = step.interrupted && lost.count(Note::InterruptionDropped) == 0;
-            [head].into_iter().chain(step.calls().flat_map(traffic)).chain(interrupted.then(|| "stop".into())).collect()
+            [head]
+                .into_iter()
+                .chain(step.calls().flat_map(traffic))
+                .chain(step.interrupted.then(|| "stop".into()))
+                .collect()
         }
     }
 }

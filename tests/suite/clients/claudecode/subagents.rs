@@ -46,7 +46,8 @@ fn a_log_beside_the_session_is_linked_by_its_id_and_not_listed() {
     let sandbox = Sandbox::new();
     sandbox.write(&format!("{PROJECT}/agent-a1.jsonl"), jsonl(&child("count")));
     assert_linked(&read_in(&sandbox, &delegation(Some("a1"))).0);
-    assert_eq!(store(&sandbox, None).entries().unwrap().len(), 1);
+    let listed = sandbox.json(&["list", "claudecode", "--json"]);
+    assert_eq!((listed.as_array().unwrap().len(), listed[0]["id"].as_str()), (1, Some(ID)));
 }
 
 #[test]
