@@ -149,7 +149,7 @@ impl<'a, 'run> Walk<'a, 'run> {
             let listing = Listing::of(source, entry)?.filter(|found| self.filter.takes_summary(&found.summary));
             let Some(listing) = listing else { return Ok(None) };
             listing.summary.cwd
-        } else if self.importer.is_some_and(|i| i.passes_over(&original)) || source.store.summary(entry)?.is_none() {
+        } else if self.importer.is_some_and(|i| i.passes_over(&original)) || !source.store.is_listed(entry)? {
             return Ok(None);
         } else {
             None
