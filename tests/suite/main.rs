@@ -6,6 +6,6 @@ mod commands;
 mod core;
 mod exports;
 mod memory;
+mod readme;
 mod safety;
-#[allow(dead_code)]
 mod sandbox;
