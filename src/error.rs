@@ -47,6 +47,7 @@ impl Error {
                 io::ErrorKind::NotFound => Some("check the path"),
                 io::ErrorKind::PermissionDenied | io::ErrorKind::ReadOnlyFilesystem => Some("check its permissions"),
                 io::ErrorKind::StorageFull | io::ErrorKind::QuotaExceeded => Some("free some space and run this again"),
+                io::ErrorKind::FileTooLarge => Some("that is past a limit; check that the file is not damaged"),
                 _ => None,
             },
             Self::Database { source, .. } if is_locked(source) => Some("quit the app that uses it and run this again"),

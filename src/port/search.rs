@@ -15,9 +15,6 @@ use crate::storage::sieve::Sieve;
 use crate::ucf::{Author, Block, Message, Notes, Session, Text};
 use crate::{Error, Result};
 
-/// Parent links can form a cycle.
-const DEEPEST_FAMILY: usize = 64;
-
 /// What to look for. Case is ignored unless the text has capitals.
 pub struct Query {
     pattern: Regex,
@@ -165,7 +162,8 @@ pub fn search<'a>(sources: &'a [Source], filter: &Filter, query: &Query) -> Foun
             return Ok(None);
         }
         let mut head = entry;
-        for _ in 0..DEEPEST_FAMILY {
+        // Parent links can form a cycle.
+        for _ in 0..Session::DEEPEST {
             let parent = source.store.parent(head)?;
             let Some(parent) = parent.and_then(|id| by_id.get(&(source.client.name, &*id)).copied()) else { break };
             head = parent;

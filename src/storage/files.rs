@@ -27,11 +27,35 @@ pub fn decoded<'a>(bytes: impl Read + Send + 'a) -> Box<dyn Read + Send + 'a> {
 /// Opens a text file, unpacking it if its name says that it is compressed.
 pub fn open(path: &Path) -> Result<Box<dyn Read + Send>> {
     let file = File::open(path).at(path)?;
+    let packed = || file.metadata().map(|metadata| metadata.len()).at(path);
     Ok(match path.extension().and_then(|extension| extension.to_str()) {
-        Some("zst" | "zstd") => decoded(zstd::Decoder::new(file).at(path)?),
-        Some("gz") => decoded(flate2::read::MultiGzDecoder::new(file)),
+        Some("zst" | "zstd") => decoded(Unpacking::new(packed()?, zstd::Decoder::new(file).at(path)?)),
+        Some("gz") => decoded(Unpacking::new(packed()?, flate2::read::MultiGzDecoder::new(file))),
         _ => decoded(file),
     })
+}
+
+/// A decompressor that stops at a size that no real log reaches. Those shrink some 5 to 50 times.
+pub struct Unpacking<R>(io::Take<R>);
+
+impl<R: Read> Unpacking<R> {
+    const ALWAYS: u64 = 64 << 20;
+    const RATIO: u64 = 1000;
+
+    /// `unpacker` is reading `packed` bytes.
+    pub fn new(packed: u64, unpacker: R) -> Self {
+        Self(unpacker.take(packed.saturating_mul(Self::RATIO).saturating_add(Self::ALWAYS)))
+    }
+}
+
+impl<R: Read> Read for Unpacking<R> {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        if self.0.limit() == 0 {
+            let reason = format!("it unpacks to over {} times its size", Self::RATIO);
+            return Err(io::Error::new(io::ErrorKind::FileTooLarge, reason));
+        }
+        self.0.read(buffer)
+    }
 }
 
 /// A whole text file.

@@ -8,7 +8,7 @@ use std::path::{Path, PathBuf};
 use serde::{Deserialize, Serialize};
 
 use super::files;
-use crate::error::{At, Error, Result};
+use crate::error::{At, Result};
 use crate::ucf::{Note, Notes, Raw};
 
 /// The longest line that is read. Real logs reach 50 MB.
@@ -93,7 +93,8 @@ impl<'a> Lines<'a> {
     fn fill(&mut self) -> Result<()> {
         let held = self.pending.len();
         if held > LONGEST_LINE {
-            return Err(Error::unreadable(&self.path, format!("a line is over {} MB", LONGEST_LINE >> 20)));
+            let reason = format!("a line is over {} MB", LONGEST_LINE >> 20);
+            return Err(io::Error::new(io::ErrorKind::FileTooLarge, reason)).at(&self.path);
         }
         if self.pending.start > 0 {
             self.buffer.copy_within(self.pending.clone(), 0);
@@ -104,7 +105,7 @@ impl<'a> Lines<'a> {
         let count = match self.source.read(&mut self.buffer[held..]) {
             Ok(count) => count,
             // A decompressor's complaint, as opposed to the system's: what came before it is still good.
-            Err(error) if error.raw_os_error().is_none() => {
+            Err(error) if error.raw_os_error().is_none() && error.kind() != io::ErrorKind::FileTooLarge => {
                 self.torn = true;
                 0
             }

@@ -32,6 +32,9 @@ pub struct Session {
 }
 
 impl Session {
+    /// How deep children are followed: far deeper than any client nests subagents, and shallow enough for any stack.
+    pub const DEEPEST: usize = 32;
+
     /// The positions of the messages that the model sees now, in the order in which it sees them.
     /// A compaction among them stands for its own text.
     pub fn context(&self) -> Vec<usize> {

@@ -4,7 +4,9 @@
 mod clients;
 mod commands;
 mod core;
+mod damage;
 mod exports;
+mod home;
 mod memory;
 mod readme;
 mod safety;

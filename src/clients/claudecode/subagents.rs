@@ -14,8 +14,6 @@ use super::records::AgentMeta;
 use crate::storage::files;
 use crate::ucf::{Kind, Note, Notes, Param, Session, Text, title};
 
-/// Far deeper than the client lets agents nest.
-const DEEPEST: usize = 32;
 /// Requests that the client makes for itself are logged as subagents.
 const HOUSEKEEPING: [&str; 3] = ["acompact-", "aprompt_suggestion-", "aside_question-"];
 
@@ -90,7 +88,7 @@ fn assemble(
     let agent = &mut agents[number];
     let mut session = Session { id: agent.id.take(), ..std::mem::take(&mut agent.conversation.session) };
     notes.merge(&agent.notes);
-    if depth < DEEPEST {
+    if depth < Session::DEEPEST {
         let own = std::mem::take(&mut children[number]);
         session.children = own.into_iter().map(|child| assemble(child, depth + 1, agents, children, notes)).collect();
     }

@@ -15,8 +15,6 @@ use crate::storage::{files, sqlite};
 use crate::ucf::{Note, Notes, Session, title};
 use crate::{Error, Result};
 
-const DEEPEST_CHILD: usize = 32;
-
 pub struct Rollouts {
     pub home: Home,
     state: OnceLock<Option<sqlite::Reader>>,
@@ -172,7 +170,7 @@ impl Rollouts {
             if !seen.insert(spawn.thread.clone()) {
                 continue;
             }
-            let found = self.find(&spawn.thread).ok().flatten().filter(|_| depth < DEEPEST_CHILD);
+            let found = self.find(&spawn.thread).ok().flatten().filter(|_| depth < Session::DEEPEST);
             match found.and_then(|child| self.session(&child, depth + 1, seen, notes).ok()) {
                 Some(child) => {
                     session.children.push(Session { id: Some(spawn.thread), parent_call: spawn.call, ..child })

@@ -13,9 +13,6 @@ use crate::clients::{Entry, Store};
 use crate::storage::jsonl::Lines;
 use crate::ucf::{Message, Note, Notes, Param, Session, Text};
 
-/// Far more than DSH allows, and few enough for the stack.
-const DEEPEST: usize = 64;
-
 /// The ids of each session's children, oldest first.
 type Families = HashMap<String, Vec<String>>;
 
@@ -74,7 +71,7 @@ fn descend(
     let mut tasks = tasks(&session, &calls.values().collect());
     for id in ids {
         let beside = project.and_then(|project| layout::entry_in(&project.join(layout::escape(&id))).ok()?);
-        let found = beside.or_else(|| store.find(&id).ok()?).filter(|_| depth < DEEPEST);
+        let found = beside.or_else(|| store.find(&id).ok()?).filter(|_| depth < Session::DEEPEST);
         let Some(mut child) = found.and_then(|found| descend(store, &found, depth + 1, seen, notes).ok()) else {
             notes.add(Note::MissingChild);
             continue;

@@ -83,5 +83,6 @@ fn last_frame(log: &Path) -> Result<Lines<'static>> {
     let start = file.metadata().at(log)?.len().saturating_sub(TAIL);
     file.seek(SeekFrom::Start(start)).and_then(|_| file.read_to_end(&mut tail)).at(log)?;
     let frame = memchr::memmem::rfind(&tail, &zstd::zstd_safe::MAGICNUMBER.to_le_bytes()).unwrap_or(tail.len());
-    Ok(Lines::new(log, Box::new(zstd::Decoder::with_buffer(Cursor::new(tail.split_off(frame))).at(log)?)))
+    let unpacker = zstd::Decoder::with_buffer(Cursor::new(tail.split_off(frame))).at(log)?;
+    Ok(Lines::new(log, Box::new(files::Unpacking::new(TAIL, unpacker))))
 }

@@ -14,9 +14,6 @@ use crate::storage::files;
 use crate::storage::jsonl::{self, Lines};
 use crate::ucf::{Author, Block, Compaction, File, Note, Notes, Part, Raw, Session, Step, Transcript};
 
-/// Subagents nest two or three deep. The bound keeps a damaged log from exhausting the stack.
-const MOST_DEPTH: usize = 32;
-
 /// Reads one session and its children.
 #[derive(Clone, Copy)]
 pub struct Reader<'a> {
@@ -85,7 +82,7 @@ impl<'a> Reader<'a> {
     }
 
     fn deeper(self) -> Option<Self> {
-        (self.depth < MOST_DEPTH).then_some(Self { depth: self.depth + 1, ..self })
+        (self.depth < Session::DEEPEST).then_some(Self { depth: self.depth + 1, ..self })
     }
 
     fn tree(self, path: &Path, notes: &mut Notes) -> Result<(Head, Vec<Node>)> {

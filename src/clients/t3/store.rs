@@ -23,7 +23,6 @@ const FIRST_GENERATION: &str = "state.sqlite";
 const SECOND_GENERATION: &str = "statev2.sqlite";
 /// The title of a thread that has not been given one.
 const UNTITLED: &str = "New thread";
-const DEEPEST_SUBAGENT: usize = 32;
 
 pub struct AppStore {
     pub app: App,
@@ -178,7 +177,7 @@ impl AppStore {
         above.insert(id);
         let own_children = catalog.children.get(id).filter(|_| children.is_empty());
         for child in own_children.into_iter().flatten() {
-            let is_sound = !above.contains(&**child) && above.len() < DEEPEST_SUBAGENT;
+            let is_sound = !above.contains(&**child) && above.len() < Session::DEEPEST;
             match is_sound.then(|| self.read_thread(child, above, notes)) {
                 Some(Ok(session)) if session.messages.is_empty() => {}
                 Some(Ok(session)) => {

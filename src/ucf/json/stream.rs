@@ -2,6 +2,9 @@
 
 use std::io::{self, BufRead, BufReader, Read};
 
+/// A document is held in memory while it is read.
+const LARGEST: u64 = 4 << 30;
+
 /// The documents in a stream, each in any layout and starting on a line of its own. A damaged one costs no other.
 pub struct Documents<R> {
     reader: BufReader<R>,
@@ -19,7 +22,11 @@ impl<R: Read> Documents<R> {
         let mut text = std::mem::take(&mut self.ahead);
         loop {
             let start = text.len();
-            if self.reader.read_until(b'\n', &mut text)? == 0 {
+            let Some(room) = LARGEST.checked_sub(start as u64) else {
+                let reason = format!("a document is over {} GB", LARGEST >> 30);
+                return Err(io::Error::new(io::ErrorKind::FileTooLarge, reason));
+            };
+            if self.reader.by_ref().take(room + 1).read_until(b'\n', &mut text)? == 0 {
                 break;
             }
             // Inside a document, only these can come before an object.

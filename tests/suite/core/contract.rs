@@ -8,8 +8,8 @@ use chatport::port::{CwdRule, Options, Original, Status};
 use chatport::ucf::{Message, Note, Notes, Session};
 
 use super::generate::{conversation, samples};
-use super::home::Home;
 use super::meaning::{difference, meaning, prose};
+use crate::home::Home;
 
 /// What the client's writer is handed. The passes have tests of their own, and note all that they change.
 fn handed_to(client: &'static Client, home: &Home, session: &Session) -> Session {

@@ -4,7 +4,6 @@ mod contract;
 mod fitting;
 mod generate;
 mod history;
-mod home;
 mod json;
 mod legal;
 mod meaning;

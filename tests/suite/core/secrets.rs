@@ -7,8 +7,8 @@ use chatport::port::{self, Options, Output, Target};
 use chatport::ucf::{Action, Block, Call, Diff, File, Input, Kind, Message, Note, Param, Session, ToolResult};
 
 use super::generate::call_of;
-use super::home::Home;
 use super::{answer, compaction, prompt, session, step};
+use crate::home::Home;
 
 const MARKER: &str = "[secret removed by chatport: read the value again from its source]";
 

@@ -4,12 +4,13 @@ use std::path::Path;
 
 use serde::Deserialize;
 
-use super::loose::{Field, Objects};
+use super::objects::Objects;
 use super::records::{Checkpoint, Piece, Reason, Row, RowKind, ToolCall};
 use super::{Log, Turns};
 use crate::Result;
 use crate::clients::grok::tools::{TOOLS, WEB_SEARCH};
 use crate::clients::grok::{MARKERS, frames};
+use crate::storage::field::Field;
 use crate::storage::files;
 use crate::storage::jsonl::{self, Lines};
 use crate::ucf::dialect::{Markers, Voice};
@@ -58,7 +59,7 @@ impl Chat {
             RowKind::BackendToolCall => self.leading.extend(row.backend_call.iter().map(backend_call)),
             RowKind::Assistant => self.assistant(row, notes),
             RowKind::ToolResult => {
-                self.transcript.result(&row.tool_call_id.name().unwrap_or_default(), result(row), notes);
+                self.transcript.result(&row.tool_call_id.string().unwrap_or_default(), result(row), notes);
             }
             RowKind::WebSearchCall | RowKind::Unknown => return notes.add(Note::UnknownRecord),
         }
@@ -108,7 +109,7 @@ impl Chat {
         let mut blocks = std::mem::take(&mut self.leading);
         for item in row.raw_output.iter() {
             let is_item =
-                |block: &Block| matches!(block, Block::Call(call) if item.id.name().as_ref() == Some(&call.id));
+                |block: &Block| matches!(block, Block::Call(call) if item.id.string().as_ref() == Some(&call.id));
             match item.kind() {
                 RowKind::Reasoning => blocks.extend(reasoning(item, notes)),
                 RowKind::WebSearchCall if !blocks.iter().any(is_item) => blocks.push(backend_call(item)),
@@ -124,7 +125,7 @@ impl Chat {
         blocks.extend(Some(text(row.content)).filter(|text| !text.is_empty()).map(Block::Text));
         blocks.extend(row.tool_calls.iter().map(call));
         if !blocks.is_empty() {
-            self.transcript.step(Step { model: row.model_id.name(), blocks, ..Step::default() });
+            self.transcript.step(Step { model: row.model_id.string(), blocks, ..Step::default() });
         }
     }
 
@@ -198,7 +199,7 @@ fn reasoning(row: &Row, notes: &mut Notes) -> Option<Block> {
 fn call(call: &ToolCall) -> Block {
     let ToolCall { name, arguments, .. } = call.function.first().unwrap_or(call);
     let args = arguments.text().map(|text| Json::from_arguments(&text)).or_else(|| arguments.parse());
-    TOOLS.call(call.id.name().unwrap_or_default(), name.name().unwrap_or_default(), args.unwrap_or_default()).into()
+    TOOLS.call(call.id.string().unwrap_or_default(), name.string().unwrap_or_default(), args.unwrap_or_default()).into()
 }
 
 /// A call that the server ran. No row answers it, so its result is what the item itself records.
@@ -215,8 +216,8 @@ fn backend_call(item: &Row) -> Block {
     let inputs: Vec<_> = inputs.into_iter().filter_map(|(key, value)| Some((key, value.text()?))).collect();
     let sources: Vec<_> = search.sources.iter().filter_map(|source| source.url.text()).collect();
     let output = item.outputs.0.map_or_else(|| Text::join(&sources, "\n").into_owned(), |raw| raw.get().into());
-    let name = item.tool_type.name().unwrap_or_else(|| WEB_SEARCH.into());
-    let call = TOOLS.call(item.id.name().unwrap_or_default(), name, Json::object(&inputs));
+    let name = item.tool_type.string().unwrap_or_else(|| WEB_SEARCH.into());
+    let call = TOOLS.call(item.id.string().unwrap_or_default(), name, Json::object(&inputs));
     Call { result: Some(ToolResult::new(None, output, false)), ..call }.into()
 }
 

@@ -1,8 +1,8 @@
 //! Reads a session from whichever of its summary and its two logs exist.
 
 mod chat;
-mod loose;
 mod merge;
+mod objects;
 mod output;
 mod records;
 mod updates;
@@ -88,19 +88,19 @@ impl Header {
         let summary = Summary {
             title: [file.generated_title, file.session_summary]
                 .into_iter()
-                .find_map(|text| title::one_line(&text.name()?)),
-            cwd: file.info.get(|info| info.cwd).name(),
-            model: file.current_model_id.name(),
+                .find_map(|text| title::one_line(&text.string()?)),
+            cwd: file.info.get(|info| info.cwd).string(),
+            model: file.current_model_id.string(),
             created_at: file.created_at.noted(notes),
             updated_at: file.last_active_at.noted(notes).or_else(|| file.updated_at.noted(notes)),
         };
         Ok(Some(Self {
-            id: file.info.get(|info| info.id).name(),
+            id: file.info.get(|info| info.id).string(),
             summary,
             is_unlisted: file.hidden.is_true()
-                || file.session_kind.name().is_some_and(|kind| kind.starts_with("subagent")),
+                || file.session_kind.string().is_some_and(|kind| kind.starts_with("subagent")),
             is_native: file.grok_home.0.is_some(),
-            branch: file.head_branch.name(),
+            branch: file.head_branch.string(),
         }))
     }
 }
@@ -230,8 +230,7 @@ impl<'a> Family<'a> {
 
     /// A child lies beside its parent, unless it worked in another folder.
     fn child(&mut self, parent: &Path, id: &str, depth: usize, notes: &mut Notes) -> Option<Session> {
-        const DEEPEST: usize = 32;
-        if depth > DEEPEST || !files::is_plain_name(id) {
+        if depth > Session::DEEPEST || !files::is_plain_name(id) {
             return None;
         }
         let beside = Some(parent.with_file_name(id)).filter(|path| path.is_dir());
@@ -248,8 +247,8 @@ fn recorded_spawns(session: &Path) -> Result<Vec<Spawn>> {
     let spawns = folders.into_iter().map(|folder| {
         let bytes = files::read_within(session, &folder.path.join("meta.json")).unwrap_or_default();
         let meta: Update = serde_json::from_slice(&bytes).unwrap_or_default();
-        let id = meta.child_session_id.name().unwrap_or(folder.name);
-        Spawn { id, description: meta.description.name(), call: None, position: 0 }
+        let id = meta.child_session_id.string().unwrap_or(folder.name);
+        Spawn { id, description: meta.description.string(), call: None, position: 0 }
     });
     Ok(spawns.collect())
 }

@@ -2,9 +2,9 @@
 
 use serde::Deserialize;
 
-use super::loose::Field;
 use super::records::{Output, Piece, Status, Update};
 use crate::clients::grok::frames;
+use crate::storage::field::Field;
 use crate::ucf::{Diff, Raw, Text, Timestamp, ToolResult};
 
 pub fn result(update: &Update, status: Status, line: &str, time: Option<Timestamp>) -> ToolResult {
@@ -29,7 +29,7 @@ pub fn result(update: &Update, status: Status, line: &str, time: Option<Timestam
 
 /// A command that the user ran, in the words in which the chat reports it.
 pub fn user_command(update: &Update) -> Text {
-    let command = update.raw_output.get(|output| output.command).name().unwrap_or_default();
+    let command = update.raw_output.get(|output| output.command).string().unwrap_or_default();
     let code = update.raw_output.get(|output| output.exit_code).parse::<i64>().unwrap_or_default();
     let output = update.raw_output.first().and_then(for_model).unwrap_or_default();
     output.wrapped(
@@ -84,7 +84,7 @@ fn diff(piece: &Piece) -> Option<Diff> {
     let replacements: Vec<Replacement> = piece.meta.get(|meta| meta.details).parse()?;
     // Grok's context for one replacement may overlap another's.
     let [replacement] = &replacements[..] else { return None };
-    Some(Diff { path: piece.path.name()?, unified: replacement.hunk()?.into() })
+    Some(Diff { path: piece.path.string()?, unified: replacement.hunk()?.into() })
 }
 
 impl Replacement {

@@ -2,7 +2,8 @@
 
 use serde::Deserialize;
 
-use super::loose::{Field, Objects};
+use super::objects::Objects;
+use crate::storage::field::Field;
 use crate::ucf::{File, Part, Raw, Stamp};
 
 /// `summary.json`.
@@ -54,10 +55,10 @@ pub struct Piece<'a> {
 impl Piece<'_> {
     pub fn file(&self) -> Option<File> {
         if let Some(resource) = self.resource.first() {
-            return Some(File { name: resource.uri.name(), content: resource.text.text(), ..File::default() });
+            return Some(File { name: resource.uri.string(), content: resource.text.text(), ..File::default() });
         }
         if let Some(data) = self.data.text() {
-            return Some(File { media_type: self.mime_type.name(), data: Some(data), ..File::default() });
+            return Some(File { media_type: self.mime_type.string(), data: Some(data), ..File::default() });
         }
         let url = [self.url, self.image_url.get(|image| image.url), self.uri].into_iter().find_map(Field::text)?;
         Some(File::from_url(&url))

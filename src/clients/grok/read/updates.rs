@@ -92,9 +92,9 @@ impl Updates {
             UpdateKind::RewindMarker => {
                 update.target_prompt_index.parse().into_iter().for_each(|n| self.rewind(n, notes))
             }
-            UpdateKind::SubagentSpawned => self.log.spawns.extend(update.child_session_id.name().map(|id| Spawn {
+            UpdateKind::SubagentSpawned => self.log.spawns.extend(update.child_session_id.string().map(|id| Spawn {
                 id,
-                description: update.description.name(),
+                description: update.description.string(),
                 call: update.call_id.parse(),
                 position: self.transcript.messages().len(),
             })),
@@ -124,7 +124,7 @@ impl Updates {
         if !continues {
             self.end_input();
             index.into_iter().for_each(|index| self.rewind(index, notes));
-            self.model = update.meta.get(|meta| meta.model_id).name();
+            self.model = update.meta.get(|meta| meta.model_id).string();
         }
         let author = author.unwrap_or_default();
         let (_, input) = self.input.get_or_insert_with(|| (index, Input { author, time, parts: Vec::new() }));
@@ -145,7 +145,7 @@ impl Updates {
             _ => !open.answered,
         });
         let position = open.map(|open| open.position).unwrap_or_else(|| {
-            let model = update.meta.get(|meta| meta.model_id).name().or_else(|| self.model.clone());
+            let model = update.meta.get(|meta| meta.model_id).string().or_else(|| self.model.clone());
             let position = self.transcript.step(Step { time, model, ..Step::default() });
             self.response = Some(Response { position, stream, answered: false });
             self.steps.push(position);
@@ -155,8 +155,8 @@ impl Updates {
     }
 
     fn call(&mut self, update: &Update, time: Option<Timestamp>, stream: Option<i64>) {
-        let Some(id) = update.call_id.name().filter(|id| !id.starts_with(USER_CALL)) else { return };
-        let name = update.meta.get(|meta| meta.tool.get(|tool| tool.name)).name().or_else(|| update.title.name());
+        let Some(id) = update.call_id.string().filter(|id| !id.starts_with(USER_CALL)) else { return };
+        let name = update.meta.get(|meta| meta.tool.get(|tool| tool.name)).string().or_else(|| update.title.string());
         let call =
             TOOLS.call(&id, name.unwrap_or_default(), update.raw_input.0.map(Json::from_raw).unwrap_or_default());
         self.calls.insert(id);
@@ -164,7 +164,7 @@ impl Updates {
     }
 
     fn result(&mut self, update: &Update, line: &str, time: Option<Timestamp>, notes: &mut Notes) {
-        let (Some(status), Some(id)) = (update.status.parse::<Status>(), update.call_id.name()) else { return };
+        let (Some(status), Some(id)) = (update.status.parse::<Status>(), update.call_id.string()) else { return };
         if id.starts_with(USER_CALL) {
             self.transcript.input(Input::new(Author::Harness, time, output::user_command(update)));
             return self.response = None;
@@ -201,7 +201,7 @@ impl Updates {
         let is_checkpoint = update.kind == UpdateKind::CompactionCheckpoint;
         if !std::mem::replace(&mut self.compacting, is_checkpoint) || is_checkpoint {
             let position = self.transcript.compaction(Compaction { time, ..Compaction::default() });
-            self.log.checkpoints.extend(update.checkpoint_file.name().map(|file| (position, file)));
+            self.log.checkpoints.extend(update.checkpoint_file.string().map(|file| (position, file)));
             self.response = None;
         }
     }

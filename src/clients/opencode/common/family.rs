@@ -6,9 +6,6 @@ use super::records::{Header, Record};
 use crate::Result;
 use crate::ucf::{Note, Notes, Session};
 
-/// Deeper than any client nests subagents, and shallow enough for any stack.
-const MOST_DEPTH: usize = 32;
-
 /// One session as its store holds it.
 pub struct Stored {
     pub header: Header,
@@ -44,7 +41,7 @@ fn adopt(member: Member, depth: usize, seen: &mut FxHashSet<String>, load: &mut 
         if call.is_none() && undone.contains(id) || !seen.insert(id.clone()) {
             continue;
         }
-        match (depth < MOST_DEPTH).then(|| load(id, notes)) {
+        match (depth < Session::DEEPEST).then(|| load(id, notes)) {
             Some(Ok(Some(child))) => {
                 let child = adopt(child, depth + 1, seen, load, notes);
                 session.children.push(Session { parent_call: call.cloned(), ..child });

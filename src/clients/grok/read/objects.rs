@@ -1,4 +1,4 @@
-//! Fields whose shape differs between tools and releases. One of an unexpected shape counts as absent.
+//! Members that are one object or a list, by tool and release. Any other shape counts as absent.
 
 use std::fmt;
 use std::marker::PhantomData;
@@ -6,32 +6,7 @@ use std::marker::PhantomData;
 use serde::de::value::MapAccessDeserializer;
 use serde::de::{self, Deserialize, Deserializer};
 
-use crate::storage::jsonl;
-use crate::ucf::{Raw, Text};
-
-/// A value that is parsed only when asked for.
-#[derive(Clone, Copy, Default, serde::Deserialize)]
-#[serde(transparent)]
-pub struct Field<'a>(#[serde(borrow)] pub Option<&'a Raw>);
-
-impl<'a> Field<'a> {
-    pub fn text(self) -> Option<Text> {
-        Text::from_raw(self.0?)
-    }
-
-    /// The string, unless it is empty.
-    pub fn name(self) -> Option<String> {
-        self.parse().filter(|name: &String| !name.is_empty())
-    }
-
-    pub fn parse<T: Deserialize<'a>>(self) -> Option<T> {
-        jsonl::parse(self.0?)
-    }
-
-    pub fn is_true(self) -> bool {
-        self.parse() == Some(true)
-    }
-}
+use crate::storage::field::Field;
 
 /// One object or a list of them, read in the same pass as their record.
 pub struct Objects<T>(pub Vec<T>);
