@@ -35,6 +35,11 @@ impl Environment {
         self.variable(name).map(|value| self.resolve(Path::new(value)))
     }
 
+    /// The folder that a variable names, else `default` in the home folder.
+    pub fn folder(&self, variable: &str, default: &str) -> PathBuf {
+        self.path(variable).unwrap_or_else(|| self.home.join(default))
+    }
+
     /// A path as typed, made absolute: `~` expanded, `.` and trailing slashes gone.
     pub fn resolve(&self, typed: &Path) -> PathBuf {
         let path = typed.strip_prefix("~").map_or_else(|_| self.cwd.join(typed), |rest| self.home.join(rest));

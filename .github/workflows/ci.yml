@@ -21,7 +21,7 @@ jobs:
       - run: rustup update stable
       - run: cargo fmt --check
       - run: cargo clippy --locked --all-targets -- -D warnings
-      - run: cargo test --locked
+      - run: cargo test --locked -- --include-ignored
 
   binaries:
     if: startsWith(github.ref, 'refs/tags/v')

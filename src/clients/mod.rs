@@ -12,7 +12,7 @@ mod store;
 mod t3;
 mod writer;
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 pub use store::{Binding, Entry, Store, Summary};
 pub use writer::{Agent, Card, DshFormat, Resume, WriteOptions, Writer, derived_id};
@@ -50,6 +50,8 @@ pub struct Client {
     pub markers: &'static Markers,
     /// Its tools.
     pub tools: &'static Toolbox,
+    /// Its folder of settings, where its own variables say.
+    pub home: fn(&Environment) -> PathBuf,
     /// Its store: at the given path, else where its own variables say. This reads nothing that can fail.
     pub open: fn(&Environment, Option<&Path>) -> Box<dyn Store>,
 }

@@ -34,7 +34,7 @@ pub fn discover(
         paths.retain(|path| planned.contains(path) || is_present(path));
         paths
     };
-    let home = (habits.home)(environment);
+    let home = habits.home(environment);
     let user = habits.user.iter().flat_map(|slot| winners(slot, &[&home], &matches));
     let mut found: Vec<Found> = user.map(|(_, path)| Found { path, folder: None }).collect();
     let Some(root) = &project.root else { return Ok(found) };

@@ -109,7 +109,7 @@ impl Router<'_> {
         let (project, target) = (self.project, self.target);
         let is_private = piece.folder.is_some() && !piece.is_shared;
         let own = match (&piece.folder, target.private_file) {
-            (None, _) => (target.home)(project.environment).join(target.user_file),
+            (None, _) => target.home(project.environment).join(target.user_file),
             (Some(folder), Some(name)) if is_private => folder.join(name),
             (Some(folder), _) => folder.join(target.shared_file),
         };

@@ -3,8 +3,7 @@
 use std::path::PathBuf;
 
 use crate::Environment;
-use crate::clients::Client;
-use crate::storage::files;
+use crate::clients::{self, Client};
 
 /// Rival sets of files, of which only the first that has a file is loaded. `x/*` is the Markdown files in a folder,
 /// and `x/**` those below it too.
@@ -15,9 +14,7 @@ pub const PRIVATE_NAMES: [&str; 3] = ["CLAUDE.local.md", "AGENTS.local.md", "AGE
 
 pub struct Habits {
     pub client: &'static str,
-    /// Its folder of settings.
-    pub home: fn(&Environment) -> PathBuf,
-    /// In `home`, or under `~/`.
+    /// In its folder of settings, or under `~/`.
     pub user: &'static [Slot],
     /// In each folder from the repository's root down to the working folder.
     pub project: &'static [Slot],
@@ -45,7 +42,6 @@ pub struct Habits {
 
 const USUAL: Habits = Habits {
     client: "",
-    home: |environment| environment.home.clone(),
     user: &[&[&["AGENTS.md"]]],
     project: &[&[&["AGENTS.md"]]],
     looks_above: false,
@@ -66,7 +62,6 @@ const PI: &[Slot] = &[&[&["AGENTS.override.md"], &["AGENTS.md"], &["CLAUDE.md"]]
 static TABLE: &[Habits] = &[
     Habits {
         client: "codex",
-        home: |environment| folder(environment, "CODEX_HOME", ".codex"),
         user: CODEX,
         project: CODEX,
         private_file: Some("AGENTS.override.md"),
@@ -75,7 +70,6 @@ static TABLE: &[Habits] = &[
     },
     Habits {
         client: "claudecode",
-        home: |environment| folder(environment, "CLAUDE_CONFIG_DIR", ".claude"),
         user: &[&[&["CLAUDE.md", "rules/**"]]],
         project: &[
             &[&["CLAUDE.md", ".claude/CLAUDE.md", "CLAUDE.local.md"], &["AGENTS.md", ".claude/AGENTS.md"]],
@@ -91,7 +85,6 @@ static TABLE: &[Habits] = &[
     },
     Habits {
         client: "opencode",
-        home: |environment| folder(environment, "XDG_CONFIG_HOME", ".config").join("opencode"),
         user: &[&[&["AGENTS.md"], &["~/.claude/CLAUDE.md"]]],
         project: &[&[&["AGENTS.md"], &["CLAUDE.md"], &["CONTEXT.md"]]],
         hides_across_folders: true,
@@ -100,7 +93,6 @@ static TABLE: &[Habits] = &[
     },
     Habits {
         client: "grok",
-        home: |environment| folder(environment, "GROK_HOME", ".grok"),
         user: &[&[&["AGENTS.md", "rules/*", "~/.claude/CLAUDE.md", "~/.claude/AGENTS.md", "~/.claude/rules/*"]]],
         project: &[
             &[&["AGENTS.md", "CLAUDE.md", "CLAUDE.local.md", ".claude/CLAUDE.md", ".claude/CLAUDE.local.md"]],
@@ -114,13 +106,11 @@ static TABLE: &[Habits] = &[
     },
     Habits {
         client: "zcode",
-        home: |environment| environment.home.join(".zcode"),
         caveat: Some("zcode's instruction files are known from public reports only, and are untested"),
         ..USUAL
     },
     Habits {
         client: "omp",
-        home: omp_home,
         user: &[&[&["AGENTS.md"], &["~/.agents/AGENTS.md"]], &[&["RULES.md"]]],
         project: &[
             &[&[".omp/AGENTS.md"], &[".claude/CLAUDE.md"], &[".agents/AGENTS.md"], &["AGENTS.md"], &["CLAUDE.md"]],
@@ -132,7 +122,6 @@ static TABLE: &[Habits] = &[
     },
     Habits {
         client: "pi",
-        home: |environment| folder(environment, "PI_CODING_AGENT_DIR", ".pi/agent"),
         user: PI,
         project: PI,
         looks_above: true,
@@ -141,7 +130,6 @@ static TABLE: &[Habits] = &[
     },
     Habits {
         client: "dsh",
-        home: |environment| folder(environment, "DSH_HOME", ".dsh"),
         user: &[&[&["AGENTS.md", "~/.agents/AGENTS.md"]]],
         project: &[&[&["AGENTS.md", "CLAUDE.md", "AGENTS.local.md", "CLAUDE.local.md"]]],
         private_file: Some("AGENTS.local.md"),
@@ -154,15 +142,9 @@ pub fn habits(client: &Client) -> Option<&'static Habits> {
     TABLE.iter().find(|habits| habits.client == client.name)
 }
 
-fn folder(environment: &Environment, variable: &str, default: &str) -> PathBuf {
-    environment.path(variable).unwrap_or_else(|| environment.home.join(default))
-}
-
-fn omp_home(environment: &Environment) -> PathBuf {
-    let root = environment.home.join(environment.variable("PI_CONFIG_DIR").unwrap_or(".omp"));
-    let profile = environment.variable("OMP_PROFILE").or(environment.variable("PI_PROFILE")).map(str::trim);
-    match profile.filter(|name| *name != "default" && files::is_plain_name(name)) {
-        Some(name) => root.join("profiles").join(name).join("agent"),
-        None => environment.path("PI_CODING_AGENT_DIR").unwrap_or_else(|| root.join("agent")),
+impl Habits {
+    /// Its client's folder of settings.
+    pub fn home(&self, environment: &Environment) -> PathBuf {
+        clients::named(self.client).map_or_else(PathBuf::new, |client| (client.home)(environment))
     }
 }

@@ -141,6 +141,7 @@ fn imports_are_bounded_and_cycles_end() {
 }
 
 #[test]
+#[ignore = "needs git"]
 fn private_text_never_reaches_a_file_that_git_would_share() {
     for target in ["codex", "opencode", "grok", "omp", "pi", "dsh"] {
         let sandbox = with(&[
@@ -165,6 +166,7 @@ fn private_text_never_reaches_a_file_that_git_would_share() {
 }
 
 #[test]
+#[ignore = "needs git"]
 fn a_private_name_that_git_would_still_share_gets_no_private_text() {
     for (ignore, add) in [("", "AGENTS.override.md"), ("!AGENTS.override.md\n", ".gitignore")] {
         let sandbox = with(&[
@@ -198,6 +200,7 @@ fn a_new_file_costs_the_target_nothing_that_it_had() {
 }
 
 #[test]
+#[ignore = "needs git"]
 fn each_folder_keeps_its_own_instructions() {
     let sandbox = with(&[THREE_SCOPES[0], THREE_SCOPES[1], ("shop/web/CLAUDE.md", "Use React.\n")]);
     git(&sandbox, &["init", "--quiet"]);
@@ -235,6 +238,7 @@ fn links_and_modes_are_kept_and_no_link_leads_a_write_out_of_the_project() {
 
 #[cfg(unix)]
 #[test]
+#[ignore = "needs git"]
 fn a_link_out_of_the_project_is_private_and_is_not_followed_if_it_came_with_the_repository() {
     let sandbox = with(&[("notes.md", "Mine.\n")]);
     std::os::unix::fs::symlink("../notes.md", sandbox.project.join("CLAUDE.md")).unwrap();

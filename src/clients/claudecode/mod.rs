@@ -32,6 +32,7 @@ pub static CLIENT: Client = Client {
     guarded: true,
     markers: &voices::MARKERS,
     tools: &tools::TOOLS,
+    home: settings::home,
     open,
 };
 

@@ -9,7 +9,7 @@ use crate::storage::files;
 
 /// The client's own folder, which is in the same place on every system.
 pub fn home(env: &Environment) -> PathBuf {
-    env.path("CLAUDE_CONFIG_DIR").unwrap_or_else(|| env.home.join(".claude"))
+    env.folder("CLAUDE_CONFIG_DIR", ".claude")
 }
 
 /// The name of a project's folder in the store. It is lossy, so a reader takes the cwd from the records.

@@ -96,8 +96,8 @@ impl Config {
     }
 }
 
-fn own_folder(env: &Environment) -> PathBuf {
-    env.path("CODEX_HOME").unwrap_or_else(|| env.home.join(".codex"))
+pub fn own_folder(env: &Environment) -> PathBuf {
+    env.folder("CODEX_HOME", ".codex")
 }
 
 /// The `<stem>_<N>.sqlite` with the highest number.

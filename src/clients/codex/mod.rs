@@ -30,6 +30,7 @@ pub static CLIENT: Client = Client {
     guarded: false,
     markers: &speech::MARKERS,
     tools: &tools::TOOLS,
+    home: home::own_folder,
     open: |env, path| Box::new(store::Rollouts::new(Home::locate(env, path))),
 };
 

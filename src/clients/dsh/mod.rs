@@ -29,5 +29,6 @@ pub static CLIENT: Client = Client {
     // Every message names its source.
     markers: &Markers::NONE,
     tools: &tools::TOOLS,
+    home: |environment| environment.folder("DSH_HOME", ".dsh"),
     open: |environment, path| Box::new(store::DshStore::open(environment, path)),
 };

@@ -34,7 +34,7 @@ pub struct DshStore {
 
 impl DshStore {
     pub fn open(environment: &Environment, path: Option<&Path>) -> Self {
-        let own = environment.path("DSH_HOME").unwrap_or_else(|| environment.home.join(".dsh"));
+        let own = (super::CLIENT.home)(environment);
         let path = path.unwrap_or(&own);
         let (root, home) = if path != own && is_sessions_folder(path) {
             let is_home =

@@ -20,6 +20,7 @@ pub static CLIENT: Client = Client {
     guarded: false,
     markers: &MARKERS,
     tools: &tools::TOOLS,
+    home: |environment| environment.folder("GROK_HOME", ".grok"),
     open: |environment, path| Box::new(store::Sessions::open(environment, path)),
 };
 

@@ -23,7 +23,7 @@ pub struct Sessions {
 
 impl Sessions {
     pub fn open(environment: &Environment, path: Option<&Path>) -> Self {
-        let own_home = environment.path("GROK_HOME").unwrap_or_else(|| environment.home.join(".grok"));
+        let own_home = (super::CLIENT.home)(environment);
         let has_settings = |folder: &&Path| folder.join("config.toml").is_file();
         let root = match path {
             None => own_home.join("sessions"),

@@ -28,6 +28,7 @@ pub static OPENCODE: Client = Client {
     guarded: true,
     markers: &MARKERS,
     tools: &tools::TOOLS,
+    home: |environment| environment.folder("XDG_CONFIG_HOME", ".config").join("opencode"),
     open: |environment, path| Box::new(store::OpenCode::new(environment, path)),
 };
 

@@ -46,7 +46,7 @@ impl<'a> Settings<'a> {
     /// `project` holds the folders from the checkout's root down to the session's own.
     pub fn new(environment: &'a Environment, project: &[&Path]) -> Self {
         let in_folder = |folder: PathBuf| NAMES.map(|name| folder.join(name));
-        let global = folder(environment, "XDG_CONFIG_HOME", ".config");
+        let global = (super::OPENCODE.home)(environment);
         let hidden = project.iter().copied().chain([&*environment.home]).map(|folder| folder.join(".opencode"));
         let paths = [global.join("config.json")]
             .into_iter()

@@ -94,7 +94,7 @@ impl OpenCode {
 
 /// OpenCode uses the XDG folders on every system.
 pub fn folder(environment: &Environment, variable: &str, default: &str) -> PathBuf {
-    environment.path(variable).unwrap_or_else(|| environment.home.join(default)).join("opencode")
+    environment.folder(variable, default).join("opencode")
 }
 
 /// The database of released builds, else the one that a build of another channel wrote last.

@@ -26,6 +26,7 @@ pub static OMP: Client = Client {
     guarded: false,
     markers: &Markers::NONE,
     tools: &tools::OMP,
+    home: |environment| paths::Layout::of_user(Flavor::Omp, environment).agent,
     open: |environment, path| Box::new(store::Sessions::open(Flavor::Omp, environment, path)),
 };
 
@@ -35,6 +36,7 @@ pub static PI: Client = Client {
     label: "pi",
     tested: "1.11.0",
     tools: &tools::PI,
+    home: |environment| paths::Layout::of_user(Flavor::Pi, environment).agent,
     open: |environment, path| Box::new(store::Sessions::open(Flavor::Pi, environment, path)),
     ..OMP
 };

@@ -31,6 +31,7 @@ pub static T3: Client = Client {
     guarded: true,
     markers: &Markers::NONE,
     tools: &tools::TOOLS,
+    home: |environment| environment.folder("T3CODE_HOME", ".t3"),
     open: |environment, path| Box::new(AppStore::open(App::T3, environment, path)),
 };
 
@@ -42,6 +43,7 @@ pub static SYNARA: Client = Client {
     guarded: true,
     markers: &Markers::NONE,
     tools: &tools::TOOLS,
+    home: |environment| environment.folder("SYNARA_HOME", ".synara"),
     open: |environment, path| Box::new(AppStore::open(App::Synara, environment, path)),
 };
 

@@ -49,11 +49,7 @@ fn locate(path: &Path) -> PathBuf {
 
 impl AppStore {
     pub fn open(app: App, environment: &Environment, path: Option<&Path>) -> Self {
-        let (variable, default) = match app {
-            App::T3 => ("T3CODE_HOME", ".t3"),
-            App::Synara => ("SYNARA_HOME", ".synara"),
-        };
-        let home = environment.path(variable).unwrap_or_else(|| environment.home.join(default));
+        let home = (app.client().home)(environment);
         let database = locate(path.unwrap_or(&home.join("userdata")));
         let folder = database.parent().unwrap_or(&home).to_owned();
         Self {

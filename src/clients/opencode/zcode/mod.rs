@@ -19,6 +19,7 @@ pub static ZCODE: Client = Client {
     guarded: true,
     markers: &MARKERS,
     tools: &tools::TOOLS,
+    home: |environment| environment.home.join(".zcode"),
     open: |environment, path| Box::new(store::Zcode::new(environment, path)),
 };
 

@@ -37,7 +37,7 @@ impl Zcode {
         let (home, desktop, database, snapshots);
         match path {
             None => {
-                home = environment.home.join(".zcode");
+                home = (super::ZCODE.home)(environment);
                 desktop = environment.path("ZCODE_DATA_BASE_DIR").unwrap_or(environment.home.clone()).join(".zcode/v2");
                 (database, snapshots) = (live_database(environment), desktop.join("sessions"));
             }
@@ -124,7 +124,7 @@ fn live_database(environment: &Environment) -> PathBuf {
     struct Storage {
         session_db_path: PathBuf,
     }
-    let home = environment.home.join(".zcode");
+    let home = (super::ZCODE.home)(environment);
     let configured = || {
         let config: Config = serde_json::from_str(&files::read_text(&home.join("cli/config.json")).ok()?).ok()?;
         Some(environment.resolve(&config.storage.session_db_path))
