@@ -3,6 +3,7 @@
 
 corpus.py HOME many N   N sessions for each client
 corpus.py HOME big MB   one session of that size for each client
+corpus.py HOME tiny MB  the same, with every text cut to a few words
 Prints, as JSON, the id of one session for each client.
 """
 import json
@@ -22,7 +23,8 @@ WORDS = ("the a cart total tax price order test fails because value returns shou
 class Author:
     """Seeded ids, times, prose and code."""
 
-    def __init__(self) -> None:
+    def __init__(self, longest: int) -> None:
+        self.longest = longest
         self.random = random.Random(1)
         self.time = datetime(2026, 3, 1, tzinfo=UTC)
         pick = self.random.choice
@@ -34,7 +36,7 @@ class Author:
         }
 
     def text(self, kind: str, median: int, spread: float = 1.0) -> str:
-        size = min(int(median * self.random.lognormvariate(0, spread)) + 20, 40_000)
+        size = min(int(median * self.random.lognormvariate(0, spread)) + 20, self.longest)
         start = self.random.randrange(len(self.pool[kind]) - size)
         return self.pool[kind][start:start + size]
 
@@ -157,15 +159,15 @@ def write(home: Path, author: Author, client: str, number: int, size: int) -> st
 
 
 def fill(home: Path, kind: str, amount: int) -> dict[str, str]:
-    author, ids = Author(), {}
+    author, ids = Author(24 if kind == "tiny" else 40_000), {}
     for client, (_, _, median) in CLIENTS.items():
-        sizes = [amount * 1_000_000] if kind == "big" else [int(median * author.random.lognormvariate(0, 1)) for _ in range(amount - 1)] + [600_000]
+        sizes = [amount * 1_000_000] if kind != "many" else [int(median * author.random.lognormvariate(0, 1)) for _ in range(amount - 1)] + [600_000]
         for number, size in enumerate(sizes):
             ids[client] = write(home, author, client, number, size)
     return ids
 
 
 if __name__ == "__main__":
-    if len(sys.argv) != 4 or sys.argv[2] not in ("many", "big"):
+    if len(sys.argv) != 4 or sys.argv[2] not in ("many", "big", "tiny"):
         sys.exit(__doc__)
     print(json.dumps(fill(Path(sys.argv[1]), sys.argv[2], int(sys.argv[3]))))
