@@ -55,14 +55,20 @@ def printed(_: Path, stdout: bytes) -> int:
     return len(json.loads(stdout)) if stdout.startswith(b"[") else len(stdout.strip().splitlines())
 
 
+def is_session(log: Path) -> bool:
+    """Not an index, a stub or a subagent."""
+    with log.open("rb") as lines:
+        is_child = "subagents" in log.parts or b'"source":{"subagent"' in lines.readline()
+    return log.name != "session_index.jsonl" and log.stat().st_size > 500 and not is_child
+
+
 def port_job(name: str, corpus: Path, source: str, target: str, session: str, *flags: str) -> Job:
     """Runs in a home that holds only the source's store, so that removing the output is removing all else."""
     home = Path(tempfile.mkdtemp(dir=corpus.parent))
     shutil.copytree(corpus / STORES[source], home / STORES[source], copy_function=os.link)
 
     def written(home: Path, _: bytes) -> int:
-        logs = [log for log in (home / STORES[target]).rglob("*.jsonl") if log.name != "session_index.jsonl" and "subagents" not in log.parts]
-        count = sum(log.stat().st_size > 500 for log in logs)
+        count = sum(map(is_session, (home / STORES[target]).rglob("*.jsonl")))
         for made in home.iterdir():
             if made.name != STORES[source]:
                 shutil.rmtree(made)
