@@ -21,6 +21,9 @@ pub enum Error {
     /// A file opened, but does not hold what it should.
     #[error("{}: {reason}", path.display())]
     Unreadable { path: PathBuf, reason: String },
+    /// Nothing was said in the session.
+    #[error("the session has no messages")]
+    Blank,
     /// The job cannot be done, or not safely.
     #[error("{reason}")]
     Refused { reason: String, hint: String },
@@ -53,6 +56,7 @@ impl Error {
             Self::Database { source, .. } if is_locked(source) => Some("quit the app that uses it and run this again"),
             Self::Database { .. } => Some("check that its own app can open it; `chatport doctor` tests every store"),
             Self::Unreadable { .. } => Some("check the file, and that -f names the client that wrote it"),
+            Self::Blank => Some("`chatport list` shows the others"),
             Self::Refused { hint, .. } => Some(hint),
             Self::Usage(_) => None,
         }

@@ -70,9 +70,9 @@ pub trait Store: Send + Sync {
     /// What a list shows. `None` for what the client itself does not list: children and blank sessions.
     fn summary(&self, entry: &Entry) -> Result<Option<Summary>>;
 
-    /// Whether there is a [`summary`](Self::summary), for a caller that needs nothing in it.
-    fn is_listed(&self, entry: &Entry) -> Result<bool> {
-        Ok(self.summary(entry)?.is_some())
+    /// Whether its client hides it whatever it holds, as it does a child. It may say so of a blank session too.
+    fn is_hidden(&self, entry: &Entry) -> Result<bool> {
+        Ok(self.summary(entry)?.is_none())
     }
 
     /// Something that changes whenever the session does, found without parsing it.

@@ -1,6 +1,8 @@
 //! Tool traffic that every provider accepts, in the target's own tools where they fit.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::HashMap;
+
+use rustc_hash::FxHashSet;
 
 use crate::ucf::dialect::Toolbox;
 use crate::ucf::{Call, Json, Note, Notes, Session, Text, ToolResult};
@@ -38,7 +40,7 @@ fn is_legal(word: &str, longest: usize) -> bool {
 }
 
 fn give_legal_ids(session: &mut Session, notes: &mut Notes) {
-    let mut taken: HashSet<&str> = HashSet::new();
+    let mut taken: FxHashSet<&str> = FxHashSet::default();
     let faulty: Vec<bool> =
         session.calls().map(|call| !is_legal(&call.id, LONGEST_ID) || !taken.insert(&call.id)).collect();
     // The number comes first, because some providers keep only the first nine characters.
@@ -66,7 +68,8 @@ fn keep_as_foreign(call: &mut Call, notes: &mut Notes) {
         call.name = if call.name.is_empty() { "tool".into() } else { legal.take(LONGEST_NAME).collect() };
         notes.add(Note::ToolRenamed);
     }
-    let wrapped = match has_long_key(call.args.as_str()) {
+    let is_string = call.args.as_str().starts_with('"');
+    let wrapped = match !is_string && has_long_key(call.args.as_str()) {
         true => Json::object(&[("input", call.args.as_str())]),
         false if call.args.is_object() => return,
         false => Json::object(&[("input", &call.args)]),

@@ -90,6 +90,9 @@ fn to_stream(preparation: &Preparation, walk: &Walk, batch: Batch, stream: &mut 
             return Ok(());
         }
         let (session, report) = single::read(preparation, original)?;
+        if session.is_blank() {
+            return Err(Error::Blank);
+        }
         let (stream, reports, failure) = &mut *shared.lock().unwrap_or_else(PoisonError::into_inner);
         if !preparation.options.dry_run
             && let Err(error) = files::buffered(stream, |out| json::write(out, &session, Layout::OneLine))

@@ -130,9 +130,8 @@ impl<'a> Importer<'a> {
         }
 
         let session = original.read(&mut report.notes)?;
-        if session.messages.is_empty() {
-            let empty = Error::refused("the session has no messages", "`chatport list` shows the others");
-            return if is_bulk { Ok(Some(report.because(Status::Skipped, empty.to_string()))) } else { Err(empty) };
+        if session.messages.is_empty() || is_bulk && session.is_blank() {
+            return Err(Error::Blank);
         }
         let version = Version::of(&session, self.preparation.options);
         let change = standing.copy().map_or(at_most, |copy| version.change_since(copy));

@@ -16,7 +16,7 @@ use crate::clients::Entry;
 use crate::error::At;
 use crate::storage::files;
 use crate::ucf::json::Documents;
-use crate::{Environment, Result};
+use crate::{Environment, Error, Result};
 
 /// The bytes of logs that are read at the same time, however many cores there are. One log may be larger.
 const BUDGET: u64 = 96 << 20;
@@ -108,7 +108,10 @@ impl<'a, 'run> Walk<'a, 'run> {
         let visit = |(source, entry): &(&Source, Entry)| {
             let result = (!is_in_target(source, entry)).then(|| self.stored(source, entry, &app_logs, take))?;
             // A filter cannot tell whether an unreadable session was wanted; reporting it is the safe side.
-            result.unwrap_or_else(|error| Some(self.about(source.client.name, &entry.id).failed(&error)))
+            result.unwrap_or_else(|error| {
+                let is_blank = matches!(source.store.summary(entry), Ok(None));
+                (!is_blank).then(|| self.not_taken(source.client.name, &entry.id, &error))
+            })
         };
         let mut reports = self.each(&entries, |(source, entry)| log_size(source, entry), visit);
         reports.extend(problems.iter().map(|(source, error)| self.about(source.client.name, "").failed(error)));
@@ -143,13 +146,20 @@ impl<'a, 'run> Walk<'a, 'run> {
         Report { source: source.into(), source_id: id.into(), target: self.target, ..Report::default() }
     }
 
+    fn not_taken(&self, source: &str, id: &str, error: &Error) -> Report {
+        match error {
+            Error::Blank => self.about(source, id).because(Status::Skipped, error.to_string()),
+            _ => self.about(source, id).failed(error),
+        }
+    }
+
     fn stored(&self, source: &Source, entry: &Entry, app_logs: &AppLogs, take: Take) -> Result<Option<Report>> {
         let original = Original::Stored(source, entry.clone());
         let cwd = if self.needs_summaries {
             let listing = Listing::of(source, entry)?.filter(|found| self.filter.takes_summary(&found.summary));
             let Some(listing) = listing else { return Ok(None) };
             listing.summary.cwd
-        } else if self.importer.is_some_and(|i| i.passes_over(&original)) || !source.store.is_listed(entry)? {
+        } else if self.importer.is_some_and(|i| i.passes_over(&original)) || source.store.is_hidden(entry)? {
             return Ok(None);
         } else {
             None
@@ -174,7 +184,7 @@ impl<'a, 'run> Walk<'a, 'run> {
 
     fn hand_over(&self, original: Original, cwd: Option<&str>, take: Take) -> Option<Report> {
         let (source, id) = original.identity();
-        take(original, cwd).err().map(|error| self.about(&source, &id).failed(&error))
+        take(original, cwd).err().map(|error| self.not_taken(&source, &id, &error))
     }
 }
 
@@ -190,7 +200,10 @@ fn share() -> u64 {
 
 /// The bytes in a file or a folder.
 fn size(path: &Path) -> u64 {
-    walkdir::WalkDir::new(path).into_iter().filter_map(|file| Some(file.ok()?.metadata().ok()?.len())).sum()
+    match path.metadata() {
+        Ok(file) if file.is_file() => file.len(),
+        _ => walkdir::WalkDir::new(path).into_iter().filter_map(|file| Some(file.ok()?.metadata().ok()?.len())).sum(),
+    }
 }
 
 /// A database does not tell the size of one session cheaply.

@@ -54,13 +54,14 @@ impl<'a> Field<'a> {
     }
 
     /// The first member with this quoted key, at any depth, found without parsing what surrounds it.
-    /// No string can hold the key, since the closing quote would be escaped there.
     pub fn find(self, quoted_key: &str) -> Self {
+        self.after(quoted_key).and_then(jsonl::leading).unwrap_or_default()
+    }
+
+    /// All the JSON from that member's value on. No string can hold the key, since its quotes would be escaped there.
+    pub fn after(self, quoted_key: &str) -> Option<&'a str> {
         let json = self.source();
         let mut rests = memmem::find_iter(json.as_bytes(), quoted_key).map(|at| &json[at + quoted_key.len()..]);
-        let value = rests.find_map(|rest| rest.trim_start().strip_prefix(':'));
-        value
-            .and_then(|value| Self::deserialize(&mut serde_json::Deserializer::from_str(value)).ok())
-            .unwrap_or_default()
+        rests.find_map(|rest| rest.trim_start().strip_prefix(':')).map(str::trim_start)
     }
 }

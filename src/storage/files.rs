@@ -162,7 +162,7 @@ pub fn write_atomically(
     let folder = path.parent().unwrap_or(Path::new("."));
     create_folder(folder)?;
     let mut temporary = tempfile::Builder::new().prefix(".chatport-").tempfile_in(folder).at(folder)?;
-    buffered(temporary.as_file_mut(), produce).and_then(|()| temporary.as_file().sync_all()).at(path)?;
+    super::behind::write(temporary.as_file_mut(), produce).and_then(|()| temporary.as_file().sync_all()).at(path)?;
     let persisted = match existing {
         Existing::Replace => temporary.persist(path),
         Existing::Keep => temporary.persist_noclobber(path),

@@ -99,7 +99,7 @@ impl<'a> Lines<'a> {
         if self.pending.start > 0 {
             self.buffer.copy_within(self.pending.clone(), 0);
         }
-        if self.buffer.len() < held + CHUNK {
+        if self.buffer.len() < held + CHUNK / 4 {
             self.buffer.resize(held + 2 * CHUNK, 0);
         }
         let count = match self.source.read(&mut self.buffer[held..]) {
@@ -157,6 +157,11 @@ fn salvage(line: &str) -> Vec<&Raw> {
 /// A value that was left unparsed, as a `T` if it has that shape.
 pub fn parse<'de, T: Deserialize<'de>>(raw: &'de Raw) -> Option<T> {
     serde_json::from_str(raw.get()).ok()
+}
+
+/// The value that a text starts with, if it is a `T`.
+pub fn leading<'de, T: Deserialize<'de>>(text: &'de str) -> Option<T> {
+    T::deserialize(&mut serde_json::Deserializer::from_str(text)).ok()
 }
 
 /// A field that reads as absent when it is not a `T`, so that it never costs its record. Use it with

@@ -155,6 +155,8 @@ impl Action {
     pub fn set(&mut self, param: Param, value: Value) {
         self.remove(param);
         if value != Value::Flag(false) {
+            // A long session has tens of thousands of these lists, most with one or two items.
+            self.args.reserve_exact(1);
             self.args.insert(self.args.partition_point(|(other, _)| *other < param), (param, value));
         }
     }

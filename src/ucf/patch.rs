@@ -35,9 +35,15 @@ const HEADERS: [(&str, Operation); 3] = [
 
 /// The changes in a patch, if it is well formed.
 pub fn parse(patch: &str) -> Option<Vec<Change<'_>>> {
-    let body = patch.trim().strip_prefix("*** Begin Patch\n")?.strip_suffix("\n*** End Patch")?;
+    parse_lines(patch.trim().split('\n').collect())
+}
+
+/// Nothing that gives a patch its structure is ever escaped, so the lines may be in either form.
+fn parse_lines(mut lines: Vec<&str>) -> Option<Vec<Change<'_>>> {
+    while lines.pop_if(|line| line.trim().is_empty()).is_some() {}
+    let ["*** Begin Patch", body @ .., "*** End Patch"] = &lines[..] else { return None };
     let mut changes: Vec<Change> = Vec::new();
-    for line in body.split('\n') {
+    for &line in body {
         if let Some((path, operation)) = HEADERS.iter().find_map(|(mark, op)| Some((line.strip_prefix(mark)?, *op))) {
             changes.push(Change { path: path.trim(), operation, moved_to: None, hunks: vec![Vec::new()] });
             continue;
@@ -53,6 +59,12 @@ pub fn parse(patch: &str) -> Option<Vec<Change<'_>>> {
     }
     changes.iter_mut().for_each(|change| change.hunks.retain(|hunk| !hunk.is_empty()));
     Some(changes)
+}
+
+fn escaped_lines(escaped: &str) -> Vec<&str> {
+    let mut start = 0;
+    let ends = super::line_ends(escaped).chain([escaped.len()]);
+    ends.map(|end| &escaped[std::mem::replace(&mut start, end + 2)..end]).collect()
 }
 
 /// The files that a patch names, as [`Text::escaped`] spells them. The patch is not decoded.
@@ -76,21 +88,21 @@ pub(super) fn to_edit(patch: &Text) -> Option<Action> {
     if memchr::memmem::find_iter(patch.escaped().as_bytes(), "\\n*** ").nth(3).is_some() {
         return None;
     }
-    let patch = patch.decode();
-    let changes = parse(&patch)?;
+    let changes = parse_lines(escaped_lines(patch.opening()))?;
     let [Change { path, operation, moved_to: None, hunks }] = &changes[..] else { return None };
     let [hunk] = &hunks[..] else { return None };
     let (old, new) = (side(hunk, '+'), side(hunk, '-'));
-    // Removing lines without context removes their line ends too.
-    let end = if new.is_empty() { "\n" } else { "" };
+    let joined = |lines: &[&str], end| Text::from_escaped(&[&lines.join("\\n"), end]);
     let action = match operation {
-        Operation::Add => Action::new(Kind::Write).with(Param::Content, new.join("\n") + "\n"),
-        Operation::Update if !old.concat().is_empty() => {
-            Action::new(Kind::Edit).with(Param::Old, old.join("\n") + end).with(Param::New, new.join("\n"))
+        Operation::Add => Action::new(Kind::Write).with(Param::Content, joined(&new, "\\n")),
+        Operation::Update if old.iter().any(|line| !line.is_empty()) => {
+            // Removing lines without context removes their line ends too.
+            let end = if new.is_empty() { "\\n" } else { "" };
+            Action::new(Kind::Edit).with(Param::Old, joined(&old, end)).with(Param::New, joined(&new, ""))
         }
         _ => return None,
     };
-    Some(action.with(Param::Path, *path))
+    Some(action.with(Param::Path, Text::from_escaped(&[path]).decode().trim()))
 }
 
 /// A write or an edit as a patch. Patches work on whole lines, so an edit needs the diff that its source recorded.
@@ -101,10 +113,11 @@ pub(super) fn from_edit(call: &Call) -> Option<Action> {
         let [diff] = &call.result.as_ref()?.diffs[..] else { return None };
         return from_diffs([(&*path, &diff.unified)]);
     }
-    let mut patch = format!("*** Begin Patch\n*** Add File: {path}\n");
-    let content = action.text(Param::Content)?.decode();
-    content.strip_suffix('\n')?.split('\n').for_each(|line| patch.extend(["+", line, "\n"]));
-    (!path.contains('\n')).then(|| finished(patch))
+    let mut lines = escaped_lines(action.text(Param::Content)?.escaped());
+    lines.pop_if(|last| last.is_empty()).filter(|_| !lines.is_empty() && !path.contains('\n'))?;
+    let header = Text::from(format!("*** Begin Patch\n*** Add File: {path}\n+"));
+    let patch = Text::from_escaped(&[header.escaped(), &lines.join("\\n+"), "\\n*** End Patch\\n"]);
+    Some(Action::new(Kind::Patch).with(Param::Patch, patch))
 }
 
 /// The patch that makes these changes to existing files, each given as its path and its unified diff.
@@ -114,7 +127,7 @@ pub fn from_diffs<'a>(diffs: impl IntoIterator<Item = (&'a str, &'a Text)>) -> O
         writeln!(patch, "*** Update File: {}", Some(path).filter(|path| !path.contains('\n'))?).ok()?;
         push_hunks(&mut patch, &unified.decode());
     }
-    Some(finished(patch))
+    Some(Action::new(Kind::Patch).with(Param::Patch, patch + "*** End Patch\n"))
 }
 
 /// Appends the hunks of a unified diff as those of a patch, which have no line numbers.
@@ -122,10 +135,6 @@ pub fn push_hunks(patch: &mut String, unified: &str) {
     for line in unified.split_terminator('\n').filter(|line| !line.starts_with('\\')) {
         patch.extend([if line.starts_with("@@") { "@@" } else { line }, "\n"]);
     }
-}
-
-fn finished(patch: String) -> Action {
-    Action::new(Kind::Patch).with(Param::Patch, patch + "*** End Patch\n")
 }
 
 /// The changes that an action asks for. Their line numbers count from the start of each hunk.

@@ -2,7 +2,7 @@
 
 use serde::Serialize;
 
-use super::{Call, Message, Timestamp};
+use super::{Author, Call, Message, Timestamp};
 
 /// A conversation with everything that was said in it, compacted or not.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -46,6 +46,11 @@ impl Session {
                 kept.copied().chain(at + 1..self.messages.len()).collect()
             }
         }
+    }
+
+    /// Whether it holds nothing but the harness's remarks, as when a client was opened and closed again.
+    pub fn is_blank(&self) -> bool {
+        self.messages.iter().all(|message| matches!(message, Message::Input(input) if input.author == Author::Harness))
     }
 
     /// Removes the messages for which `keep` is false, and renumbers what compactions refer to.

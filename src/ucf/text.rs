@@ -105,9 +105,14 @@ impl Text {
 
 /// Where each `\n` is in escaped text. The one in `src\\new.rs` is none.
 pub fn line_ends(escaped: &str) -> impl Iterator<Item = usize> {
-    let is_escape =
-        |&at: &usize| escaped[..at].bytes().rev().take_while(|&byte| byte == b'\\').count().is_multiple_of(2);
-    memchr::memmem::find_iter(escaped.as_bytes(), "\\n").filter(is_escape)
+    let (bytes, mut next) = (escaped.as_bytes(), 0);
+    memchr::memchr_iter(b'\\', bytes).filter(move |&at| {
+        let opens_escape = at >= next;
+        if opens_escape {
+            next = at + 2;
+        }
+        opens_escape && bytes.get(at + 1) == Some(&b'n')
+    })
 }
 
 /// Whether JSON may spell a character in a way that `serde_json` would not.

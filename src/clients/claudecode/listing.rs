@@ -43,12 +43,6 @@ pub fn summary(path: &Path) -> Result<Option<Summary>> {
     Ok(Some(Summary { cwd: state.cwd, updated_at: summary.updated_at.or_else(|| files::modified(path)), ..summary }))
 }
 
-pub fn has_conversation(path: &Path) -> Result<bool> {
-    // With a title in hand, the first message settles it.
-    let mut summary = Summary { title: Some(String::new()), ..Summary::default() };
-    read_opening(Lines::open(path)?, &mut summary, &mut State::default())
-}
-
 fn read_end(file: &mut File, start: u64) -> io::Result<Vec<u8>> {
     file.seek(SeekFrom::Start(start))?;
     let mut bytes = vec![0; END as usize];

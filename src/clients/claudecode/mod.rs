@@ -4,6 +4,7 @@
 //! Writing plans the files in [`write`] and streams their lines from [`chain`].
 
 mod chain;
+mod diff;
 mod display;
 mod listing;
 mod log;

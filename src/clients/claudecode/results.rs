@@ -1,13 +1,13 @@
 //! Tool results, without the frames that the client puts around them.
 
-use std::fmt::Write;
 use std::path::Path;
 
+use super::diff;
 use super::nodes::parts;
-use super::records::{ApiBlock, Hunk, Imported, Record};
+use super::records::{ApiBlock, Imported, Record};
 use crate::storage::field::Field;
 use crate::storage::files;
-use crate::ucf::{Call, Diff, Note, Notes, Part, Text, Timestamp, ToolResult, line_ends};
+use crate::ucf::{Call, Note, Notes, Part, Text, Timestamp, ToolResult};
 
 /// A result that has not met its call yet.
 pub struct Answer {
@@ -26,7 +26,12 @@ impl Answer {
         time: Option<Timestamp>,
         notes: &mut Notes,
     ) -> Self {
-        let agent = record.tool_use_result.find(r#""agentId""#).string();
+        // The copies of a command's output and of a file are the longest, and have nothing more to tell.
+        let is_copy = [r#"{"stdout":"#, r#"{"type":"text","file":"#]
+            .map(|start| record.tool_use_result.source().starts_with(start));
+        let shown = if is_copy.contains(&true) { Field::default() } else { record.tool_use_result };
+        let diff = imported.is_none().then(|| diff::recorded(shown)).flatten();
+        let agent = diff.is_none().then(|| shown.find(r#""agentId""#).string()).flatten();
         let (mut texts, mut files) = (Vec::new(), Vec::new());
         for part in parts(block.content.into(), notes) {
             match part {
@@ -40,7 +45,7 @@ impl Answer {
         let text = if texts.len() == 1 { texts.remove(0) } else { Text::join(&texts, "\n").into_owned() };
         let (exit_code, diffs) = match imported {
             Some(imported) => (imported.exit_code, imported.diffs.to_vec()),
-            None => (None, recorded_diff(record.tool_use_result).into_iter().collect()),
+            None => (None, diff.into_iter().collect()),
         };
         let result = ToolResult { time, text, is_error: block.is_error.is_true(), exit_code, files, diffs };
         Self { call: block.tool_use_id.string().unwrap_or_default(), agent, result, is_imported: imported.is_some() }
@@ -113,62 +118,4 @@ fn spilled(preview: &Text, folder: &Path, notes: &mut Notes) -> Option<Text> {
         .filter_map(|part| if let Part::Text(text) = part { Some(text) } else { None })
         .collect();
     Some(if texts.is_empty() { whole.as_ref().into() } else { Text::join(texts, "\n").into_owned() })
-}
-
-fn recorded_diff(shown: Field) -> Option<Diff> {
-    let mut hunks: Vec<Hunk> = shown.find(r#""structuredPatch""#).parse().filter(|hunks: &Vec<_>| !hunks.is_empty())?;
-    if shown.source().contains("\\t") {
-        restore_tabs(&mut hunks, shown)?;
-    }
-    let mut unified = String::new();
-    for Hunk { old_start, old_lines, new_start, new_lines, lines } in &hunks {
-        writeln!(unified, "@@ -{old_start},{old_lines} +{new_start},{new_lines} @@").ok()?;
-        lines.iter().for_each(|line| unified.extend([line, "\n"]));
-    }
-    Some(Diff { path: shown.find(r#""filePath""#).string()?, unified: unified.into() })
-}
-
-/// The patch is made for the screen, with two spaces for each leading tab, so its lines are taken from the file
-/// again. `None` if they cannot be.
-fn restore_tabs(hunks: &mut [Hunk], shown: Field) -> Option<()> {
-    let string = |key| Some(shown.find(key).text()?.decode().into_owned());
-    // Files are long and changes short, so only the stretch that the hunks cover is decoded.
-    let (first, last) = (hunks.first()?, hunks.last()?);
-    let skipped = first.old_start.saturating_sub(1);
-    let before = lines(shown.find(r#""originalFile""#), skipped, last.old_start.saturating_add(last.old_lines))?;
-    let written = lines(shown.find(r#""content""#), skipped, last.new_start.saturating_add(last.new_lines));
-    let after = written.or_else(|| {
-        let most = if shown.find(r#""replaceAll""#).is_true() { usize::MAX } else { 1 };
-        let (old, new) = (string(r#""oldString""#)?, string(r#""newString""#)?);
-        // A long edit reaches beyond the lines that it changes, and their context.
-        let whole = || {
-            Some(string(r#""originalFile""#)?.replacen(&old, &new, most).split_inclusive('\n').skip(skipped).collect())
-        };
-        if before.contains(&old) { Some(before.replacen(&old, &new, most)) } else { whole() }
-    })?;
-    let (before, after): (Vec<_>, Vec<_>) = (before.lines().collect(), after.lines().collect());
-    for hunk in hunks {
-        let mut old = before.get(hunk.old_start.saturating_sub(1).checked_sub(skipped)?..)?.iter();
-        let mut new = after.get(hunk.new_start.saturating_sub(1).checked_sub(skipped)?..)?.iter();
-        for line in &mut hunk.lines {
-            let (sign, drawn) = line.split_at_checked(1)?;
-            let real = match sign {
-                "-" => old.next(),
-                "+" => new.next(),
-                " " => old.next().and(new.next()),
-                _ => continue,
-            };
-            *line = format!("{sign}{}", real.filter(|real| real.trim() == drawn.trim())?);
-        }
-    }
-    Some(())
-}
-
-/// A string's lines after the first `skipped`, up to and with line `last`.
-fn lines(string: Field, skipped: usize, last: usize) -> Option<String> {
-    let escaped = string.source().starts_with('"').then(|| string.word())?;
-    let mut starts = [0].into_iter().chain(line_ends(escaped).map(|end| end + 2));
-    let start = starts.nth(skipped)?;
-    let end = starts.nth(last.saturating_sub(skipped)).unwrap_or(escaped.len());
-    Some(Text::from_escaped(&[&escaped[start..end]]).to_string())
 }

@@ -109,8 +109,8 @@ impl Store for Projects {
         if self.is_subagent(entry) { Ok(None) } else { listing::summary(&entry.path) }
     }
 
-    fn is_listed(&self, entry: &Entry) -> Result<bool> {
-        Ok(!self.is_subagent(entry) && listing::has_conversation(&entry.path)?)
+    fn is_hidden(&self, entry: &Entry) -> Result<bool> {
+        Ok(self.is_subagent(entry))
     }
 
     fn may_hold(&self, entry: &Entry, sieve: &Sieve) -> Result<bool> {

@@ -118,10 +118,19 @@ impl Reader {
 
     /// Whether a line has nothing for us.
     fn skips(&self, glance: &Glance, notes: &mut Notes) -> bool {
-        let instructs = glance.kind == Type::Message && glance.opens_with(r#""role":"developer""#);
+        let loss = match (glance.channel, glance.kind) {
+            (Channel::ResponseItem, Type::Message) if glance.opens_with(r#""role":"developer""#) => {
+                Some(Note::InjectedText)
+            }
+            (Channel::ResponseItem, Type::Reasoning) if glance.opens_with(r#""summary":[],"content":null"#) => {
+                Some(Note::UnreadableReasoning)
+            }
+            _ => None,
+        };
         let needed = match (glance.channel, glance.kind) {
             (Channel::SessionMeta | Channel::Bookkeeping, _) | (Channel::ResponseItem, Type::Bookkeeping) => false,
-            (Channel::ResponseItem, _) => !instructs,
+            (Channel::ResponseItem, _) => loss.is_none(),
+            (Channel::EventMsg, Type::FileChange) if !self.traffic.in_script() => !glance.only_adds_files(),
             (Channel::EventMsg, Type::TaskStarted) => self.inherited,
             (Channel::EventMsg, Type::TokenCount) => !self.meter.has_records,
             (Channel::EventMsg, Type::Command | Type::ImageView) => self.traffic.in_script(),
@@ -130,7 +139,7 @@ impl Reader {
             _ => true,
         };
         let skips = !needed && glance.is_whole();
-        notes.add_many(Note::InjectedText, (skips && instructs).into());
+        loss.filter(|_| skips).into_iter().for_each(|note| notes.add(note));
         skips
     }
 

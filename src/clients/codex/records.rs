@@ -6,6 +6,7 @@ use memchr::memmem::Finder;
 use serde::Deserialize;
 use serde::de::IntoDeserializer;
 
+use super::changes::Changes;
 use crate::storage::field::Field;
 use crate::ucf::{Stamp, Text, Usage};
 
@@ -287,6 +288,12 @@ impl<'a> Glance<'a> {
     /// Whether the first few members after the type include this one.
     pub fn opens_with(&self, member: &str) -> bool {
         self.rest[..self.rest.floor_char_boundary(112)].contains(member)
+    }
+
+    /// Whether the record of a patch says nothing that the patch does not.
+    pub fn only_adds_files(&self) -> bool {
+        let has = |member: &str| memchr::memmem::find(self.rest.as_bytes(), member.as_bytes()).is_some();
+        (has(r#""success":true"#) || has(r#""status":"completed""#)) && !Changes::may_have_diffs(self.rest)
     }
 
     /// Whether the line looks like one whole record. A torn one may have a record of value behind it.

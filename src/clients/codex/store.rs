@@ -149,17 +149,6 @@ impl Rollouts {
         Ok(reader)
     }
 
-    /// A thread up to its first prompt or answer, unless it is a subagent's or has none.
-    fn opening(&self, entry: &Entry) -> Result<Option<Session>> {
-        let notes = &mut Notes::default();
-        let rollout = Rollout::open(&entry.path, notes)?;
-        if rollout.header.subagent {
-            return Ok(None);
-        }
-        let opening = self.replay(&entry.path, rollout, Extent::Opening, notes)?.finish();
-        Ok(opening.map(|(session, _)| session).filter(|session| !session.messages.is_empty()))
-    }
-
     fn session(&self, entry: &Entry, depth: usize, seen: &mut HashSet<String>, notes: &mut Notes) -> Result<Session> {
         let extent = if depth == 0 { Extent::Whole } else { Extent::Own };
         let reader = self.replay(&entry.path, Rollout::open(&entry.path, notes)?, extent, notes)?;
@@ -231,7 +220,13 @@ impl Store for Rollouts {
     }
 
     fn summary(&self, entry: &Entry) -> Result<Option<Summary>> {
-        let Some(session) = self.opening(entry)? else { return Ok(None) };
+        let notes = &mut Notes::default();
+        let rollout = Rollout::open(&entry.path, notes)?;
+        if rollout.header.subagent {
+            return Ok(None);
+        }
+        let opening = self.replay(&entry.path, rollout, Extent::Opening, notes)?.finish();
+        let Some((session, _)) = opening.filter(|(session, _)| !session.messages.is_empty()) else { return Ok(None) };
         let row = self.thread(&entry.id)?.unwrap_or_default();
         let prompt = || title::from_prompt(&session.messages.iter().find_map(|message| message.prompt())?.text());
         Ok(Some(Summary {
@@ -243,8 +238,8 @@ impl Store for Rollouts {
         }))
     }
 
-    fn is_listed(&self, entry: &Entry) -> Result<bool> {
-        Ok(self.opening(entry)?.is_some())
+    fn is_hidden(&self, entry: &Entry) -> Result<bool> {
+        Ok(Rollout::open(&entry.path, &mut Notes::default())?.header.subagent)
     }
 
     fn may_hold(&self, entry: &Entry, sieve: &Sieve) -> Result<bool> {

@@ -3,16 +3,30 @@
 mod find;
 mod formats;
 
+use rayon::prelude::*;
+
 use crate::ucf::{Block, Call, File, Message, Note, Notes, Part, Session, Text, title};
 
 /// It tells the model what to do, so that none writes the marker into a file as if it were the value.
 const MARKER: &str = "[secret removed by chatport: read the value again from its source]";
+/// Fewer messages than this are not worth another core.
+const LEAST_SHARE: usize = 1024;
 
 /// Redacts a session and its children, and counts what was replaced.
 pub fn redact(session: &mut Session, notes: &mut Notes) {
-    let mut redactor = Redactor::default();
-    session.for_each(&mut |session| redactor.session(session));
-    notes.add_many(Note::SecretRedacted, redactor.count);
+    session.for_each(&mut |session| {
+        let mut redactor = Redactor::default();
+        session.title.iter_mut().for_each(|title| redactor.string(title));
+        if redactor.count > 0 {
+            session.title = session.title.as_deref().and_then(title::one_line);
+        }
+        let in_messages = session.messages.par_iter_mut().with_min_len(LEAST_SHARE).map(|message| {
+            let mut redactor = Redactor::default();
+            redactor.message(message);
+            redactor.count
+        });
+        notes.add_many(Note::SecretRedacted, redactor.count + in_messages.sum::<usize>());
+    });
 }
 
 /// One string, redacted.
@@ -28,25 +42,18 @@ struct Redactor {
 }
 
 impl Redactor {
-    fn session(&mut self, session: &mut Session) {
-        let before = self.count;
-        session.title.iter_mut().for_each(|title| self.string(title));
-        if self.count > before {
-            session.title = session.title.as_deref().and_then(title::one_line);
-        }
-        for message in &mut session.messages {
-            match message {
-                Message::Input(input) => input.parts.iter_mut().for_each(|part| match part {
-                    Part::Text(text) => self.text(text),
-                    Part::File(file) => self.file(file),
-                }),
-                Message::Step(step) => step.blocks.iter_mut().for_each(|block| match block {
-                    Block::Text(text) | Block::Reasoning(text) => self.text(text),
-                    Block::Call(call) => self.call(call),
-                }),
-                Message::Compaction(compaction) => {
-                    compaction.preface.iter_mut().chain(&mut compaction.summary).for_each(|text| self.text(text));
-                }
+    fn message(&mut self, message: &mut Message) {
+        match message {
+            Message::Input(input) => input.parts.iter_mut().for_each(|part| match part {
+                Part::Text(text) => self.text(text),
+                Part::File(file) => self.file(file),
+            }),
+            Message::Step(step) => step.blocks.iter_mut().for_each(|block| match block {
+                Block::Text(text) | Block::Reasoning(text) => self.text(text),
+                Block::Call(call) => self.call(call),
+            }),
+            Message::Compaction(compaction) => {
+                compaction.preface.iter_mut().chain(&mut compaction.summary).for_each(|text| self.text(text));
             }
         }
     }

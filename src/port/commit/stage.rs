@@ -11,8 +11,8 @@ use super::footprint::{Digesting, Footprint, WrittenFile};
 use crate::Result;
 use crate::error::At;
 use crate::port::provenance::Import;
-use crate::storage::files;
 use crate::storage::plan::{NewFile, Plan, Role, Rows};
+use crate::storage::{behind, files};
 
 /// A session that is ready to be made visible.
 pub struct Staged {
@@ -45,7 +45,7 @@ impl Staged {
             let digest = if let Some(claim) = claim {
                 let (file, temporary) = claim.stage()?;
                 let mut out = Digesting(file, Xxh3Default::new());
-                files::buffered(&mut out, produce).and_then(|()| out.0.sync_all()).at(&path)?;
+                behind::write(&mut out, produce).and_then(|()| out.0.sync_all()).at(&path)?;
                 staged.files.push((temporary, path.clone()));
                 out.1.digest()
             } else {
