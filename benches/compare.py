@@ -1,7 +1,7 @@
 #!/usr/bin/env python3
 """Times chatport against txcript as whole processes, taking turns, and checks that both did the job.
 
-Prints a Markdown table. It needs Linux, Rust, ripgrep, and 3 GB free in /dev/shm.
+Prints a Markdown table. It needs Linux, Rust, GNU time, ripgrep, and 3 GB free in /dev/shm.
 """
 import argparse
 import json
@@ -40,15 +40,14 @@ class Timing:
 
 
 def run(argv: list[str], home: Path) -> tuple[Timing, bytes]:
-    with tempfile.TemporaryFile(dir=home.parent) as out:
+    # A child of Python's own would inherit its peak memory.
+    with tempfile.TemporaryFile(dir=home.parent) as out, tempfile.NamedTemporaryFile("r") as peak:
         start = time.perf_counter()
-        child = subprocess.Popen(argv, cwd=home, env={"HOME": str(home), "PATH": os.defpath}, stdout=out, stderr=subprocess.DEVNULL)
-        _, status, usage = os.wait4(child.pid, 0)
+        subprocess.run(["/usr/bin/time", "-f", "%M", "-o", peak.name, *argv], cwd=home, env={"HOME": str(home), "PATH": os.defpath},
+                       stdout=out, stderr=subprocess.DEVNULL, check=True)
         seconds = time.perf_counter() - start
-        if status:
-            sys.exit(f"{argv} failed")
         out.seek(0)
-        return Timing(seconds, usage.ru_maxrss / 1000), out.read()
+        return Timing(seconds, int(peak.read()) / 1000), out.read()
 
 
 def printed(_: Path, stdout: bytes) -> int:

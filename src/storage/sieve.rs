@@ -1,9 +1,10 @@
 //! Rules out, from raw bytes, the logs that cannot hold a text, so that only the rest are parsed.
 
 use std::fmt::Write;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use regex::bytes::{Regex, RegexBuilder};
+use walkdir::{DirEntry, WalkDir};
 
 use super::jsonl::Lines;
 use crate::Result;
@@ -29,6 +30,12 @@ impl Sieve {
     pub fn passes_files(&self, paths: impl IntoIterator<Item = impl AsRef<Path>>) -> Result<bool> {
         let mut verdicts = paths.into_iter().map(|path| self.passes_lines(&mut Lines::open(path.as_ref())?));
         verdicts.find(|verdict| !matches!(verdict, Ok(false))).unwrap_or(Ok(false))
+    }
+
+    /// Whether a log, or any file under the folder that belongs to it, may hold one of the texts.
+    pub fn passes_log(&self, log: &Path, folder: Option<PathBuf>) -> Result<bool> {
+        let beside = folder.into_iter().flat_map(WalkDir::new).flatten().filter(|found| found.file_type().is_file());
+        self.passes_files([log.into()].into_iter().chain(beside.map(DirEntry::into_path)))
     }
 
     /// Whether the rest of a log may hold one of the texts.

@@ -4,7 +4,6 @@ use std::cmp::Reverse;
 use std::path::{Path, PathBuf};
 
 use uuid::Uuid;
-use walkdir::{DirEntry, WalkDir};
 
 use super::write::LogWriter;
 use super::{listing, read, settings, subagents};
@@ -114,9 +113,7 @@ impl Store for Projects {
     }
 
     fn may_hold(&self, entry: &Entry, sieve: &Sieve) -> Result<bool> {
-        let beside = WalkDir::new(entry.path.with_extension("")).into_iter().flatten();
-        let beside = beside.filter(|found| found.file_type().is_file()).map(DirEntry::into_path);
-        sieve.passes_files([entry.path.clone()].into_iter().chain(beside))
+        sieve.passes_log(&entry.path, Some(entry.path.with_extension("")))
     }
 
     fn parent(&self, entry: &Entry) -> Result<Option<String>> {

@@ -14,6 +14,7 @@ use super::summary;
 use super::writer::DshWriter;
 use crate::clients::{Entry, Store, Summary, WriteOptions, Writer};
 use crate::storage::jsonl::Lines;
+use crate::storage::sieve::Sieve;
 use crate::ucf::{Notes, Session};
 use crate::{Environment, Result};
 
@@ -136,6 +137,16 @@ impl Store for DshStore {
 
     fn read(&self, entry: &Entry, notes: &mut Notes) -> Result<Session> {
         children::family(self, entry, notes)
+    }
+
+    fn may_hold(&self, entry: &Entry, sieve: &Sieve) -> Result<bool> {
+        sieve.passes_log(&entry.path, None)
+    }
+
+    fn parent(&self, entry: &Entry) -> Result<Option<String>> {
+        let mut lines = Lines::open(&entry.path)?;
+        let first = lines.next(&mut Notes::default())?;
+        Ok(first.and_then(|line| Some(Header::parse(line.as_str())?.parent()?.into())))
     }
 
     fn format(&self) -> Result<Option<String>> {

@@ -12,6 +12,7 @@ use super::write::LogWriter;
 use super::{Flavor, VERSION};
 use crate::clients::{Entry, Store, Summary, WriteOptions, Writer};
 use crate::storage::files;
+use crate::storage::sieve::Sieve;
 use crate::ucf::{Notes, Session};
 use crate::{Environment, Result};
 
@@ -113,6 +114,10 @@ impl Store for Sessions {
 
     fn read(&self, entry: &Entry, notes: &mut Notes) -> Result<Session> {
         Reader::new(self.flavor, &self.layout.blobs(&entry.path)).log(&entry.path, notes)
+    }
+
+    fn may_hold(&self, entry: &Entry, sieve: &Sieve) -> Result<bool> {
+        sieve.passes_log(&entry.path, paths::side_folder(&entry.path))
     }
 
     fn format(&self) -> Result<Option<String>> {

@@ -4,7 +4,7 @@ use std::fs;
 
 use chatport::clients::{CLIENTS, Client, WriteOptions};
 use chatport::passes::{self, History};
-use chatport::port::{CwdRule, Options, Original, Status};
+use chatport::port::{self, CwdRule, Filter, Options, Original, Query, Status};
 use chatport::ucf::{Message, Note, Notes, Session};
 
 use super::generate::{conversation, samples};
@@ -90,6 +90,23 @@ fn a_chain_through_every_client_keeps_every_prompt_answer_call_and_result() {
         }
     }
     assert!(faults.is_empty(), "{}", faults.join("\n"));
+}
+
+#[test]
+fn a_search_finds_a_session_by_what_only_its_subagent_said() {
+    let child = super::session([super::prompt("Count them"), super::answer("Forty \"herons\", précisément")]);
+    let session = Session { children: vec![child], ..super::session([super::prompt("Go"), super::answer("Done")]) };
+    for client in CLIENTS {
+        let home = Home::new();
+        let report = home.port(home.original(&session), client, Options::default());
+        let sources = [home.source(client)];
+        let found = |text| {
+            let hits = port::search(&sources, &Filter::default(), &Query::text(text).unwrap()).hits;
+            Vec::from_iter(hits.into_iter().map(|(listing, _)| listing.entry.id))
+        };
+        assert_eq!(found("\"herons\", précis"), [report.target_id.unwrap()], "{}", client.name);
+        assert_eq!(found("egrets"), [""; 0], "{}", client.name);
+    }
 }
 
 #[test]

@@ -134,3 +134,13 @@ fn two_runs_at_once_write_each_session_once() {
         assert_eq!((home.copies(), home.runs()), (vec![2; 20], vec![20]), "{target}");
     }
 }
+
+#[test]
+fn a_session_in_which_nothing_was_said_is_passed_over_and_is_no_failure() {
+    let home = Home::new("dsh", 1);
+    let remark = json!({"type": "user", "uuid": "u", "message": {"content": "<local-command-stdout>Bye</local-command-stdout>"}});
+    append(&home.log(1), &[]);
+    append(&home.log(2), &[remark]);
+    assert_eq!(tally(&home.json(&["port", "--all", "-t", "dsh", "--json"])), "1 written");
+    assert_eq!(home.ok(&["port", "--all", "-f", "claudecode", "-t", "json", "-o", "-"]).lines().count(), 1);
+}
