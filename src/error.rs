@@ -43,6 +43,11 @@ impl Error {
         Self::Refused { reason: reason.to_string(), hint: hint.to_string() }
     }
 
+    /// Whether the input is past one of chatport's limits.
+    pub fn is_past_limit(&self) -> bool {
+        matches!(self, Self::Io { source, .. } if source.kind() == io::ErrorKind::FileTooLarge)
+    }
+
     /// What the user can do about it.
     pub fn hint(&self) -> Option<&str> {
         match self {
@@ -50,7 +55,7 @@ impl Error {
                 io::ErrorKind::NotFound => Some("check the path"),
                 io::ErrorKind::PermissionDenied | io::ErrorKind::ReadOnlyFilesystem => Some("check its permissions"),
                 io::ErrorKind::StorageFull | io::ErrorKind::QuotaExceeded => Some("free some space and run this again"),
-                io::ErrorKind::FileTooLarge => Some("that is past a limit; check that the file is not damaged"),
+                io::ErrorKind::FileTooLarge => Some("check that the file is not damaged; name UCF with -f json"),
                 _ => None,
             },
             Self::Database { source, .. } if is_locked(source) => Some("quit the app that uses it and run this again"),

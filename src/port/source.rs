@@ -100,7 +100,8 @@ impl Source {
         path.metadata().at(path)?;
         let mut claims = sources.iter().filter_map(|source| {
             let claim = source.store.entry_at(path).transpose()?;
-            (claim.is_ok() || sources.len() == 1).then(|| claim.map(|entry| (source, entry)))
+            (claim.as_ref().err().is_none_or(Error::is_past_limit) || sources.len() == 1)
+                .then(|| claim.map(|entry| (source, entry)))
         });
         let first = claims.next().transpose()?;
         // Relatives write the same format; the store that the file lies in settles it.

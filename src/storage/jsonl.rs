@@ -140,17 +140,25 @@ impl Line<'_> {
 /// After a crash a client appends straight behind what it had written, so a line can hold whole records, then a torn
 /// one or a run of zero bytes, then whole ones again.
 fn salvage(line: &str) -> Vec<&Raw> {
-    // Each try reads on to the end of the line, so their number is bounded.
-    const MOST_TRIES: usize = 256;
-    fn run(text: &str) -> (Vec<&Raw>, &str) {
-        let mut stream = serde_json::Deserializer::from_str(text).into_iter::<&Raw>();
-        let records = stream.by_ref().map_while(Result::ok).collect();
-        (records, &text[stream.byte_offset()..])
+    /// The values that a text starts with and, unless they are all of it, how far it had to be read.
+    fn run(text: &str) -> (Vec<&Raw>, &str, Option<usize>) {
+        let (mut stream, mut reach) = (serde_json::Deserializer::from_str(text).into_iter::<&Raw>(), None);
+        let records =
+            stream.by_ref().map_while(|value| value.map_err(|error| reach = Some(error.column())).ok()).collect();
+        (records, &text[stream.byte_offset()..], reach)
     }
-    let (mut records, rest) = run(line.trim_matches('\0'));
-    let mut later = rest.match_indices("{\"").take(MOST_TRIES).map(|(start, _)| run(&rest[start..]));
-    // Of several values that end the line, the first may be a member of the torn record; typed parsing rejects it.
-    records.extend(later.find(|(_, rest)| rest.is_empty()).into_iter().flat_map(|(records, _)| records));
+    // Each level of nesting in the torn record has the line read once more, so the levels are bounded.
+    const MOST_READINGS: usize = 16;
+    let (records, rest, _) = run(line.trim_matches('\0'));
+    let mut budget = MOST_READINGS * rest.len();
+    for (start, _) in rest.match_indices("{\"") {
+        match run(&rest[start..]) {
+            (_, _, Some(reach)) if reach < budget => budget -= reach,
+            (_, _, Some(_)) => break,
+            // Of several values that end the line, the first may be a member of the torn record; typed parsing rejects it.
+            (later, _, None) => return [records, later].concat(),
+        }
+    }
     records
 }
 
@@ -215,6 +223,12 @@ mod tests {
         assert_eq!(read(b"{\"n\":1,\"text\":\"cut{\"n\":2}\n{\"n\":3"), (vec![2], 2));
         assert_eq!(read(b"{\"n\":1}\0\0\0{\"n\":2}\nnull\n"), (vec![1, 2], 2));
         assert_eq!(read(b"{\"n\":1,\"text\":\"\xFF\"}\n"), (vec![1], 1));
+    }
+
+    #[test]
+    fn a_record_is_saved_from_behind_a_torn_one_with_any_number_of_members() {
+        let torn = format!("{{\"list\":[{}{{\"text\":\"cut{{\"n\":2}}", "{\"a\":1},".repeat(1000));
+        assert_eq!(read(torn.as_bytes()), (vec![2], 1));
     }
 
     #[test]

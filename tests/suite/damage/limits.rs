@@ -14,7 +14,7 @@ fn a_log_that_unpacks_to_far_more_than_any_real_one_is_refused() {
     let sandbox = Sandbox::new();
     let frame = zstd::encode_all(io::repeat(b'a').take(8 << 20), 1).unwrap();
     let log = sandbox.write(".codex/sessions/rollout-2026-03-04T10-00-00-a.jsonl.zst", frame.repeat(16));
-    let error = sandbox.fails(&["port", "-f", "codex", "-s", log.to_str().unwrap(), "-t", "dsh"]);
+    let error = sandbox.fails(&["port", "-s", log.to_str().unwrap(), "-t", "dsh"]);
     assert!(error.contains("it unpacks to over 1000 times its size"), "{error}");
     assert!(!sandbox.home.join(".dsh").exists());
 }
