@@ -35,7 +35,7 @@ def row(chatport: Path, corpus: Path, home: Path, target: str) -> list[str]:
         with closing(sqlite3.connect(home / DATABASES[target])) as database:
             database.executescript((HERE.parent / "fixtures" / target / "schema.sql").read_text())
     port = ["port", "--all", "-f", "claudecode", "--from-path", str(corpus / ".claude"), "-t", target, "--force", "--json"]
-    port += ["-o", "out"] if target in FORMATS else ["--model", "lab/model"]
+    port += ["-o", "out"] if target in FORMATS else ["--model", "grok-4.6" if target == "grok" else "lab/model"]
     first, stdout = run([str(chatport), *port], home)
     if {session["status"] for session in json.loads(stdout)["sessions"]} != {"written"}:
         sys.exit(f"not every session reached {target}")

@@ -37,10 +37,11 @@ impl Original<'_> {
     pub fn from_stream(stream: impl Read + Send, path: &Path) -> Result<Self> {
         let mut documents = Documents::new(files::decoded(stream));
         let document = documents.next().ok_or_else(|| Error::unreadable(path, "it is empty"))?.at(path)?;
+        let first = Self::from_json(&document, path)?;
         if documents.next().is_some() {
             return Err(Error::refused(format!("{} holds several sessions", path.display()), "port them with --all"));
         }
-        Self::from_json(&document, path)
+        Ok(first)
     }
 
     /// The client that it comes from, and its id there. A session with no id goes by its content.

@@ -6,6 +6,7 @@ const MOST_CHARACTERS: usize = 80;
 
 /// Any text as a title, if it has a visible character.
 pub fn one_line(text: &str) -> Option<String> {
+    let text = anstream::adapter::strip_str(text).to_string();
     let words = text.split(|c: char| c.is_whitespace() || c.is_control()).filter(|word| !word.is_empty());
     let mut characters = words.flat_map(|word| [' '].into_iter().chain(word.chars())).skip(1);
     let mut title: String = characters.by_ref().take(MOST_CHARACTERS).collect();
@@ -58,6 +59,11 @@ mod tests {
         let prompt = "<task>Fix `Vec<u8>` in @src/a.rs</task>\n```\nfn x() {}\n```\nif a < b\u{1b}";
         assert_eq!(from_prompt(&prompt.into()).unwrap(), "Fix Vec<u8> in if a < b");
         assert_eq!(from_prompt(&"```\ncode\n```".into()), None);
+    }
+
+    #[test]
+    fn pasted_colours_are_no_part_of_a_title() {
+        assert_eq!(one_line("\u{1b}[31mFAILED\u{1b}[0m\ttests\nagain").unwrap(), "FAILED tests again");
     }
 
     #[test]

@@ -20,7 +20,7 @@ impl Home {
         sandbox.database(".t3/userdata/state.sqlite", "t3/schema.sql");
         sandbox.database(".synara/userdata/state.sqlite", "synara/schema.sql");
         sandbox.write(".config/opencode/opencode.json", r#"{"model": "lab/mine"}"#);
-        sandbox.write(".grok/config.toml", "[models]\ndefault = \"mine\"\n");
+        sandbox.write(".grok/config.toml", "[models]\ndefault = \"mine\"\n[model.\"lab/chosen-one\"]\n");
         sandbox.write(".codex/config.toml", "model = \"mine\"\n");
         Self(sandbox)
     }

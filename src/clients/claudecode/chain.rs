@@ -143,7 +143,7 @@ struct Reply<'a> {
     r#type: &'static str,
     content: Vec<ApiBlock<'a>>,
     stop_reason: &'static str,
-    usage: display::NoTokens,
+    usage: &'static Json,
 }
 
 #[derive(Serialize)]
@@ -273,7 +273,7 @@ impl<'a, 'out> Chain<'a, 'out> {
             r#type: "message",
             content: blocks.collect(),
             stop_reason: if step.calls().next().is_some() { "tool_use" } else { "end_turn" },
-            usage: display::NoTokens::default(),
+            usage: &display::NO_TOKENS,
         };
         self.line(step.time, Entry::Assistant { message, imported })?;
         for call in step.calls() {

@@ -2,12 +2,13 @@
 
 use std::borrow::Cow;
 use std::collections::BTreeMap;
+use std::sync::LazyLock;
 
 use serde::Serialize;
 
 use super::chain::ApiBlock;
 use super::records::Hunk;
-use crate::ucf::{Call, Kind, Param, Session, Text, ToolResult, Value};
+use crate::ucf::{Call, Json, Kind, Param, Session, Text, ToolResult, Value};
 
 #[derive(Serialize)]
 #[serde(untagged, rename_all_fields = "camelCase")]
@@ -58,7 +59,7 @@ pub enum Shown<'a> {
         total_duration_ms: i64,
         total_tokens: u64,
         total_tool_use_count: usize,
-        usage: NoTokens,
+        usage: &'static Json,
     },
 }
 
@@ -74,16 +75,12 @@ pub struct Excerpt<'a> {
 }
 
 /// With a count of zero, the client estimates the context's size from its text.
-#[derive(Default, Serialize)]
-pub struct NoTokens {
-    input_tokens: u8,
-    output_tokens: u8,
-    cache_creation_input_tokens: (),
-    cache_read_input_tokens: (),
-    server_tool_use: (),
-    service_tier: (),
-    cache_creation: (),
-}
+pub static NO_TOKENS: LazyLock<Json> = LazyLock::new(|| {
+    Json::of(&serde_json::json!({
+        "input_tokens": 0, "output_tokens": 0, "cache_creation_input_tokens": null, "cache_read_input_tokens": null,
+        "server_tool_use": null, "service_tier": null, "cache_creation": null,
+    }))
+});
 
 /// `child` is the subagent that the call started, with its id. A failure is drawn from the result itself.
 pub fn shown<'a>(call: &'a Call, result: &'a ToolResult, child: Option<(&'a str, &Session)>) -> Option<Shown<'a>> {
@@ -144,7 +141,7 @@ pub fn shown<'a>(call: &'a Call, result: &'a ToolResult, child: Option<(&'a str,
                     .into_iter()
                     .fold(last.output, u64::saturating_add),
                 total_tool_use_count: child.map_or(0, |child| child.calls().count()),
-                usage: NoTokens::default(),
+                usage: &NO_TOKENS,
             }
         }
         _ => return None,

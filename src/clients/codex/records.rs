@@ -268,19 +268,23 @@ impl<'a> Glance<'a> {
         fn named<'de, T: Deserialize<'de>>(name: &str) -> Option<T> {
             T::deserialize(IntoDeserializer::<serde::de::value::Error>::into_deserializer(name)).ok()
         }
-        let (_, mut rest) = line.strip_prefix(Self::START)?.split_once('"')?;
+        /// The rest of a string, and what follows its closing quote.
+        fn word(text: &str) -> Option<(&str, &str)> {
+            memchr::memchr(b'"', text.as_bytes()).map(|end| (&text[..end], &text[end + 1..]))
+        }
+        let (_, mut rest) = word(line.strip_prefix(Self::START)?)?;
         if let Some(number) = rest.strip_prefix(r#","ordinal":"#) {
             rest = number.trim_start_matches(|c: char| c.is_ascii_digit());
         }
-        let (channel, rest) = rest.strip_prefix(r#","type":""#)?.split_once('"')?;
+        let (channel, rest) = word(rest.strip_prefix(r#","type":""#)?)?;
         let channel = named(channel)?;
         if !matches!(channel, Channel::ResponseItem | Channel::EventMsg) {
             return Some(Self { channel, kind: Type::Unknown, rest });
         }
-        let (mut kind, mut rest) = rest.strip_prefix(r#","payload":{"type":""#)?.split_once('"')?;
+        let (mut kind, mut rest) = word(rest.strip_prefix(r#","payload":{"type":""#)?)?;
         if kind == "item_completed" {
             let (key, item) = rest.split_once('{')?;
-            (kind, rest) = item.strip_prefix(r#""type":""#).filter(|_| key.ends_with(r#""item":"#))?.split_once('"')?;
+            (kind, rest) = word(item.strip_prefix(r#""type":""#).filter(|_| key.ends_with(r#""item":"#))?)?;
         }
         Some(Self { channel, kind: named(kind)?, rest })
     }

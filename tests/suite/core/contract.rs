@@ -133,6 +133,7 @@ fn the_title_id_model_and_folder_can_be_chosen() {
         }
         assert!(entry.id.replace('-', "").contains(&ID.replace('-', "")[6..]), "{name}: {}", entry.id);
         // A client with no safe place for a model gets it on the command line.
+        fs::remove_file(home.0.home.join(".grok/config.toml")).unwrap();
         let is_stored = home.file_holding("chosen-one").is_some();
         assert!(format!("{:?}", report.launch).contains("chosen-one") || is_stored, "{name}");
     }

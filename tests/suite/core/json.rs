@@ -85,6 +85,7 @@ fn what_is_no_readable_ucf_is_refused_with_its_cause() {
     assert!(refusal(r#"{"messages":{"new":"shape"},"version":3}"#).contains(later));
     assert!(refusal(r#"{"name":"shop"}"#).contains("it has no \"version\""));
     assert!(refusal("[2]").contains("not a JSON object"));
+    assert!(refusal("# Notes\n{\"version\":2}").contains("not a JSON object"));
     assert!(refusal(b"{\"title\":\"caf\xe9\"}").contains("not UTF-8"));
     assert!(refusal("{\"version\":2,\n\"messages\":[{\"role\":\"robot\"}]}").contains("at line 2"));
 }

@@ -92,7 +92,7 @@ fn undoing_an_update_does_not_revive_a_session_that_was_deleted() {
 fn undo_needs_no_model() {
     let home = Home::new("grok", 1);
     fs::remove_file(home.home.join(".grok/config.toml")).unwrap();
-    home.one(0, &["--model", "big"]);
+    home.one(0, &["--model", "grok-4.6"]);
     assert_eq!(home.undo(&["--force"]), "1 removed, 0 restored, 0 refused");
 }
 

@@ -27,8 +27,6 @@ use crate::ucf::{Compaction, Json, Kind, Message, Notes, Session, Timestamp};
 pub struct SessionWriter<'a> {
     store: &'a Sessions,
     model: Model,
-    /// Whether `--model` named it.
-    is_chosen: bool,
 }
 
 /// There is no `agent_name`, which would switch Grok's prompt and tools.
@@ -67,7 +65,7 @@ struct CheckpointFile {
 
 impl<'s> SessionWriter<'s> {
     pub fn new(store: &'s Sessions, options: &WriteOptions) -> Result<Self> {
-        Ok(Self { store, model: Model::choose(store, options.model.as_deref())?, is_chosen: options.model.is_some() })
+        Ok(Self { store, model: Model::choose(store, options.model.as_deref())? })
     }
 
     /// Adds a session's files behind those of its children, and gives its folder.
@@ -135,15 +133,6 @@ impl Writer for SessionWriter<'_> {
 
     fn resume(&self, id: &str) -> Resume {
         Resume { command: ["grok", "--resume", id].map(Into::into).into(), steps: None }
-    }
-
-    fn notices(&self) -> Vec<String> {
-        let notice = format!(
-            "Grok Build's settings do not define the model {:?}: check that `grok models` lists it, since Grok opens a \
-             session of an unknown model on one of xAI's",
-            self.model.name
-        );
-        (self.is_chosen && !self.model.is_defined).then_some(notice).into_iter().collect()
     }
 }
 

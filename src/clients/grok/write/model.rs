@@ -23,8 +23,6 @@ pub struct Model {
     pub name: String,
     /// Its context window, where the settings give one.
     pub window: Option<usize>,
-    /// Whether the settings define it.
-    pub is_defined: bool,
 }
 
 #[derive(Default, Deserialize)]
@@ -64,15 +62,20 @@ impl Model {
         let layers = SETTINGS.iter().map(|file| Settings::read(&store.home.join(file)));
         let layers: Vec<_> = layers.filter(|layer| layer.is_ok() || chosen.is_none()).collect::<Result<_>>()?;
         let configured = layers.iter().map(|layer| layer.models.default.as_deref());
-        let mut names =
-            [chosen, store.environment.variable("GROK_DEFAULT_MODEL")].into_iter().chain(configured).flatten();
-        let name = match names.find(|name| !name.trim().is_empty()) {
-            Some(name) => name.into(),
-            None => last_used(store)?,
-        };
+        let defaults = [store.environment.variable("GROK_DEFAULT_MODEL")].into_iter().chain(configured).flatten();
+        let defaults: Vec<&str> = defaults.filter(|name| !name.trim().is_empty()).collect();
+        let name = chosen.or(defaults.first().copied()).map_or_else(|| last_used(store), |name| Ok(name.into()))?;
         let definitions: Vec<_> = layers.iter().filter_map(|layer| layer.definition(&name)).collect();
+        // A slip in one of xAI's own names still ends at xAI.
+        if chosen.is_some_and(|name| definitions.is_empty() && !defaults.contains(&name) && !name.starts_with("grok-"))
+        {
+            return Err(Error::refused(
+                format!("Grok Build's settings define no model {name:?}, and it would resume on one of xAI's instead"),
+                "check the name; for one that only `grok models` lists, set GROK_DEFAULT_MODEL instead of --model",
+            ));
+        }
         let window = definitions.iter().find_map(|defined| defined.context_window).filter(|&tokens| tokens > 0);
-        Ok(Self { window, is_defined: !definitions.is_empty(), name })
+        Ok(Self { window, name })
     }
 }
 

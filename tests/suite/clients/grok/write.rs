@@ -260,7 +260,7 @@ fn the_model_is_the_chosen_the_configured_or_the_last_used_one() {
     assert_eq!(port(&sandbox, "1", &[]), "last");
     sandbox.write(".grok/managed_config.toml", "models.default = 'fleet'");
     assert_eq!(port(&sandbox, "2", &[]), "fleet");
-    sandbox.write(".grok/config.toml", "\u{feff}[models]\r\ndefault = 'own'\r\n");
+    sandbox.write(".grok/config.toml", "\u{feff}[models]\r\ndefault = 'own'\r\n[model.chosen]\r\n");
     assert_eq!(port(&sandbox, "3", &["-o", "elsewhere"]), "own");
     assert_eq!(port(&sandbox, "4", &["--model", "chosen"]), "chosen");
     let output = Output::of(
@@ -276,8 +276,10 @@ fn with_no_model_of_the_users_nothing_is_written() {
     let port = ["port", "-s", "in.json", "-t", "grok"];
     assert!(sandbox.fails(&port).contains("--model"));
     assert!(sandbox.files(".grok").is_empty());
+    assert!(sandbox.fails(&[&port[..], &["--model", "typo"]].concat()).contains("define no model \"typo\""));
+    assert!(sandbox.files(".grok").is_empty());
     // An earlier import says nothing about what the user runs.
-    assert!(sandbox.run(&[&port[..], &["--model", "typo"]].concat()).stderr.contains("grok models"));
+    sandbox.ok(&[&port[..], &["--model", "grok-4.6"]].concat());
     assert!(sandbox.fails(&port).contains("--model"));
     sandbox.write(".grok/config.toml", "[models");
     assert!(sandbox.fails(&port).contains("config.toml"));
