@@ -82,11 +82,6 @@ impl Session {
         steps.flat_map(|step| step.calls_mut())
     }
 
-    /// The children that a call started, with their positions in `children`.
-    pub fn children_of<'a>(&'a self, call: &'a Call) -> impl Iterator<Item = (usize, &'a Self)> {
-        self.children.iter().enumerate().filter(|(_, child)| child.parent_call.as_ref() == Some(&call.id))
-    }
-
     /// Visits this session, and then its children and theirs.
     pub fn for_each(&mut self, visit: &mut impl FnMut(&mut Self)) {
         visit(self);

@@ -4,6 +4,7 @@ mod changes;
 mod check;
 mod compaction;
 mod display;
+mod glance;
 mod home;
 mod index;
 mod lines;

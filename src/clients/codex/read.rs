@@ -4,7 +4,8 @@
 mod calls;
 
 use super::compaction::{self, Positions};
-use super::records::{self, Channel, Glance, Payload, Record, Role, Tokens, Type};
+use super::glance::Glance;
+use super::records::{self, Channel, Payload, Record, Role, Tokens, Type};
 use super::rollout::Header;
 use super::speech::{self, Bytes, Said};
 use crate::Result;

@@ -230,7 +230,7 @@ fn the_second_generation_is_read_with_its_forks_and_migrated_threads() {
         ]
     );
     let delegation = session.calls().find(|call| call.kind() == Some(Kind::Subagent)).unwrap();
-    assert_eq!(session.children_of(delegation).count(), 1);
+    assert_eq!(session.children.iter().filter(|child| child.parent_call.as_ref() == Some(&delegation.id)).count(), 1);
     assert_eq!(notes.iter().collect::<Vec<_>>(), [(Note::UndoneTurn, 1)]);
     assert_eq!(app.store().bindings().unwrap()[0].session, "current");
 
