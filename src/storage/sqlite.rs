@@ -63,6 +63,9 @@ fn open_to_read(path: &Path) -> rusqlite::Result<Connection> {
 pub fn open_to_write(path: &Path) -> Result<Connection> {
     let connection = open(path, OpenFlags::SQLITE_OPEN_READ_WRITE).at(path)?;
     connection.execute_batch("PRAGMA foreign_keys = ON; PRAGMA synchronous = FULL").at(path)?;
+    // Each session's savepoint would spill to a file. A larger page cache would be faster still, but the C allocator
+    // keeps one for every thread that has committed.
+    connection.execute_batch("PRAGMA temp_store = MEMORY").at(path)?;
     Ok(connection)
 }
 
