@@ -48,7 +48,7 @@ impl Conversation {
         }
         let mut session = Session { created_at, updated_at, messages, ..Session::default() };
         // A response of nothing but unreadable reasoning.
-        session.retain(|_, message| message.step().is_none_or(|step| !step.blocks.is_empty()));
+        session.retain(|_, message| message.step().is_none_or(|step| step.interrupted || !step.blocks.is_empty()));
         let undone = tree.nodes.into_iter().flat_map(|node| match node.body {
             Body::User(user) => user.answers,
             _ => Vec::new(),
