@@ -75,11 +75,15 @@ impl Transcript {
         if let Some(Message::Step(step)) = self.messages.get_mut(position) { Some(step) } else { None }
     }
 
-    /// Marks the last step of the current turn as interrupted.
+    /// Marks the last step of the current turn as interrupted. A turn with no reply yet gets a step with no blocks.
     pub fn interrupt(&mut self) {
-        let last = self.messages.iter().rposition(|message| message.step().is_some() || message.prompt().is_some());
-        if let Some(step) = last.and_then(|position| self.step_mut(position)) {
-            step.interrupted = true;
+        match self.messages.iter_mut().rfind(|message| message.step().is_some() || message.prompt().is_some()) {
+            Some(Message::Step(step)) => step.interrupted = true,
+            Some(_) => {
+                let time = self.messages.last().and_then(Message::time);
+                self.push(Message::Step(Step { time, interrupted: true, ..Step::default() }));
+            }
+            None => {}
         }
     }
 

@@ -107,6 +107,8 @@ struct Reader<'h> {
     surface: Surface<Option<usize>>,
     /// The newest step of the open turn.
     step: Option<usize>,
+    /// Whether the open turn has a prompt.
+    is_prompted: bool,
     /// The summary that the next checkpoint frames.
     summary: Option<Text>,
     title: Option<String>,
@@ -140,11 +142,7 @@ impl Reader<'_> {
             }
             (Body::System(_) | Body::Developer(_), _) => self.surface.append(seq, None),
             (Body::TurnStart(_), _) => self.step = None,
-            (Body::TurnEnd(end), _) => match &*end.reason.kind {
-                "aborted" if self.step.is_some() => self.transcript.interrupt(),
-                "error" => self.notes.add(Note::ClientNotice),
-                _ => {}
-            },
+            (Body::TurnEnd(end), _) => self.end_turn(&end.reason.kind),
             (Body::Summary(record), _) => self.summary = Some(joined(&record.summary)),
             (Body::CompactionEnd(_), _) => self.summary = None,
             (Body::Title(record), _) => self.title = title::one_line(&record.title.decode()),
@@ -154,6 +152,15 @@ impl Reader<'_> {
             (Body::Unknown, _) => self.notes.add(Note::UnknownRecord),
             _ => {}
         }
+    }
+
+    fn end_turn(&mut self, reason: &str) {
+        match reason {
+            "aborted" if self.is_prompted || self.step.is_some() => self.transcript.interrupt(),
+            "error" => self.notes.add(Note::ClientNotice),
+            _ => {}
+        }
+        self.is_prompted = false;
     }
 
     fn input(&mut self, message: &Message, time: Option<Timestamp>) -> Option<usize> {
@@ -167,6 +174,7 @@ impl Reader<'_> {
         if self.is_child && parts.len() > 1 && parts.pop_if(is_directions).is_some() {
             self.notes.add(Note::InjectedText);
         }
+        self.is_prompted |= author == Author::Human;
         Some(self.transcript.input(Input { author, time, parts }))
     }
 

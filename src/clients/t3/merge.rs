@@ -62,12 +62,23 @@ pub fn merge(shown: Vec<Message>, native: Vec<Message>, notes: &mut Notes) -> Ve
             unwrap_prompt(&mut merged[start], &only_shown[0], notes);
             let is_cut = native_turn.answer.is_none() || native_turn.messages.end == total;
             let lost = is_cut && shown_turn.answer.is_some() && shown_turn.answer != native_turn.answer;
-            only_shown.drain(..if lost { known(&only_shown, &merged[start..]) } else { only_shown.len() });
+            // An agent that is stopped early enough records only the prompt.
+            let is_unanswered = merged[start..].iter().all(|message| message.step().is_none());
+            let has = if lost {
+                known(&only_shown, &merged[start..])
+            } else {
+                only_shown.len() - usize::from(is_unanswered && only_shown.last().is_some_and(is_bare_stop))
+            };
+            only_shown.drain(..has);
         }
         only_shown.iter().for_each(|message| count_losses(message, notes));
         merged.append(&mut only_shown);
     }
     merged
+}
+
+fn is_bare_stop(message: &Message) -> bool {
+    message.step().is_some_and(|step| step.interrupted && step.blocks.is_empty())
 }
 
 fn turns(messages: &[Message]) -> Vec<Turn> {

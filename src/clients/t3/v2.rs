@@ -237,6 +237,7 @@ impl TurnItem<'_> {
             "assistant_message" | "proposed_plan" => return Some(Body::Text(self.text)),
             "reasoning" => return Some(Body::Reasoning(self.text)),
             "compaction" => return (status == "completed").then_some(Body::Compaction(self.summary)),
+            "run_interrupt_result" => return (status != "failed").then_some(Body::Interruption),
             "todo_list" => return Some(Body::Call(Box::new(tools::todo_list(id, self.steps)))),
             "command_execution" => apps_call(
                 id,

@@ -118,6 +118,10 @@ impl Merged<'_> {
 
     /// The position in the updates of a message of the chat.
     fn find(&self, live: &Message) -> Option<usize> {
+        // The chat has nothing of a response that was stopped while it streamed.
+        if live.step().is_some_and(|step| step.blocks.is_empty()) {
+            return self.shown.as_slice().first()?.step().map(|_| self.cursor);
+        }
         // The chat may open with rows that are older than all updates: a fork's inheritance, or another tool's import.
         let reach = if self.cursor == 0 && live.step().is_some_and(|step| step.calls().next().is_none()) {
             1

@@ -185,8 +185,9 @@ impl Updates {
 
     fn end_turn(&mut self, update: &Update, notes: &mut Notes) {
         let steps = std::mem::take(&mut self.steps);
+        let is_unanswered = self.transcript.messages().last().and_then(Message::prompt).is_some();
         match update.stop_reason.parse() {
-            Some(StopReason::Cancelled) if !steps.is_empty() => self.transcript.interrupt(),
+            Some(StopReason::Cancelled) if is_unanswered || !steps.is_empty() => self.transcript.interrupt(),
             Some(StopReason::Error) => notes.add(Note::ClientNotice),
             _ => {}
         }

@@ -146,7 +146,10 @@ fn steps(record: Record, position: usize, notes: &mut Notes) -> impl Iterator<It
             None => steps.push(Step { blocks: vec![block], ..empty.clone() }),
         }
     }
-    steps.last_mut().into_iter().for_each(|last| last.interrupted = record.interrupted.0);
+    if record.interrupted.0 {
+        let last = steps.pop().unwrap_or(empty);
+        steps.push(Step { interrupted: true, ..last });
+    }
     steps.into_iter().map(Message::Step)
 }
 

@@ -219,3 +219,13 @@ fn the_header_is_found_under_a_line_of_prose_and_an_unknown_role_is_no_instructi
     assert_eq!(session.cwd.as_deref(), Some("/shop"));
     assert_eq!(notes.iter().collect::<Vec<_>>(), [(Note::DamagedRecord, 1), (Note::UnknownRecord, 1)]);
 }
+
+#[test]
+fn a_turn_that_is_aborted_before_any_reply_gets_one_empty_step() {
+    let notice = user("<turn_aborted>\nThe user stopped it.\n</turn_aborted>");
+    let aborted = event(json!({"type": "turn_aborted", "reason": "interrupted"}));
+    for marks in [vec![notice.clone()], vec![aborted.clone()], vec![notice, aborted]] {
+        let (session, _) = read(&[vec![user("One."), answer("1"), user("Two.")], marks, vec![user("Three.")]].concat());
+        assert_eq!(outline(&session), ["Human: One.", "1", "Human: Two.", " STOPPED", "Human: Three."]);
+    }
+}

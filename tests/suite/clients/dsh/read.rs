@@ -270,3 +270,10 @@ fn a_damaged_header_does_not_cost_the_session() {
     let (session, notes) = read_from(&*store, &entry.id);
     assert_eq!((texts(&session.messages), notes.count(Note::DamagedRecord)), (vec!["Still here".into()], 1));
 }
+
+#[test]
+fn a_turn_that_is_aborted_before_any_reply_gets_an_empty_step() {
+    let aborted = event("turn/end", json!({"reason": {"kind": "aborted", "reason": {"kind": "user"}}}));
+    let (session, _) = read(&[event("turn/start", json!({})), said("user", "one"), aborted]);
+    assert!(matches!(&session.messages[1..], [Message::Step(step)] if step.interrupted && step.blocks.is_empty()));
+}

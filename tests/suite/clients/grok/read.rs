@@ -319,3 +319,26 @@ fn a_log_of_another_client_is_an_error() {
     assert_eq!(store.entry_at(&log).unwrap(), None);
     assert!(store.read(&store.find("s").unwrap().unwrap(), &mut Notes::default()).is_err());
 }
+
+#[test]
+fn a_turn_that_is_cancelled_before_any_reply_gets_one_step_from_either_log_or_both() {
+    let lines = |records: &[Value]| records.iter().map(|record| format!("{record}\n")).collect::<String>();
+    let prompt = |text, index| chunk("user_message_chunk", text, Some(index), 9 * index);
+    let cancelled = json!({"update": {"sessionUpdate": "turn_completed", "stop_reason": "cancelled"}});
+    let chat = lines(&[
+        json!({"type": "user", "content": "one", "prompt_index": 0}),
+        json!({"type": "user", "content": "two", "prompt_index": 1, "prior_turn_interrupt": "mid_turn_abort"}),
+    ]);
+    let silent = lines(&[prompt("one", 0), cancelled.clone(), prompt("two", 1)]);
+    let begun = lines(&[prompt("one", 0), chunk("agent_message_chunk", "Hal", None, 1), cancelled, prompt("two", 1)]);
+    for (chat, updates, reply) in
+        [(&*chat, "", "> "), ("", &silent, "> "), (&chat, &silent, "> "), (&chat, &begun, "> Hal")]
+    {
+        let sandbox = Sandbox::new();
+        sandbox.write(&format!("{PROJECT}/s/{CHAT}"), chat);
+        sandbox.write(&format!("{PROJECT}/s/{UPDATES}"), updates);
+        let (session, _) = read(&sandbox, "s");
+        assert_eq!(outline(&session), ["Human: one", reply, "Human: two"]);
+        assert!(session.messages[1].step().unwrap().interrupted);
+    }
+}

@@ -206,3 +206,12 @@ fn the_fingerprint_follows_the_session_and_its_children_only() {
     home.turn("ses_child", "2");
     assert_ne!(fingerprint(), before);
 }
+
+#[test]
+fn a_turn_that_is_aborted_before_any_reply_gets_an_empty_step() {
+    let (session, _) = session_of(|home| {
+        home.user("ses_1", "u", &[text("Go")]);
+        home.message("ses_1", "a", json!({"role": "assistant", "error": {"name": "MessageAbortedError"}}), &[]);
+    });
+    assert_eq!(lines(&session), ["Go", "stopped"]);
+}

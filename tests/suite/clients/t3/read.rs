@@ -240,3 +240,13 @@ fn the_second_generation_is_read_with_its_forks_and_migrated_threads() {
     app.sql("UPDATE projection_thread_activities SET thread_id = 'old'");
     assert_eq!(outline(&app.read("old").0), ["Human: List it.", "Shell[ls] -> 0 a", "One file."]);
 }
+
+#[test]
+fn a_turn_that_is_stopped_before_any_reply_gets_an_empty_step() {
+    let app = App::with_thread("t3");
+    app.say("t", "user", "Go.");
+    app.sql(&format!("INSERT INTO projection_turns VALUES ('t', 'interrupted', '{}')", app.tick()));
+    let (session, _) = app.read("t");
+    assert_eq!(outline(&session), ["Human: Go.", ""]);
+    assert!(session.messages[1].step().unwrap().interrupted);
+}
