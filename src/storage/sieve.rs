@@ -11,6 +11,9 @@ use crate::Result;
 
 /// Passes every log that holds one of some texts, in any letter case and however often JSON has escaped it.
 /// It may pass others too.
+///
+/// Readers put some texts together from the pieces of one record: a command from its name and arguments, and a result
+/// from its blocks. So the first space of a text, and any line break, may stand for whatever lies between two pieces.
 #[derive(Clone)]
 pub struct Sieve(Regex);
 
@@ -54,12 +57,32 @@ fn is_plain(character: char) -> bool {
     character.is_ascii_alphanumeric() || " _-.,:;()[]{}!?*#$%@^|~".contains(character)
 }
 
-fn pattern(text: &str) -> Option<String> {
-    const MOST_CHARACTERS: usize = 48;
+/// What of a text the log must hold. The `/skill:` of a skill that the user called is the reader's.
+fn stored_part(text: &str) -> &str {
+    let is_prefix = |start: &str| "/skill".ends_with(&start.to_ascii_lowercase());
+    let text = text.split_once(':').filter(|(start, _)| is_prefix(start)).map_or(text, |(_, rest)| rest);
+    let text = text.strip_prefix('/').unwrap_or(text);
     // A plain opening lets the search skip ahead with SIMD.
     let start = text.find(is_plain).filter(|&start| text[start..].chars().take_while(|&c| is_plain(c)).count() >= 4);
+    let text = text[start.unwrap_or_default()..].trim_start();
+    // U+FFFD stands for something else in the log.
+    text.split('\u{FFFD}').next().unwrap_or_default()
+}
+
+fn pattern(text: &str) -> Option<String> {
+    const MOST_CHARACTERS: usize = 48;
+    /// A piece ends with its string or with a tag.
+    const GAP: &str = r#"["<\\].*"#;
+    let text = stored_part(text);
+    let first_space = text.find(' ');
     let mut pattern = String::new();
-    for character in text[start.unwrap_or_default()..].chars().take(MOST_CHARACTERS) {
+    for (at, character) in text.char_indices().take(MOST_CHARACTERS) {
+        if Some(at) == first_space || character == '\n' {
+            // Two line breaks may be one gap.
+            let repeat = if text[..at].ends_with('\n') { "?" } else { "" };
+            write!(pattern, "(?:{character}|{GAP}){repeat}").ok()?;
+            continue;
+        }
         let literal = regex::escape(character.encode_utf8(&mut [0; 4]));
         if is_plain(character) {
             pattern += &literal;
@@ -77,6 +100,14 @@ fn pattern(text: &str) -> Option<String> {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn text_passes_in_pieces_of_one_record() {
+        let sieve = Sieve::new(["/review tax\n\nnow"]).unwrap();
+        assert!(sieve.passes(br#"<name>/review</name><args>tax"},{"text":"now"#));
+        assert!(!sieve.passes(br#"/review the tax\n\nnow"#));
+        assert!(!sieve.passes(b"/review</name>\n<args>tax\\n\\nnow"));
+    }
 
     #[test]
     fn text_passes_however_it_is_escaped() {
