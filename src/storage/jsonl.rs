@@ -2,9 +2,11 @@
 
 use std::borrow::Cow;
 use std::fs::File;
-use std::io::{self, Read, Seek, SeekFrom, Write};
+use std::io::{self, Cursor, Read, Seek, SeekFrom, Write};
 use std::path::{Path, PathBuf};
 
+use memchr::memmem::Finder;
+use serde::de::IgnoredAny;
 use serde::{Deserialize, Serialize};
 
 use super::files;
@@ -32,17 +34,12 @@ impl<'a> Lines<'a> {
         Ok(Self::new(path, files::open(path)?))
     }
 
-    /// The whole lines within the last `bytes` of an uncompressed file.
+    /// The whole lines within the last `bytes` of an uncompressed file, or within as many more as hold a record.
     pub fn tail(path: &Path, bytes: u64) -> Result<Self> {
-        let mut file = File::open(path).at(path)?;
-        let start = file.metadata().at(path)?.len().saturating_sub(bytes + 1);
-        if start == 0 {
-            return Ok(Self::new(path, files::decoded(file)));
-        }
-        file.seek(SeekFrom::Start(start)).at(path)?;
-        let mut lines = Self::new(path, Box::new(file));
-        lines.advance()?;
-        Ok(lines)
+        let is_record = |line: &[u8]| line.starts_with(b"{") && serde_json::from_slice::<IgnoredAny>(line).is_ok();
+        let has_record = |lines: &[u8]| last_first(lines).any(is_record);
+        let lines = File::open(path).and_then(|mut file| tail_until(&mut file, bytes, has_record)).at(path)?;
+        Ok(Self::new(path, Box::new(Cursor::new(lines))))
     }
 
     /// The lines of any stream; `path` names it in errors.
@@ -54,11 +51,11 @@ impl<'a> Lines<'a> {
     pub fn next(&mut self, notes: &mut Notes) -> Result<Option<Line<'_>>> {
         while let Some(range) = self.advance()? {
             if !self.buffer[range.clone()].trim_ascii().is_empty() {
-                let bytes = self.buffer[range].trim_ascii();
-                return Ok(Some(Line(simdutf8::basic::from_utf8(bytes).map(Cow::Borrowed).unwrap_or_else(|_| {
+                let line = Line::of(self.buffer[range].trim_ascii());
+                if matches!(line.0, Cow::Owned(_)) {
                     notes.add(Note::DamagedRecord);
-                    String::from_utf8_lossy(bytes)
-                }))));
+                }
+                return Ok(Some(line));
             }
         }
         notes.add_many(Note::DamagedRecord, std::mem::take(&mut self.torn).into());
@@ -116,10 +113,54 @@ impl<'a> Lines<'a> {
     }
 }
 
+/// The whole lines within the last `bytes` of an uncompressed file, which grow until they are `enough`.
+pub fn tail_until(file: &mut File, mut bytes: u64, mut enough: impl FnMut(&[u8]) -> bool) -> io::Result<Vec<u8>> {
+    let length = file.metadata()?.len();
+    loop {
+        // One byte more tells whether the first line is whole.
+        let start = length.saturating_sub(bytes + 1);
+        let mut lines = vec![0; (length - start) as usize];
+        file.seek(SeekFrom::Start(start))?;
+        file.read_exact(&mut lines)?;
+        if start > 0 {
+            lines.drain(..memchr::memchr(b'\n', &lines).map_or(lines.len(), |end| end + 1));
+        } else if !lines.starts_with(b"{") {
+            files::decoded(Cursor::new(std::mem::take(&mut lines))).read_to_end(&mut lines)?;
+        }
+        if enough(&lines) || start == 0 || bytes > LONGEST_LINE as u64 {
+            return Ok(lines);
+        }
+        bytes = (bytes + 1) * 4;
+    }
+}
+
+/// The lines of a block, from the last to the first.
+pub fn last_first(block: &[u8]) -> impl Iterator<Item = &[u8]> {
+    let mut end = block.len();
+    let starts = memchr::memrchr_iter(b'\n', block).map(|at| at + 1).chain([0]);
+    starts.map(move |start| &block[start..std::mem::replace(&mut end, start)])
+}
+
+/// The lines of a block that hold a text. This is far quicker than parsing them all.
+pub fn holding<'a>(block: &'a [u8], text: &'a Finder) -> impl Iterator<Item = Line<'a>> {
+    let mut from = 0;
+    std::iter::from_fn(move || {
+        let found = from + text.find(&block[from..])?;
+        let start = memchr::memrchr(b'\n', &block[..found]).map_or(0, |end| end + 1);
+        from = memchr::memchr(b'\n', &block[found..]).map_or(block.len(), |offset| found + offset);
+        Some(Line::of(&block[start..from]))
+    })
+}
+
 /// One line of a log.
 pub struct Line<'a>(Cow<'a, str>);
 
-impl Line<'_> {
+impl<'a> Line<'a> {
+    /// These bytes, with U+FFFD for any that are not UTF-8.
+    pub fn of(bytes: &'a [u8]) -> Self {
+        Self(simdutf8::basic::from_utf8(bytes).map_or_else(|_| String::from_utf8_lossy(bytes), Cow::Borrowed))
+    }
+
     /// The line as written.
     pub fn as_str(&self) -> &str {
         &self.0
@@ -229,6 +270,22 @@ mod tests {
     fn a_record_is_saved_from_behind_a_torn_one_with_any_number_of_members() {
         let torn = format!("{{\"list\":[{}{{\"text\":\"cut{{\"n\":2}}", "{\"a\":1},".repeat(1000));
         assert_eq!(read(torn.as_bytes()), (vec![2], 1));
+    }
+
+    #[test]
+    fn a_tail_grows_until_it_holds_a_whole_record() {
+        let long = "x".repeat(1000);
+        let file = tempfile::NamedTempFile::new().unwrap();
+        for end in ["", "\n", "\n\n{\"n\":3"] {
+            std::fs::write(&file, format!("{}{{\"text\":\"{long}\",\"n\":2}}{end}", "{\"n\":1}\n".repeat(9000)))
+                .unwrap();
+            let (mut lines, notes, mut numbers) =
+                (Lines::tail(file.path(), 16).unwrap(), &mut Notes::default(), vec![]);
+            while let Some(line) = lines.next(notes).unwrap() {
+                numbers.extend(line.records(notes).map(|record: Record| record.n));
+            }
+            assert!(numbers.ends_with(&[2]) && numbers.len() < 500, "{end:?}");
+        }
     }
 
     #[test]
