@@ -1,7 +1,10 @@
-//! A member of a record that is parsed only when it is needed.
+//! Members of a record whose type is not known in advance.
+
+use std::fmt;
+use std::marker::PhantomData;
 
 use memchr::memmem;
-use serde::Deserialize;
+use serde::{Deserialize, Deserializer, de};
 
 use super::jsonl;
 use crate::ucf::{Json, Raw, Text};
@@ -63,5 +66,47 @@ impl<'a> Field<'a> {
         let json = self.source();
         let mut rests = memmem::find_iter(json.as_bytes(), quoted_key).map(|at| &json[at + quoted_key.len()..]);
         rests.find_map(|rest| rest.trim_start().strip_prefix(':')).map(str::trim_start)
+    }
+}
+
+/// A message's content, which is a string or a list of blocks. A `null` among those is skipped.
+pub enum Content<B> {
+    Text(Text),
+    Blocks(Vec<B>),
+}
+
+impl<B> Default for Content<B> {
+    fn default() -> Self {
+        Self::Blocks(Vec::new())
+    }
+}
+
+impl<'a, B: Deserialize<'a>> From<Field<'a>> for Content<B> {
+    fn from(field: Field<'a>) -> Self {
+        field.text().map(Self::Text).or_else(|| field.parse()).unwrap_or_default()
+    }
+}
+
+/// Asking `serde_json` for bytes is the one way to get a string or a list in a single pass, half surrogates included.
+impl<'de, B: Deserialize<'de>> Deserialize<'de> for Content<B> {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        struct Either<B>(PhantomData<B>);
+        impl<'de, B: Deserialize<'de>> de::Visitor<'de> for Either<B> {
+            type Value = Content<B>;
+
+            fn expecting(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
+                formatter.write_str("a string or a list of blocks")
+            }
+
+            fn visit_bytes<E>(self, bytes: &[u8]) -> Result<Self::Value, E> {
+                Ok(Content::Text(Text::from_json_bytes(bytes)))
+            }
+
+            fn visit_seq<S: de::SeqAccess<'de>>(self, list: S) -> Result<Self::Value, S::Error> {
+                let blocks = Vec::<Option<B>>::deserialize(de::value::SeqAccessDeserializer::new(list))?;
+                Ok(Content::Blocks(blocks.into_iter().flatten().collect()))
+            }
+        }
+        deserializer.deserialize_bytes(Either(PhantomData))
     }
 }

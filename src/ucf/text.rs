@@ -30,6 +30,11 @@ impl Text {
         raw.get().starts_with('"').then(|| Self::canonical(raw.to_owned()))
     }
 
+    /// A string that `serde_json` has decoded as bytes.
+    pub(crate) fn from_json_bytes(bytes: &[u8]) -> Self {
+        mend(bytes).as_ref().into()
+    }
+
     fn canonical(literal: Box<RawValue>) -> Self {
         if has_optional_escapes(literal.get()) { unescape(literal.get()).as_str().into() } else { Self(literal) }
     }
@@ -133,15 +138,20 @@ pub(super) fn unescape(literal: &str) -> String {
         }
 
         fn visit_bytes<E>(self, bytes: &[u8]) -> Result<String, E> {
-            const SURROGATE_LEAD: u8 = 0xED;
-            let mark = |invalid: &[u8]| if invalid.first() == Some(&SURROGATE_LEAD) { "\u{FFFD}" } else { "" };
-            Ok(match simdutf8::basic::from_utf8(bytes) {
-                Ok(valid) => valid.into(),
-                Err(_) => bytes.utf8_chunks().flat_map(|chunk| [chunk.valid(), mark(chunk.invalid())]).collect(),
-            })
+            Ok(mend(bytes).into_owned())
         }
     }
     serde_json::Deserializer::from_str(literal).deserialize_bytes(Mended).unwrap_or_default()
+}
+
+/// `serde_json` gives half a surrogate pair as three bytes that are not UTF-8. They become one U+FFFD.
+fn mend(bytes: &[u8]) -> Cow<'_, str> {
+    const SURROGATE_LEAD: u8 = 0xED;
+    let mark = |invalid: &[u8]| if invalid.first() == Some(&SURROGATE_LEAD) { "\u{FFFD}" } else { "" };
+    match simdutf8::basic::from_utf8(bytes) {
+        Ok(valid) => valid.into(),
+        Err(_) => bytes.utf8_chunks().flat_map(|chunk| [chunk.valid(), mark(chunk.invalid())]).collect(),
+    }
 }
 
 impl From<&str> for Text {

@@ -1,12 +1,11 @@
 //! The lines of a log, as far as they are read.
 
 use std::borrow::Cow;
-use std::fmt;
 
-use serde::{Deserialize, Deserializer, Serialize, de};
+use serde::{Deserialize, Serialize};
 
-use crate::storage::field::Field;
-use crate::ucf::{Author, Diff, Stamp, Text, Usage};
+use crate::storage::field::{self, Field};
+use crate::ucf::{Author, Diff, Stamp, Usage};
 
 /// Any line. Those of the tree have a `uuid`; the others are state.
 #[derive(Default, Deserialize)]
@@ -95,50 +94,7 @@ impl Tokens {
     }
 }
 
-pub enum Content<'a> {
-    Text(Text),
-    Blocks(Vec<ApiBlock<'a>>),
-}
-
-impl<'a> From<Field<'a>> for Content<'a> {
-    fn from(field: Field<'a>) -> Self {
-        field.text().map(Self::Text).or_else(|| field.parse()).unwrap_or_default()
-    }
-}
-
-impl Default for Content<'_> {
-    fn default() -> Self {
-        Self::Blocks(Vec::new())
-    }
-}
-
-/// Asking `serde_json` for bytes is the one way to get a string or a list in a single pass, half surrogates included.
-impl<'de: 'a, 'a> Deserialize<'de> for Content<'a> {
-    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        struct Either;
-        impl<'de> de::Visitor<'de> for Either {
-            type Value = Content<'de>;
-
-            fn expecting(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
-                formatter.write_str("a string or a list of blocks")
-            }
-
-            fn visit_bytes<E>(self, bytes: &[u8]) -> Result<Self::Value, E> {
-                Ok(Content::Text(match String::from_utf8_lossy(bytes) {
-                    Cow::Borrowed(valid) => valid.into(),
-                    // Half a surrogate pair is three bad bytes.
-                    Cow::Owned(mended) => mended.replace("\u{FFFD}\u{FFFD}\u{FFFD}", "\u{FFFD}").into(),
-                }))
-            }
-
-            fn visit_seq<S: de::SeqAccess<'de>>(self, list: S) -> Result<Self::Value, S::Error> {
-                let blocks = Vec::<Option<ApiBlock>>::deserialize(de::value::SeqAccessDeserializer::new(list))?;
-                Ok(Content::Blocks(blocks.into_iter().flatten().collect()))
-            }
-        }
-        deserializer.deserialize_bytes(Either)
-    }
-}
+pub type Content<'a> = field::Content<ApiBlock<'a>>;
 
 #[derive(Default, Deserialize)]
 #[serde(default, bound(deserialize = "'de: 'a"))]

@@ -159,7 +159,7 @@ impl Mapper<'_> {
     fn step(&mut self, message: Message, time: Option<Timestamp>) -> Item {
         let blocks = match message.content {
             Some(Content::Blocks(blocks)) => blocks.into_iter().filter_map(|block| self.block(block)).collect(),
-            Some(Content::Plain(text)) => vec![ucf::Block::Text(text)],
+            Some(Content::Text(text)) => vec![ucf::Block::Text(text)],
             None => Vec::new(),
         };
         let usage = message.source_usage.0.or(message.usage.0).filter(|usage| *usage != Usage::default());
@@ -196,7 +196,7 @@ impl Mapper<'_> {
         };
         match content {
             Some(Content::Blocks(blocks)) => blocks.into_iter().filter_map(part).collect(),
-            Some(Content::Plain(text)) => vec![Part::Text(text)],
+            Some(Content::Text(text)) => vec![Part::Text(text)],
             None => Vec::new(),
         }
     }

@@ -1,10 +1,8 @@
 //! A log's records, as they are read. Fields that neither client writes are explained in [`super::log`].
 
-use std::fmt;
-use std::marker::PhantomData;
+use serde::{Deserialize, de};
 
-use serde::{Deserialize, Deserializer, de};
-
+use crate::storage::field;
 use crate::storage::jsonl::Lenient;
 use crate::ucf::{self, Diff, Json, Raw, Stamp, Text, Todo};
 
@@ -177,34 +175,7 @@ pub struct Block<'a> {
     pub mime_type: Lenient<String>,
 }
 
-/// A message's content, which is a string or a list.
-pub enum Content<'a> {
-    Plain(Text),
-    Blocks(Vec<Block<'a>>),
-}
-
-impl<'de: 'a, 'a> Deserialize<'de> for Content<'a> {
-    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        struct Either<'a>(PhantomData<Content<'a>>);
-        impl<'de: 'a, 'a> de::Visitor<'de> for Either<'a> {
-            type Value = Content<'a>;
-
-            fn expecting(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
-                formatter.write_str("a string or a list of blocks")
-            }
-
-            fn visit_bytes<E>(self, bytes: &[u8]) -> Result<Self::Value, E> {
-                Ok(Content::Plain(String::from_utf8_lossy(bytes).as_ref().into()))
-            }
-
-            fn visit_seq<S: de::SeqAccess<'de>>(self, blocks: S) -> Result<Self::Value, S::Error> {
-                Deserialize::deserialize(de::value::SeqAccessDeserializer::new(blocks)).map(Content::Blocks)
-            }
-        }
-        // Asked for bytes, serde_json takes either form in one scan, and lets half a surrogate pair through.
-        deserializer.deserialize_bytes(Either(PhantomData))
-    }
-}
+pub type Content<'a> = field::Content<Block<'a>>;
 
 /// What a tool recorded for the screen.
 #[derive(Default, Deserialize)]

@@ -236,11 +236,11 @@ fn damage_costs_no_more_than_its_own_line() {
     let odd = with(reply("a1", "u1", "1"), json!({"isSidechain": "no", "cwd": 7, "timestamp": "soon"}));
     let log = format!(
         "\u{FEFF}{}\r\n\r\n{odd}\nnull\n{{\"type\":\"user\",\"mess{}",
-        user("u1", "", "half @"),
+        user("u1", "", "half @ \u{FFFD}\u{FFFD}\u{FFFD}"),
         user("u3", "u2", "3")
     );
     sandbox.write(&format!("{PROJECT}/{ID}.jsonl"), log.replace('@', "\\ud83d"));
     let (session, notes) = read_from(&*store(&sandbox, None), ID);
-    assert_eq!(history(&session), ["Human: half \u{FFFD}", "1", "Human: 3"]);
+    assert_eq!(history(&session), ["Human: half \u{FFFD} \u{FFFD}\u{FFFD}\u{FFFD}", "1", "Human: 3"]);
     assert_eq!((notes.count(Note::DamagedRecord), notes.count(Note::UnreadableTime)), (2, 1));
 }

@@ -262,7 +262,7 @@ fn damage_costs_no_more_than_its_own_record() {
     let text = log(&[user("A HALF"), odd, user("torn"), answer("b")]).replace("HALF", r"\ud83d").replace("torn\"", "");
     let sandbox = Sandbox::new();
     let (session, notes) = read_file(&sandbox, "pi", &sandbox.write("log.jsonl", text));
-    assert!(context(&session)[0].starts_with("A \u{FFFD}"));
+    assert_eq!(context(&session)[0], "A \u{FFFD}");
     assert_eq!(context(&session)[1..], ["a", "b"]);
     assert_eq!(notes.count(Note::DamagedRecord), 1);
 }
