@@ -8,6 +8,7 @@ mod dsh;
 mod grok;
 mod opencode;
 mod pi;
+mod server_tools;
 mod store;
 mod t3;
 mod writer;

@@ -166,6 +166,14 @@ impl<'a> Line<'a> {
         &self.0
     }
 
+    /// The first member with this quoted key, as written: key, colon and value.
+    pub fn member(&self, quoted_key: &str) -> Option<&str> {
+        let member = &self.0[self.0.find(quoted_key)?..];
+        let (_, rest) = member.split_once(':')?;
+        let value = leading::<&Raw>(rest)?.get();
+        Some(&member[..member.len() - rest.trim_start().len() + value.len()])
+    }
+
     /// The line's record. From a damaged line, which is counted, every record that is still whole.
     pub fn records<'de, T: Deserialize<'de>>(&'de self, notes: &mut Notes) -> impl Iterator<Item = T> + use<'de, T> {
         let whole = serde_json::from_str(&self.0).ok();

@@ -1,14 +1,17 @@
 //! Claude Code: one JSON-lines log for each session, whose lines form a tree.
 //!
-//! Reading goes from [`records`] to [`nodes`], picks the live branch in [`tree`] and builds messages in [`read`].
+//! Reading goes from [`records`] to [`nodes`], mends their [`links`], picks the live branch in [`tree`] and builds
+//! messages in [`read`].
 //! Writing plans the files in [`write`] and streams their lines from [`chain`].
 
 mod chain;
 mod diff;
 mod display;
+mod links;
 mod listing;
 mod log;
 mod nodes;
+mod queue;
 mod read;
 mod records;
 mod results;

@@ -3,13 +3,14 @@
 use serde::Deserialize;
 use xxhash_rust::xxh3::xxh3_64;
 
-use super::records::{ApiBlock, ApiMessage, Attachment, Content, Imported, Record, SYNTHETIC, Tokens};
+use super::records::{self, ApiBlock, ApiMessage, Attachment, Content, Imported, Record, SYNTHETIC, Tokens};
 use super::results::Answer;
 use super::tools::TOOLS;
 use super::voices;
+use crate::clients::server_tools;
 use crate::storage::field::Field;
 use crate::ucf::dialect::{Markers, Voice};
-use crate::ucf::{Author, Block, Compaction, File, Input, Note, Notes, Part, Step, Text, Timestamp};
+use crate::ucf::{Author, Block, Compaction, File, Input, Note, Notes, Part, Step, Text, Timestamp, ToolResult};
 
 /// Stands for the id of a line, a response or a call.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
@@ -22,6 +23,37 @@ impl Key {
 
     pub fn of(field: Field) -> Option<Self> {
         Some(field.word()).filter(|id| !id.is_empty()).map(Self::new)
+    }
+}
+
+/// What a line's place in the tree can be trusted for.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Role {
+    Message,
+    /// The first line of another session in the same file.
+    NewSession,
+    /// It belongs to the line that it hangs on.
+    Attachment,
+    /// It may hang on any earlier line.
+    Progress,
+    /// It reports on the turn that ran last, so it never follows a rewind.
+    Closing,
+    /// It takes back a reply, which another model then gives again.
+    Retraction,
+}
+
+impl Role {
+    pub fn of(record: &Record) -> Self {
+        match (record.kind.word(), record.subtype.word()) {
+            ("attachment", _) => Self::Attachment,
+            ("progress", _) => Self::Progress,
+            ("system", "api_error" | "stop_hook_summary" | "turn_duration") => Self::Closing,
+            ("system", subtype) if subtype.ends_with("fallback") => Self::Retraction,
+            _ if record.is_meta.is_true() && record.user_text().is_some_and(|it| it.escaped() == voices::NUDGE) => {
+                Self::Closing
+            }
+            _ => Self::Message,
+        }
     }
 }
 
@@ -42,12 +74,23 @@ pub struct User {
     pub answers: Vec<Answer>,
     pub interrupts: bool,
     pub inputs: Vec<Input>,
+    /// A command that the client ran itself, as it was typed.
+    pub command: Option<Text>,
 }
 
 /// Some blocks of a response.
 pub struct Reply {
     pub response: Option<Key>,
     pub step: Step,
+    pub served: Vec<Served>,
+}
+
+/// The result of a tool that ran on the provider's side.
+pub struct Served {
+    /// How many of the line's blocks come before it.
+    pub after: usize,
+    pub call: String,
+    pub result: ToolResult,
 }
 
 #[derive(Default)]
@@ -66,6 +109,7 @@ impl Body {
             ("assistant", _) => reply(record, time, notes),
             ("system", "compact_boundary") => Self::Boundary(Box::new(boundary(&record).unwrap_or_default())),
             ("system", "local_command") => Self::said(time, record.content.into(), true, notes),
+            ("system", "voice_call_talk") => Self::said(time, record.content.into(), false, notes),
             ("attachment", _) => attached(&record.attachment.unwrap_or_default(), time, notes),
             ("system" | "progress", _) => Self::Silent,
             _ => Self::noted(Note::UnknownRecord, notes),
@@ -73,12 +117,13 @@ impl Body {
     }
 
     pub fn said(time: Option<Timestamp>, content: Content, from_harness: bool, notes: &mut Notes) -> Self {
-        let inputs = voices::inputs(time, parts(content, notes), from_harness, notes);
-        Self::from_user(User { inputs, ..User::default() })
+        let parts = parts(content, notes);
+        let command = local_command(&parts);
+        Self::from_user(User { command, inputs: voices::inputs(time, parts, from_harness, notes), ..User::default() })
     }
 
     fn from_user(user: User) -> Self {
-        let is_empty = user.answers.is_empty() && user.inputs.is_empty() && !user.interrupts;
+        let is_empty = user.answers.is_empty() && user.inputs.is_empty() && user.command.is_none() && !user.interrupts;
         if is_empty { Self::Silent } else { Self::User(Box::new(user)) }
     }
 
@@ -92,6 +137,56 @@ impl Body {
         let Self::User(user) = self else { return None };
         user.inputs.iter().find(|input| input.author == Author::Human)
     }
+
+    pub fn reply(&self) -> Option<&Reply> {
+        if let Self::Reply(reply) = self { Some(reply) } else { None }
+    }
+
+    pub fn is_same_response(&self, other: &Self) -> bool {
+        let response = |body: &Self| body.reply()?.response;
+        response(self).is_some() && response(self) == response(other)
+    }
+
+    /// Whether it holds the result of a call.
+    pub fn answers(&self) -> bool {
+        matches!(self, Self::User(user) if !user.answers.is_empty())
+    }
+
+    /// Whether it holds only a result that the client made up.
+    pub fn is_placeholder(&self) -> bool {
+        matches!(self, Self::User(user) if user.inputs.is_empty() && matches!(&user.answers[..], [it] if it.is_placeholder))
+    }
+
+    pub fn interrupts(&self) -> bool {
+        matches!(self, Self::User(user) if user.interrupts)
+    }
+
+    pub fn compacts(&self) -> bool {
+        matches!(self, Self::Boundary(_) | Self::Summary(_))
+    }
+
+    pub fn is_clear_command(&self) -> bool {
+        matches!(self, Self::User(user) if user.command.as_ref().is_some_and(|it| it.escaped() == "/clear"))
+    }
+
+    /// Whether it moves the conversation on. Context, notices and the client's own commands do not.
+    pub fn speaks(&self) -> bool {
+        self.reply().is_some() || self.answers() || self.interrupts() || self.compacts() || self.prompt().is_some()
+    }
+
+    /// Whether a reader would miss it.
+    pub fn has_text(&self) -> bool {
+        match self {
+            Self::Silent | Self::Boundary(_) => false,
+            Self::User(user) => !user.answers.is_empty() || !user.inputs.is_empty(),
+            Self::Reply(reply) => !reply.step.blocks.is_empty() || !reply.served.is_empty(),
+            Self::Summary(_) => true,
+        }
+    }
+}
+
+fn local_command(parts: &[Part]) -> Option<Text> {
+    if let Some(Part::Text(text)) = parts.last() { voices::local_command(text) } else { None }
 }
 
 fn user(mut record: Record, time: Option<Timestamp>, notes: &mut Notes) -> Body {
@@ -112,13 +207,14 @@ fn user(mut record: Record, time: Option<Timestamp>, notes: &mut Notes) -> Body 
     } else if !parts.is_empty() {
         user.interrupts = parts.extract_if(.., |part| voices::is_interruption(part)).count() > 0;
         let from_harness = is_not_human(record.is_meta, record.origin) || record.row_source.word() == "harness";
+        user.command = local_command(&parts);
         user.inputs = voices::inputs(time, parts, from_harness, notes);
     }
     Body::from_user(user)
 }
 
 fn is_not_human(is_meta: Field, origin: Field) -> bool {
-    is_meta.is_true() || !["", "human"].contains(&origin.find(r#""kind""#).word())
+    is_meta.is_true() || !["", "human", "voice-call"].contains(&origin.find(r#""kind""#).word())
 }
 
 fn unmarked(part: Part) -> Part {
@@ -176,22 +272,37 @@ fn file(block: &ApiBlock) -> Option<File> {
 fn reply(record: Record, time: Option<Timestamp>, notes: &mut Notes) -> Body {
     let ApiMessage { id, model, content, usage } = record.message.unwrap_or_default();
     if model.word() == SYNTHETIC || record.is_api_error_message.is_true() {
-        return Body::noted(Note::ClientNotice, notes);
+        let interrupts =
+            content.as_ref().and_then(records::last_text).is_some_and(|it| it.escaped() == voices::ABORTED);
+        notes.add(Note::ClientNotice);
+        return Body::from_user(User { interrupts, ..User::default() });
     }
     let imported = record.imported.parse::<Imported>().unwrap_or_default();
-    let blocks = match content.unwrap_or_default() {
-        Content::Text(text) => vec![Block::Text(text)],
-        Content::Blocks(blocks) => {
-            let renamed = |position| imported.renamed.binary_search(&position).is_ok();
-            let read = blocks.iter().enumerate().map(|(position, block)| reply_block(block, renamed(position)));
-            read.filter_map(|block| block.map_err(|note| notes.add(note)).ok()).collect()
+    let mut blocks = Vec::new();
+    let mut served = Vec::new();
+    match content.unwrap_or_default() {
+        Content::Text(text) => blocks.push(Block::Text(text)),
+        Content::Blocks(stored) => {
+            for (position, block) in stored.iter().enumerate() {
+                if server_tools::is_result(block.kind.word()) {
+                    let call = block.tool_use_id.string().unwrap_or_default();
+                    let result = server_tools::result(block.content, block.is_error, time);
+                    served.push(Served { after: blocks.len(), call, result });
+                    continue;
+                }
+                match reply_block(block, imported.renamed.binary_search(&position).is_ok()) {
+                    Ok(block) => blocks.push(block),
+                    Err(note) => notes.add(note),
+                }
+            }
         }
-    };
+    }
     let model = model.string().or(imported.model.map(Into::into));
     let usage = imported.usage.or_else(|| usage.parse::<Tokens>()?.usage());
     Body::Reply(Box::new(Reply {
         response: Key::of(id),
         step: Step { time, model, usage, interrupted: false, blocks },
+        served,
     }))
 }
 
@@ -202,7 +313,7 @@ fn reply_block(block: &ApiBlock, renamed: bool) -> Result<Block, Note> {
             let readable = block.thinking.text().filter(|text| !text.is_blank());
             readable.map(Block::Reasoning).ok_or(Note::UnreadableReasoning)
         }
-        "tool_use" => {
+        kind if kind == "tool_use" || server_tools::is_call(kind) => {
             let name = block.name.string().unwrap_or_default();
             let original = name.splitn(3, "__").nth(2).filter(|_| renamed).unwrap_or(&name);
             Ok(TOOLS
@@ -245,7 +356,8 @@ fn attached(attachment: &Attachment, time: Option<Timestamp>, notes: &mut Notes)
     let Attachment { filename, content, .. } = *attachment;
     let part = match attachment.kind.word() {
         "queued_command" => {
-            let from_harness = is_not_human(attachment.is_meta, attachment.origin);
+            let from_harness = is_not_human(attachment.is_meta, attachment.origin)
+                || attachment.command_mode.word() == "task-notification";
             return Body::said(time, attachment.prompt.into(), from_harness, notes);
         }
         "file" => shown("Contents of", filename, content.find(r#""content""#)).or_else(|| mentioned_file(attachment)),

@@ -4,11 +4,11 @@ use std::ops::Range;
 use std::path::Path;
 
 use super::log::Log;
-use super::nodes::{Body, Key, Reply, User};
+use super::nodes::{Body, Key, Reply, Role, Served, User};
 use super::subagents;
-use super::tree::Tree;
+use super::tree::{Node, Tree};
 use crate::Result;
-use crate::ucf::{Author, Compaction, Input, Message, Notes, Session, Transcript};
+use crate::ucf::{Author, Compaction, Input, Message, Notes, Session, Step, Text, Transcript, title};
 
 pub fn session(path: &Path, notes: &mut Notes) -> Result<Session> {
     let Log { main, sidechains, state, .. } = Log::read(path, notes)?;
@@ -17,6 +17,15 @@ pub fn session(path: &Path, notes: &mut Notes) -> Result<Session> {
     let mut session = Session { title, ..subagents::attach(root, sidechains, path, notes) };
     session.for_each(&mut |session| (session.cwd, session.branch) = (state.cwd.clone(), state.branch.clone()));
     Ok(session)
+}
+
+/// The title of a session, as a port has it.
+pub fn title(path: &Path) -> Result<Option<String>> {
+    let notes = &mut Notes::default();
+    let Log { main, state, .. } = Log::read(path, notes)?;
+    let own = state.title(|leaf| main.position(Key::new(leaf)).is_some());
+    Ok(own
+        .or_else(|| title::from_messages(&Conversation::build(main, &path.with_extension(""), notes).session.messages)))
 }
 
 /// One agent's messages.
@@ -33,6 +42,7 @@ impl Conversation {
     /// `folder` is the session's own, where oversized results are.
     pub fn build(mut tree: Tree, folder: &Path, notes: &mut Notes) -> Self {
         let lines = tree.live(notes);
+        promote_commands(&mut tree.nodes, &lines);
         let time = |line: &usize| tree.nodes[*line].time;
         let (created_at, updated_at) = (lines.iter().find_map(time), lines.iter().rev().find_map(time));
         let mut builder = Builder { placed: vec![0..0; tree.nodes.len()], ..Builder::default() };
@@ -57,6 +67,38 @@ impl Conversation {
     }
 }
 
+/// A command that the client runs itself may set the model to work, as `/goal` does. It is then the turn's prompt.
+fn promote_commands(nodes: &mut [Node], lines: &[usize]) {
+    /// What a command adds is written at once. Anything later starts the work in its own right.
+    const AT_ONCE_SECONDS: i64 = 5;
+    let mut is_idle = true;
+    let mut command: Option<usize> = None;
+    for &line in lines {
+        let node = &nodes[line];
+        let gap = command.and_then(|command| Some(node.time?.seconds() - nodes[command].time?.seconds()));
+        match &node.body {
+            Body::Reply(reply) => {
+                is_idle = reply.step.calls().next().is_none();
+                if let Some(Node { body: Body::User(user), time, .. }) = command.take().map(|line| &mut nodes[line]) {
+                    user.inputs =
+                        user.command.take().map(|typed| Input::new(Author::Human, *time, typed)).into_iter().collect();
+                }
+            }
+            body if body.speaks() => {
+                is_idle = body.interrupts();
+                command = None;
+            }
+            Body::User(user) if user.command.is_some() => {
+                command = Some(line).filter(|_| is_idle && !node.body.is_clear_command());
+            }
+            Body::User(user) if user.inputs.iter().any(|input| input.author == Author::Subagent) => command = None,
+            Body::User(_) if gap > Some(AT_ONCE_SECONDS) => command = None,
+            _ if node.role == Role::Closing && gap > Some(AT_ONCE_SECONDS) => command = None,
+            _ => {}
+        }
+    }
+}
+
 #[derive(Default)]
 struct Builder {
     transcript: Transcript,
@@ -72,13 +114,18 @@ struct Builder {
 
 impl Builder {
     fn add(&mut self, tree: &mut Tree, line: usize, folder: &Path, notes: &mut Notes) {
-        let (node, start) = (&mut tree.nodes[line], self.transcript.messages().len());
+        let node = &mut tree.nodes[line];
+        if node.clears {
+            let cleared = Compaction { time: node.time, summary: Some(Text::default()), ..Compaction::default() };
+            self.transcript.compaction(cleared);
+        }
+        let start = self.transcript.messages().len();
         let (time, is_root) = (node.time, node.parent.is_none());
         let mut extended = None;
         match std::mem::take(&mut node.body) {
             Body::Silent => {}
             Body::User(user) => self.user(*user, folder, notes),
-            Body::Reply(reply) => extended = Some(self.reply(*reply)),
+            Body::Reply(reply) => extended = Some(self.reply(*reply, notes)),
             Body::Boundary(boundary) => {
                 let lines = tree.cut_at(line).into_iter().flat_map(|cut| &cut.kept);
                 let mut kept: Vec<usize> = lines.flat_map(|line| self.placed[*line].clone()).collect();
@@ -92,14 +139,14 @@ impl Builder {
             Body::Summary(text) => match self.awaited.take() {
                 Some(position) => {
                     self.summaries.push((position, *text));
-                    extended = Some(position);
+                    extended = Some(position..position + 1);
                 }
                 // Early releases wrote no boundary, and started a new root instead.
                 None if is_root => drop(self.transcript.compaction(*text)),
                 None => drop(self.transcript.input(Input::new(Author::Harness, time, text.text().into_owned()))),
             },
         }
-        self.placed[line] = extended.map_or(start..self.transcript.messages().len(), |at| at..at + 1);
+        self.placed[line] = extended.unwrap_or(start..self.transcript.messages().len());
     }
 
     fn user(&mut self, user: User, folder: &Path, notes: &mut Notes) {
@@ -123,9 +170,30 @@ impl Builder {
         }
     }
 
-    /// Gives the position of its step.
-    fn reply(&mut self, Reply { response, step }: Reply) -> usize {
+    /// Gives the positions of its steps. What the model says after a result from its provider is a step of its own.
+    fn reply(&mut self, Reply { response, mut step, served }: Reply, notes: &mut Notes) -> Range<usize> {
         self.awaited = None;
+        let mut first = None;
+        let mut blocks = std::mem::take(&mut step.blocks).into_iter();
+        let mut taken = 0;
+        for Served { after, call, result } in served {
+            let before = Step { blocks: blocks.by_ref().take(after - taken).collect(), ..step.clone() };
+            taken = after;
+            let position = self.extend(response, before);
+            first.get_or_insert(position);
+            // The response's last step has the usage of all.
+            if let Some(step) = self.transcript.step_mut(position) {
+                step.usage = None;
+            }
+            self.transcript.result(&call, result, notes);
+            self.response = None;
+        }
+        let last = self.extend(response, Step { blocks: blocks.collect(), ..step });
+        first.unwrap_or(last)..last + 1
+    }
+
+    /// Adds to the step of a response, and gives its position.
+    fn extend(&mut self, response: Option<Key>, step: Step) -> usize {
         let Some((_, position)) = self.response.filter(|(open, _)| Some(*open) == response) else {
             let position = self.transcript.step(step);
             self.response = response.map(|response| (response, position));

@@ -5,7 +5,7 @@ use std::borrow::Cow;
 use serde::{Deserialize, Serialize};
 
 use crate::storage::field::{self, Field};
-use crate::ucf::{Author, Diff, Stamp, Usage};
+use crate::ucf::{Author, Diff, Stamp, Text, Usage};
 
 /// Any line. Those of the tree have a `uuid`; the others are state.
 #[derive(Default, Deserialize)]
@@ -19,6 +19,7 @@ pub struct Record<'a> {
     pub logical_parent_uuid: Field<'a>,
     pub timestamp: Stamp<'a>,
     pub session_id: Field<'a>,
+    pub version: Field<'a>,
     pub cwd: Field<'a>,
     pub git_branch: Field<'a>,
     pub is_sidechain: Field<'a>,
@@ -26,6 +27,8 @@ pub struct Record<'a> {
     pub is_meta: Field<'a>,
     pub is_compact_summary: Field<'a>,
     pub is_api_error_message: Field<'a>,
+    pub interrupted_by_shutdown: Field<'a>,
+    pub tool_denial_kind: Field<'a>,
     pub row_source: Field<'a>,
     pub origin: Field<'a>,
     pub message: Option<ApiMessage<'a>>,
@@ -41,6 +44,7 @@ pub struct Record<'a> {
     pub summary: Field<'a>,
     pub leaf_uuid: Field<'a>,
     pub explicit: Field<'a>,
+    pub rewound: Field<'a>,
     pub relocated_cwd: Field<'a>,
     pub imported: Field<'a>,
 }
@@ -53,6 +57,11 @@ impl Record<'_> {
             "system" | "attachment" | "progress" => self.uuid.exists(),
             _ => self.uuid.exists() && (self.parent_uuid.exists() || self.is_sidechain.exists()),
         }
+    }
+
+    /// The last text of a line in the user's role.
+    pub fn user_text(&self) -> Option<Text> {
+        last_text(self.message.as_ref().filter(|_| self.kind.word() == "user")?.content.as_ref()?)
     }
 
     /// The model that wrote it. `<synthetic>` is the client itself.
@@ -96,6 +105,14 @@ impl Tokens {
 
 pub type Content<'a> = field::Content<ApiBlock<'a>>;
 
+/// The text that the user typed comes after any that an editor adds.
+pub fn last_text(content: &Content) -> Option<Text> {
+    match content {
+        Content::Text(text) => Some(text.clone()),
+        Content::Blocks(blocks) => blocks.iter().rev().find_map(|block| block.text.text()),
+    }
+}
+
 #[derive(Default, Deserialize)]
 #[serde(default, bound(deserialize = "'de: 'a"))]
 pub struct ApiBlock<'a> {
@@ -121,6 +138,7 @@ pub struct Attachment<'a> {
     #[serde(rename = "type")]
     pub kind: Field<'a>,
     pub prompt: Field<'a>,
+    pub command_mode: Field<'a>,
     pub is_meta: Field<'a>,
     pub origin: Field<'a>,
     pub filename: Field<'a>,
@@ -185,15 +203,19 @@ pub struct Hunk {
 /// Whether a line outside the tree is of a type that is known to hold nothing of the conversation.
 pub fn is_bookkeeping(kind: &str) -> bool {
     const FAMILIES: [&str; 5] = ["api-request", "agent-", "file-history-", "data-flow-", "marble-origami-"];
-    const TYPES: [&str; 18] = [
+    const TYPES: [&str; 22] = [
         "atis-latch",
         "attribution-snapshot",
         "bridge-session",
         "call-started",
         "content-replacement",
+        "continued-in",
         "cost-state",
+        "curious-sprout",
         "derived-from",
+        "ended-by-model",
         "history-suppression",
+        "hybrid-organization",
         "isolation-latch",
         "memory-mode",
         "mode",

@@ -14,6 +14,8 @@ pub struct Answer {
     pub call: String,
     /// The subagent that the call started.
     pub agent: Option<String>,
+    /// Whether the client made it up for a call that was cut off. The real one may still come.
+    pub is_placeholder: bool,
     result: ToolResult,
     is_imported: bool,
 }
@@ -48,7 +50,9 @@ impl Answer {
             None => (None, diff.into_iter().collect()),
         };
         let result = ToolResult { time, text, is_error: block.is_error.is_true(), exit_code, files, diffs };
-        Self { call: block.tool_use_id.string().unwrap_or_default(), agent, result, is_imported: imported.is_some() }
+        let is_placeholder = record.interrupted_by_shutdown.is_true() || record.tool_denial_kind.word() == "cancelled";
+        let call = block.tool_use_id.string().unwrap_or_default();
+        Self { call, agent, is_placeholder, result, is_imported: imported.is_some() }
     }
 
     /// The result itself. `folder` is the session's own.

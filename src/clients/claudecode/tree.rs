@@ -1,16 +1,29 @@
 //! The lines of one conversation as a tree, and its live branch.
 
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::nodes::{Body, Boundary, Key};
+use super::links::Links;
+use super::nodes::{Body, Boundary, Key, Role};
+use super::records::Record;
 use crate::ucf::{Note, Notes, Timestamp};
 
 pub struct Node {
     pub parent: Option<Key>,
     pub time: Option<Timestamp>,
+    pub role: Role,
+    /// Whether the model's context was cleared just before it.
+    pub clears: bool,
     pub body: Body,
     /// What was dropped from it. That counts only if it is on the live branch.
     pub notes: Notes,
+}
+
+impl Node {
+    pub fn of(record: Record, parent: Option<Key>) -> Self {
+        let mut notes = Notes::default();
+        let time = record.timestamp.noted(&mut notes);
+        Self { parent, time, role: Role::of(&record), clears: false, body: Body::of(record, time, &mut notes), notes }
+    }
 }
 
 /// A compaction, and the earlier lines that it keeps in the model's context.
@@ -25,7 +38,6 @@ pub struct Cut {
 /// A `last-prompt` line's choice of leaf.
 struct Pointer {
     leaf: Key,
-    explicit: bool,
     /// How many nodes came before it.
     at: usize,
 }
@@ -36,23 +48,23 @@ pub struct Tree {
     pub nodes: Vec<Node>,
     positions: FxHashMap<Key, usize>,
     cuts: Vec<Cut>,
-    newest_id: Option<Key>,
-    last: Option<usize>,
+    links: Links,
     pointer: Option<Pointer>,
     /// Nodes that nothing hangs on, each with the one that it follows.
     asides: Vec<(usize, usize)>,
 }
 
 impl Tree {
-    /// Adds a line. One that cannot be the leaf only reports progress, and may hang on any earlier line.
-    pub fn push(&mut self, id: Option<Key>, mut node: Node, can_be_leaf: bool) {
+    /// Adds a line.
+    pub fn push(&mut self, id: Option<Key>, mut node: Node) {
         let position = self.nodes.len();
         let id = id.unwrap_or_else(|| {
             // Without links, the order of the file is all there is.
-            node.parent = self.newest_id;
+            node.parent = self.links.newest_id();
             Key::new(&position.to_string())
         });
         if let Some(&original) = self.positions.get(&id) {
+            self.links.replay(original);
             return self.repeat(original, node.parent);
         }
         if let Body::Boundary(boundary) = &node.body {
@@ -62,12 +74,10 @@ impl Tree {
         } else if let (Body::Summary(_), Some(cut)) = (&node.body, self.cuts.last_mut()) {
             cut.summary.get_or_insert(position);
         }
+        let parent = node.parent.and_then(|id| self.position(id));
         self.positions.insert(id, position);
-        self.newest_id = Some(id);
         self.nodes.push(node);
-        if can_be_leaf {
-            self.last = Some(position);
-        }
+        self.links.add(&mut self.nodes, id, parent);
     }
 
     /// Adds something that happened right after the node at `after`, and is live if that is.
@@ -76,13 +86,22 @@ impl Tree {
         self.nodes.push(node);
     }
 
-    /// The newest line that can be the leaf.
-    pub fn last(&self) -> Option<usize> {
-        self.last
+    /// The newest line that moved the conversation on.
+    pub fn tip(&self) -> Option<usize> {
+        self.links.tip()
     }
 
-    pub fn point_at(&mut self, leaf: Key, explicit: bool) {
-        self.pointer = Some(Pointer { leaf, explicit, at: self.nodes.len() });
+    /// Takes note of the line that the client will resume from.
+    pub fn point_at(&mut self, leaf: Key) {
+        self.pointer = Some(Pointer { leaf, at: self.nodes.len() });
+    }
+
+    /// Takes note that the user went back to a line.
+    pub fn rewind(&mut self, leaf: Key) {
+        self.point_at(leaf);
+        if let Some(line) = self.position(leaf) {
+            self.links.rewind(&self.nodes, line);
+        }
     }
 
     pub fn position(&self, id: Key) -> Option<usize> {
@@ -118,7 +137,7 @@ impl Tree {
 
     /// The lines of the conversation in order, compacted ones included.
     pub fn live(&mut self, notes: &mut Notes) -> Vec<usize> {
-        let Some(last) = self.last else { return Vec::new() };
+        let Some(last) = self.links.end() else { return Vec::new() };
         let mut branch = self.branch(last);
         if let Some(leaf) = self.chosen_leaf(&branch) {
             branch = self.branch(leaf);
@@ -127,27 +146,40 @@ impl Tree {
         for (cut, length) in branch.shortened {
             self.cuts[cut].kept.truncate(length);
         }
-        let undone = self.nodes.iter().zip(&branch.ranks).filter(|(_, rank)| rank.is_none());
-        notes.add_many(Note::UndoneTurn, undone.filter(|(node, _)| node.body.prompt().is_some()).count());
+        self.count_left_out(&branch.ranks, notes);
         let mut lines: Vec<usize> = (0..self.nodes.len()).filter(|line| branch.ranks[*line].is_some()).collect();
         lines.sort_by_key(|line| branch.ranks[*line]);
         lines
+    }
+
+    /// Counts what is off the branch: each turn once, and each message that is part of no such turn.
+    fn count_left_out(&self, ranks: &[Option<Rank>], notes: &mut Notes) {
+        let mut is_undone = vec![false; self.nodes.len()];
+        let mut responses = FxHashSet::default();
+        for (line, node) in self.nodes.iter().enumerate().filter(|(line, _)| ranks[*line].is_none()) {
+            let parent = node.parent.and_then(|id| self.position(id));
+            is_undone[line] = node.body.prompt().is_some() || parent.is_some_and(|parent| is_undone[parent]);
+            if node.body.prompt().is_some() {
+                notes.add(Note::UndoneTurn);
+            } else if !is_undone[line]
+                && node.body.has_text()
+                && node.body.reply().and_then(|reply| reply.response).is_none_or(|it| responses.insert(it))
+            {
+                notes.add(Note::AbandonedMessage);
+            }
+        }
     }
 
     /// The leaf that `last-prompt` names, where it overrides the end of the file.
     fn chosen_leaf(&self, default: &Branch) -> Option<usize> {
         let pointer = self.pointer.as_ref()?;
         let named = self.position(pointer.leaf)?;
-        if pointer.explicit && self.last.is_none_or(|last| last < pointer.at) {
-            return Some(named);
-        }
-        // Silent lines hang off the live branch too, so the nearest one that says something decides.
-        let up = |line: &usize| self.position(self.nodes[*line].parent?);
-        let mut ancestors = std::iter::successors(Some(named), up).take(self.nodes.len());
-        let speaker = ancestors.find(|line| !matches!(self.nodes[*line].body, Body::Silent))?;
+        // Side records hang off the live branch too, so the nearest line that says something decides.
+        let speaker = self.links.speaker_at(&self.nodes, named)?;
         if default.ranks[speaker].is_some() || self.cuts.last().is_some_and(|cut| cut.boundary >= pointer.at) {
             return None;
         }
+        let up = |line: &usize| self.position(self.nodes[*line].parent?);
         let mut descends = vec![false; self.nodes.len()];
         descends[named] = true;
         for line in named + 1..self.nodes.len() {
@@ -181,7 +213,7 @@ impl Tree {
     fn parent(&self, line: usize, branch: &mut Branch) -> Option<usize> {
         let (node, previous) = (&self.nodes[line], line.checked_sub(1));
         let parent = match node.parent {
-            None if matches!(node.body, Body::Boundary(_) | Body::Summary(_)) => previous,
+            None if node.body.compacts() => previous,
             None => None,
             Some(id) => self.position(id).or_else(|| {
                 branch.gaps += 1;
@@ -202,12 +234,9 @@ impl Tree {
     }
 
     /// Parallel calls fork the tree, since each result hangs on its own call. This adds the other lines of each live
-    /// response, and the results of their calls.
+    /// response, the results of their calls, and what is attached to those.
     fn add_forks(&self, ranks: &mut [Option<Rank>]) {
-        let replies = self.nodes.iter().enumerate().filter_map(|(line, node)| match &node.body {
-            Body::Reply(reply) => Some((line, reply)),
-            _ => None,
-        });
+        let replies = self.nodes.iter().enumerate().filter_map(|(line, node)| Some((line, node.body.reply()?)));
         let mut responses: FxHashMap<Key, Rank> =
             replies.clone().rev().filter_map(|(line, reply)| reply.response.zip(ranks[line])).collect();
         let mut calls: FxHashMap<Key, Rank> = FxHashMap::default();
@@ -217,7 +246,7 @@ impl Tree {
             responses.extend(reply.response.map(|response| (response, rank)));
             calls.extend(reply.step.calls().map(|call| (Key::new(&call.id), rank)));
         }
-        // For each call, the line that answers it: a live one if there is any, else the first.
+        // For each call, the line that answers it: a real result before a placeholder, and then a live one or the first.
         let mut answers: FxHashMap<(Key, Rank), usize> = FxHashMap::default();
         for (line, node) in self.nodes.iter().enumerate() {
             let Body::User(user) = &node.body else { continue };
@@ -225,12 +254,21 @@ impl Tree {
             let caller = node.parent.and_then(|id| self.position(id)).filter(|line| self.makes_call(*line, call));
             let Some(rank) = caller.map_or_else(|| calls.get(&call).copied(), |caller| ranks[caller]) else { continue };
             let chosen = answers.entry((call, rank)).or_insert(line);
-            if ranks[line].is_some() {
-                *chosen = line;
+            match (self.nodes[*chosen].body.is_placeholder(), node.body.is_placeholder()) {
+                (true, false) => ranks[std::mem::replace(chosen, line)] = None,
+                (false, true) => ranks[line] = None,
+                _ if ranks[line].is_some() => *chosen = line,
+                _ => {}
             }
         }
         for ((_, rank), line) in answers {
             ranks[line].get_or_insert(Rank { stage: Stage::Result, ..rank });
+        }
+        for (line, node) in self.nodes.iter().enumerate() {
+            if ranks[line].is_none() && node.role == Role::Attachment {
+                let fork = node.parent.and_then(|id| ranks[self.position(id)?]).filter(|it| it.stage != Stage::Main);
+                ranks[line] = fork.map(|rank| Rank { stage: Stage::Aside, ..rank });
+            }
         }
     }
 

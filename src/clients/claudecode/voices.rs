@@ -16,29 +16,46 @@ pub static MARKERS: Markers = Markers {
         ("<bash-input>", Author::Harness),
         ("<bash-stdout>", Author::Harness),
         ("<bash-stderr>", Author::Harness),
-        ("<ide_opened_file>", Author::Harness),
-        ("<ide_selection>", Author::Harness),
+        ("<bash-exit-code>", Author::Harness),
+        ("<ide_", Author::Harness),
+        ("<tick>", Author::Harness),
+        ("<fetched-web-content", Author::Harness),
+        ("<untrusted-widget-state", Author::Harness),
+        ("<bash-notification>", Author::Harness),
+        ("Stop hook feedback:\\n", Author::Harness),
         ("<user-memory-input>", Author::Harness),
         ("<user-prompt-submit-hook>", Author::Harness),
         ("<command-name>", Author::Harness),
         ("<task-notification>", Author::Subagent),
         ("<teammate-message", Author::Subagent),
         ("<cross-session-message", Author::Subagent),
+        ("<agent-message", Author::Subagent),
+        ("<agent-notification>", Author::Subagent),
+        ("<coordinator-relay", Author::Subagent),
+        ("<remote-review>", Author::Subagent),
+        ("Another Claude session sent a message", Author::Subagent),
     ],
     wrappers: &[],
 };
 
 pub const INTERRUPTION: &str = "[Request interrupted by user]";
-const TOOL_INTERRUPTION: &str = "[Request interrupted by user for tool use]";
+const INTERRUPTIONS: [&str; 4] = [
+    INTERRUPTION,
+    "[Request interrupted by user for tool use]",
+    "[Request interrupted: the session ended before this agent finished. Nobody asked it to stop.]",
+    "[This turn ended before it finished.]",
+];
+/// What the client says in the model's place when a request is stopped.
+pub const ABORTED: &str = "API Error: Request was aborted.";
 const REMINDER: &str = "<system-reminder>";
 /// What the client says for the user when it resumes a turn that was cut short.
-const NUDGE: &str = "Continue from where you left off.";
+pub const NUDGE: &str = "Continue from where you left off.";
 
 /// What chatport puts before a summary.
 pub const SUMMARY_FRAME: &str = "This session is being continued from a previous conversation.\n\nSummary:\n";
 
 pub fn is_interruption(part: &Part) -> bool {
-    matches!(part, Part::Text(text) if [INTERRUPTION, TOOL_INTERRUPTION].contains(&text.escaped()))
+    matches!(part, Part::Text(text) if INTERRUPTIONS.contains(&text.escaped()))
 }
 
 /// The inputs in the parts of one line. `from_harness` is whether the line itself says that no human wrote it.
@@ -78,16 +95,11 @@ fn past_reminders(mut text: Text, notes: &mut Notes) -> Text {
 fn plain(text: Text) -> Option<Text> {
     let opening = text.opening();
     // A command that prompts the model opens with its message, and one that the client runs itself with its name.
-    let is_local = opening.starts_with("<command-name>");
-    if (is_local || opening.starts_with("<command-message>"))
-        && let Some(name) = element(opening, "command-name")
-    {
-        let arguments = element(opening, "command-args").unwrap_or_default().trim();
-        let typed = Text::from_escaped(&[name, if arguments.is_empty() { "" } else { " " }, arguments]);
-        return match is_local {
-            true => (!arguments.is_empty()).then(|| Markers::mark(Author::Harness, &typed)),
-            false => Some(typed),
-        };
+    if let Some(typed) = local_command(&text) {
+        return typed.escaped().contains(' ').then(|| Markers::mark(Author::Harness, &typed));
+    }
+    if opening.starts_with("<command-message>") {
+        return command(opening).or(Some(text));
     }
     if opening.starts_with("<task-notification>") {
         let (head, _) = opening.split_once("<result>").unwrap_or((opening, ""));
@@ -101,6 +113,20 @@ fn plain(text: Text) -> Option<Text> {
         });
     }
     Some(text)
+}
+
+/// A command that the client ran itself, as it was typed.
+pub fn local_command(text: &Text) -> Option<Text> {
+    Some(text.opening()).filter(|opening| opening.starts_with("<command-name>")).and_then(command)
+}
+
+fn command(tagged: &str) -> Option<Text> {
+    let arguments = element(tagged, "command-args").unwrap_or_default().trim();
+    Some(Text::from_escaped(&[
+        element(tagged, "command-name")?,
+        if arguments.is_empty() { "" } else { " " },
+        arguments,
+    ]))
 }
 
 fn element<'a>(text: &'a str, name: &str) -> Option<&'a str> {

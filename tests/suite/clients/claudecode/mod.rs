@@ -1,5 +1,7 @@
 //! Claude Code.
 
+mod branches;
+mod prompts;
 mod read;
 mod store;
 mod subagents;
@@ -47,6 +49,10 @@ fn reply(id: &str, parent: &str, text: &str) -> Value {
 
 fn tool_use(call: &str, name: &str, input: Value) -> Value {
     json!({"type": "tool_use", "id": call, "name": name, "input": input})
+}
+
+fn bash(id: &str, parent: &str, response: &str, call: &str) -> Value {
+    block(id, parent, response, tool_use(call, "Bash", json!({"command": "ls"})))
 }
 
 fn result(id: &str, parent: &str, call: &str, content: impl Into<Value>) -> Value {

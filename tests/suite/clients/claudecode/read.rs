@@ -23,10 +23,6 @@ fn summary(parent: &str) -> Value {
     with(user("s", parent, "gist"), json!({"isCompactSummary": true}))
 }
 
-fn bash(id: &str, parent: &str, response: &str, call: &str) -> Value {
-    block(id, parent, response, tool_use(call, "Bash", json!({"command": "ls"})))
-}
-
 #[test]
 fn a_recorded_session_reads_with_its_tools_and_compaction() {
     let store = store(&Sandbox::new(), Some(&fixture("claudecode")));
@@ -243,4 +239,27 @@ fn damage_costs_no_more_than_its_own_line() {
     let (session, notes) = read_from(&*store(&sandbox, None), ID);
     assert_eq!(history(&session), ["Human: half \u{FFFD} \u{FFFD}\u{FFFD}\u{FFFD}", "1", "Human: 3"]);
     assert_eq!((notes.count(Note::DamagedRecord), notes.count(Note::UnreadableTime)), (2, 1));
+}
+
+#[test]
+fn a_tool_that_ran_at_the_provider_is_a_call_with_its_result() {
+    let page = json!({"type": "document", "source": {"type": "text", "data": "page"}});
+    let outputs = [
+        (json!({"type": "advisor_result", "text": "advice"}), "advice", false),
+        (json!([{"title": "Tax", "url": "https://a.test", "encrypted_content": "x"}]), "Tax\nhttps://a.test", false),
+        (json!({"url": "https://a.test", "content": page}), "https://a.test\npage", false),
+        (json!({"stdout": "", "stderr": "no", "return_code": 2}), "no", true),
+        (json!({"error_code": "unavailable"}), "unavailable", true),
+    ];
+    for (content, text, failed) in outputs {
+        let (session, notes) = read(&[
+            user("u", "", "ask"),
+            block("c", "u", "m", json!({"type": "server_tool_use", "id": "s", "name": "advisor", "input": {}})),
+            block("r", "c", "m", json!({"type": "advisor_tool_result", "tool_use_id": "s", "content": content})),
+            block("a", "r", "m", json!({"type": "text", "text": "answer"})),
+        ]);
+        assert_eq!(history(&session), ["Human: ask", &format!("advisor={text}"), "answer"]);
+        assert_eq!(session.calls().next().unwrap().result.as_ref().unwrap().is_error, failed);
+        assert_eq!(notes, Notes::default());
+    }
 }
