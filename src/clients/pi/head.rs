@@ -1,14 +1,17 @@
-//! What the two ends of a log say of its session.
+//! What a log says of its session as a whole, and what a list shows of it.
 
 use std::path::Path;
 
+use memchr::memmem::Finder;
+
 use super::Flavor;
 use super::items::{Item, Mapper};
+use super::read::Reader;
 use super::records::{Record, Type};
 use crate::clients::Summary;
 use crate::storage::files;
-use crate::storage::jsonl::Lines;
-use crate::ucf::{Author, Notes, Stamp, Text, Timestamp, title};
+use crate::storage::jsonl::{self, Lines};
+use crate::ucf::{Notes, Stamp, Text, Timestamp, title};
 use crate::{Error, Result};
 
 /// What a log says outside its tree.
@@ -70,6 +73,23 @@ impl Head {
         Ok(head.id.is_some().then_some(head))
     }
 
+    /// pi appends a new name wherever the log then ends. This looks through the rest for one, and says whether another
+    /// entry has this link.
+    fn scan(&mut self, lines: &mut Lines, link: Option<&str>) -> Result<bool> {
+        let name = Finder::new("\"session_info\"");
+        let link = link.map(Finder::new);
+        let mut is_forked = false;
+        while let Some(block) = lines.next_block()? {
+            for line in jsonl::holding(block, &name) {
+                for record in line.records(&mut Notes::default()) {
+                    self.absorb(record);
+                }
+            }
+            is_forked = is_forked || link.as_ref().is_some_and(|link| link.find(block).is_some());
+        }
+        Ok(is_forked)
+    }
+
     /// The client that wrote the log.
     pub fn flavor(&self) -> Flavor {
         if self.by_omp { Flavor::Omp } else { Flavor::Pi }
@@ -84,42 +104,53 @@ pub fn not_a_session(path: &Path) -> Error {
     Error::unreadable(path, "this is not a session of omp or pi")
 }
 
-/// What a list shows, unless nothing was said. pi appends a new name wherever the log then ends, so one that is
-/// neither before the first prompt nor near the end is found only by a whole read.
+/// What a list shows, unless nothing was said. It is what a whole read would give, though only a log whose first
+/// prompt may have been undone is read whole.
 pub fn summary(path: &Path) -> Result<Option<Summary>> {
     const TAIL_BYTES: u64 = 8 * 1024;
-    let (mut head, mut summary, notes) = (Head::default(), Summary::default(), &mut Notes::default());
-    let (mut lines, mut has_lines, mut has_messages) = (Lines::open(path)?, false, false);
-    let packed = path.extension().is_some_and(|extension| extension == "gz");
-    while (packed || !has_messages || head.title.is_none() && summary.title.is_none())
+    let notes = &mut Notes::default();
+    let mut head = Head::default();
+    let mut summary = Summary::default();
+    let mut lines = Lines::open(path)?;
+    let (mut has_lines, mut has_messages) = (false, false);
+    // The first prompt's link to its parent, as written. A prompt that replaced it has the same.
+    let mut link = None;
+    let mut is_in_doubt = false;
+    while (!has_messages || head.title.is_none() && summary.title.is_none() && !is_in_doubt)
         && let Some(line) = lines.next(notes)?
     {
         has_lines = true;
         for record in line.records(notes).filter_map(|record| head.absorb(record)) {
             note_activity(&mut summary, &record);
-            match (Mapper { flavor: Flavor::Pi, is_child: false, notes }).entry(record, |_| None) {
-                Item::Inputs(inputs) => {
-                    has_messages = true;
-                    let prompt = inputs.iter().find(|input| input.author == Author::Human);
-                    summary.title = summary.title.or_else(|| title::from_prompt(&prompt?.text()));
-                }
-                Item::Step(..) => has_messages = true,
-                _ => {}
+            let item = (Mapper { flavor: Flavor::Pi, is_child: false, notes }).entry(record, |_| None);
+            has_messages |= item.is_message();
+            is_in_doubt |= matches!(item, Item::Step(..) | Item::Compaction(_));
+            if summary.title.is_none() {
+                summary.title = item.prompt().and_then(title::from_input);
+                link = line.member("\"parentId\"").map(String::from);
             }
         }
     }
     if !has_messages {
         return if has_lines && head.id.is_none() { Err(not_a_session(path)) } else { Ok(None) };
     }
-    if !packed {
-        let mut tail = Lines::tail(path, TAIL_BYTES)?;
-        summary.updated_at = None;
-        while let Some(line) = tail.next(notes)? {
-            let entries = line.records(notes).filter_map(|record| head.absorb(record));
-            entries.for_each(|record| note_activity(&mut summary, &record));
+    let is_packed = path.extension().is_some_and(|extension| extension == "gz");
+    if !(head.by_omp && head.title.is_some()) {
+        is_in_doubt |= head.scan(&mut lines, link.as_deref())?;
+    }
+    let mut tail = if is_packed { Lines::open(path)? } else { Lines::tail(path, TAIL_BYTES)? };
+    while let Some(line) = tail.next(notes)? {
+        for record in line.records::<Record>(notes).filter(|record| record.kind != Some(Type::Session)) {
+            note_activity(&mut summary, &record);
         }
     }
-    let (title, updated_at) = (head.title().or(summary.title), summary.updated_at.or_else(|| files::modified(path)));
+    let title = match head.title() {
+        None if is_in_doubt || summary.title.is_none() => {
+            title::from_messages(&Reader::new(Flavor::Pi, &[]).log(path, notes)?.messages)
+        }
+        own => own.or(summary.title),
+    };
+    let updated_at = summary.updated_at.or_else(|| files::modified(path));
     Ok(Some(Summary { title, updated_at, cwd: head.cwd, created_at: head.created_at, model: summary.model }))
 }
 

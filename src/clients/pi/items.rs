@@ -1,8 +1,13 @@
 //! What one entry adds to the conversation, should it turn out to be on the live branch.
 
-use super::records::{Attribution, Block, BlockType, Content, Failure, Message, Occasion, Record, Role, Type};
+use rustc_hash::FxHashMap;
+
+use super::records::{
+    Attribution, Block, BlockType, Content, Failure, Message, Occasion, Record, Role, ServerBlock, Type,
+};
 use super::results::Outcome;
 use super::{EXIT_FRAME, Flavor, IMPORTED, REPORT};
+use crate::clients::server_tools;
 use crate::storage::jsonl;
 use crate::ucf::{self, Author, File, Input, Note, Notes, Part, Step, Text, Timestamp, Usage};
 
@@ -34,10 +39,40 @@ pub enum Item {
     Inputs(Vec<Input>),
     Step(Step, Option<Failure>),
     Result(Box<Outcome>),
-    /// A summary as in [`ucf::Compaction`], and the position in the file of the first entry that it keeps.
-    Compaction(Option<Timestamp>, Option<Text>, Option<usize>),
+    Compaction(Box<Checkpoint>),
     /// pi shows its model other content for the entry at this position, or none.
     Edit(usize, Option<Vec<Part>>),
+}
+
+pub struct Checkpoint {
+    pub time: Option<Timestamp>,
+    /// As in [`ucf::Compaction`].
+    pub summary: Option<Text>,
+    /// The position in the file of the first entry that it keeps.
+    pub first_kept: Option<usize>,
+    /// Copies of the messages that it keeps, which some releases store instead.
+    pub tail: Vec<Item>,
+}
+
+impl Item {
+    pub fn is_message(&self) -> bool {
+        matches!(self, Self::Inputs(_) | Self::Step(..))
+    }
+
+    /// What the human wrote in it.
+    pub fn prompt(&self) -> Option<&Input> {
+        let Self::Inputs(inputs) = self else { return None };
+        inputs.iter().find(|input| input.author == Author::Human)
+    }
+
+    /// Whether a reader would miss it.
+    pub fn has_text(&self) -> bool {
+        match self {
+            Self::Nothing | Self::Dropped(_) | Self::Edit(..) => false,
+            Self::Inputs(_) | Self::Result(_) | Self::Compaction(_) => true,
+            Self::Step(step, _) => !step.blocks.is_empty(),
+        }
+    }
 }
 
 /// Turns the records of one log into items.
@@ -64,19 +99,23 @@ impl Mapper<'_> {
                 // Version 1 counts the header too.
                 let by_index = || record.first_kept_entry_index.0?.checked_sub(1);
                 let first_kept = record.first_kept_entry_id.0.and_then(|id| position(&id)).or_else(by_index);
-                Item::Compaction(time, record.summary.0.filter(|_| !opaque), first_kept)
+                let copies: Vec<Message> = record.retained_tail.and_then(jsonl::parse).unwrap_or_default();
+                let tail = copies.into_iter().map(|message| self.message(message, None)).collect();
+                let summary = record.summary.0.filter(|_| !opaque);
+                Item::Compaction(Box::new(Checkpoint { time, summary, first_kept, tail }))
             }
-            Type::ResetBoundary => Item::Compaction(time, Some(Text::default()), None),
-            Type::BranchSummary => record.summary.0.filter(|text| !text.is_blank()).map_or(Item::Nothing, |summary| {
-                let text = summary.wrapped("[Summary of a branch of this conversation that was abandoned]\n", "");
-                Item::Inputs(vec![Input::new(Author::Harness, time, text)])
-            }),
+            Type::ResetBoundary => {
+                let summary = Some(Text::default());
+                Item::Compaction(Box::new(Checkpoint { time, summary, first_kept: None, tail: Vec::new() }))
+            }
+            Type::BranchSummary => branch_summary(record.summary.0, time),
             Type::ContextEdit => match record.target_id.0.and_then(|id| position(&id)) {
                 Some(target) => Item::Edit(target, record.replacement.map(|new| self.parts(Some(new.content)))),
                 None => Item::Nothing,
             },
             Type::Unknown => Item::Dropped(Note::UnknownRecord),
             Type::Title | Type::Session | Type::SessionInfo | Type::ModelChange | Type::Custom => Item::Nothing,
+            Type::Leaf | Type::ModelUsage | Type::TitleChange => Item::Nothing,
         }
     }
 
@@ -112,6 +151,7 @@ impl Mapper<'_> {
                 });
                 context(parts.collect())
             }
+            Role::BranchSummary => branch_summary(message.summary.0, time),
             Role::Unknown => Item::Dropped(Note::UnknownRecord),
         }
     }
@@ -148,24 +188,51 @@ impl Mapper<'_> {
                 Author::Harness
             }
             "collab-prompt" if by_user => Author::Human,
+            // What the user asked for by voice.
+            "live-delegation" => Author::Human,
             "async-result" if occasion().jobs.iter().any(|job| job.kind.as_deref() == Some("task")) => Author::Subagent,
             REPORT | "irc:incoming" => Author::Subagent,
             _ => Author::Harness,
         };
-        inputs.push(Input { author, time, parts: self.parts(message.content) });
+        let input = Input { author, time, parts: self.parts(message.content) };
+        inputs.extend(input.texts().next().and_then(guided_goal).map(|goal| Input::new(Author::Human, time, goal)));
+        inputs.push(input);
         Item::Inputs(inputs)
     }
 
     fn step(&mut self, message: Message, time: Option<Timestamp>) -> Item {
+        let failure = message.failure();
         let blocks = match message.content {
-            Some(Content::Blocks(blocks)) => blocks.into_iter().filter_map(|block| self.block(block)).collect(),
+            Some(Content::Blocks(blocks)) => self.blocks(blocks, time),
             Some(Content::Text(text)) => vec![ucf::Block::Text(text)],
             None => Vec::new(),
         };
         let usage = message.source_usage.0.or(message.usage.0).filter(|usage| *usage != Usage::default());
         let model = message.model.0.filter(|model| model != IMPORTED);
-        let failure = message.retry_recovery.map(|_| Failure::Error).or(message.stop_reason.0);
         Item::Step(Step { time, model, usage, interrupted: false, blocks }, failure)
+    }
+
+    /// The call of a tool that ran on the provider's side gets its result here.
+    fn blocks(&mut self, stored: Vec<Block>, time: Option<Timestamp>) -> Vec<ucf::Block> {
+        let mut blocks = Vec::with_capacity(stored.len());
+        let mut calls = FxHashMap::default();
+        for block in stored {
+            let Some(served) = block.block.parse::<ServerBlock>() else {
+                blocks.extend(self.block(block));
+                continue;
+            };
+            if server_tools::is_call(served.kind.word()) {
+                calls.insert(served.id.word(), blocks.len());
+                let arguments = served.input.json().unwrap_or_default();
+                blocks.push(self.flavor.tools().call(served.id.word(), served.name.word(), arguments).into());
+            } else if let Some(ucf::Block::Call(call)) = calls.get(served.tool_use_id.word()).map(|&at| &mut blocks[at])
+            {
+                call.result = Some(server_tools::result(served.content, served.is_error, time));
+            } else {
+                self.notes.add(Note::UnknownRecord);
+            }
+        }
+        blocks
     }
 
     fn block(&mut self, block: Block) -> Option<ucf::Block> {
@@ -200,6 +267,20 @@ impl Mapper<'_> {
             None => Vec::new(),
         }
     }
+}
+
+fn branch_summary(summary: Option<Text>, time: Option<Timestamp>) -> Item {
+    summary.filter(|text| !text.is_blank()).map_or(Item::Nothing, |summary| {
+        let text = summary.wrapped("[Summary of a branch of this conversation that was abandoned]\n", "");
+        Item::Inputs(vec![Input::new(Author::Harness, time, text)])
+    })
+}
+
+/// omp's `/guided-goal` leaves no prompt, only instructions that quote what the user typed.
+fn guided_goal(instructions: &Text) -> Option<Text> {
+    let rest = instructions.escaped().strip_prefix("`/guided-goal`")?;
+    let goal = rest.split_once(r"<rough-goal>\n").and_then(|(_, goal)| goal.rsplit_once(r"\n</rough-goal>"));
+    Some(Text::from_escaped(&[goal.map_or("/guided-goal", |(goal, _)| goal)]))
 }
 
 fn image(block: Block) -> Part {

@@ -13,6 +13,7 @@ mod results;
 mod settings;
 mod store;
 mod tools;
+mod tree;
 mod write;
 
 use super::Client;

@@ -5,14 +5,15 @@ use std::path::{Path, PathBuf};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::head::{Head, not_a_session};
-use super::items::{Item, Mapper};
+use super::items::{Checkpoint, Item, Mapper};
 use super::records::{self, Failure, Record};
 use super::results::Outcome;
+use super::tree::{Branches, Tree};
 use super::{Flavor, VERSION, paths};
 use crate::Result;
 use crate::storage::files;
 use crate::storage::jsonl::{self, Lines};
-use crate::ucf::{Author, Block, Compaction, File, Note, Notes, Part, Raw, Session, Step, Transcript};
+use crate::ucf::{Block, Compaction, File, Message, Note, Notes, Part, Raw, Session, Step, Transcript};
 
 /// Reads one session and its children.
 #[derive(Clone, Copy)]
@@ -20,14 +21,6 @@ pub struct Reader<'a> {
     flavor: Flavor,
     blobs: &'a [PathBuf],
     depth: usize,
-}
-
-/// An entry of the tree. Its parent is an earlier one, so every walk towards the root ends.
-struct Node {
-    parent: Option<usize>,
-    /// Whether its own parent is missing, so that the entry before it stands in.
-    bridged: bool,
-    item: Item,
 }
 
 /// The files beside a log.
@@ -64,13 +57,13 @@ impl<'a> Reader<'a> {
     }
 
     pub fn log(self, path: &Path, notes: &mut Notes) -> Result<Session> {
-        let (head, nodes) = self.tree(path, notes)?;
-        if head.id.is_none() && nodes.iter().all(|node| !matches!(node.item, Item::Inputs(_) | Item::Step(..))) {
+        let (head, tree) = self.tree(path, notes)?;
+        if head.id.is_none() && !tree.has_messages() {
             return Err(not_a_session(path));
         }
         notes.add_many(Note::NewerFormat, (head.version > Some(VERSION)).into());
         let mut builder = Builder::new(self, Side::of(path)?, notes);
-        let branch = builder.live_branch(nodes);
+        let branch = builder.live_branch(tree);
         let conversation = builder.build(branch);
         let title = head.title();
         let Head { id, cwd, created_at, parent_call, .. } = head;
@@ -85,24 +78,16 @@ impl<'a> Reader<'a> {
         (self.depth < Session::DEEPEST).then_some(Self { depth: self.depth + 1, ..self })
     }
 
-    fn tree(self, path: &Path, notes: &mut Notes) -> Result<(Head, Vec<Node>)> {
-        let (mut head, mut nodes, mut lines) = (Head::default(), Vec::new(), Lines::open(path)?);
-        let mut positions: FxHashMap<String, usize> = FxHashMap::default();
+    fn tree(self, path: &Path, notes: &mut Notes) -> Result<(Head, Tree)> {
+        let mut head = Head::default();
+        let mut tree = Tree::default();
+        let mut lines = Lines::open(path)?;
         while let Some(line) = lines.next(notes)? {
-            for mut record in line.records::<Record>(notes).filter_map(|record| head.absorb(record)) {
-                let (id, previous) = (record.id.0.take(), nodes.len().checked_sub(1));
-                let (parent, bridged) = match record.parent_id.0.as_ref().map(|parent| positions.get(parent)) {
-                    Some(Some(&parent)) => (Some(parent), false),
-                    Some(None) => (previous, true),
-                    // Version 1 has no ids: the file's order is the chain.
-                    None => (previous.filter(|_| id.is_none()), false),
-                };
-                let item = self.mapper(notes).entry(record, |id| positions.get(id).copied());
-                positions.extend(id.map(|id| (id, nodes.len())));
-                nodes.push(Node { parent, bridged, item });
+            for record in line.records::<Record>(notes).filter_map(|record| head.absorb(record)) {
+                tree.push(record, &mut self.mapper(notes));
             }
         }
-        Ok((head, nodes))
+        Ok((head, tree))
     }
 
     /// The session of a subagent that has only its messages, in its parent's log.
@@ -132,46 +117,34 @@ impl<'a> Builder<'a> {
         Self { reader, side, notes, transcript, void_calls, links, children }
     }
 
-    /// The items from the root to the last entry, each with its position in the file.
-    fn live_branch(&mut self, nodes: Vec<Node>) -> Vec<(usize, Item)> {
-        let mut wanted = nodes.len().checked_sub(1);
-        let mut branch = Vec::with_capacity(nodes.len());
+    /// The items from the root to the leaf as the model sees them, each with its position in the file.
+    fn live_branch(&mut self, tree: Tree) -> Vec<(usize, Item)> {
+        let Branches { mut live, abandoned } = tree.into_branches(self.notes);
+        for item in &abandoned {
+            let Item::Result(outcome) = item else { continue };
+            for name in &outcome.child_names {
+                self.side.logs.remove(name);
+            }
+        }
         let mut edits = FxHashMap::default();
-        for (position, Node { parent, bridged, item }) in nodes.into_iter().enumerate().rev() {
-            if wanted != Some(position) {
-                self.abandon(&item);
-                continue;
+        for (position, item) in live.iter_mut().rev() {
+            if let Item::Edit(target, content) = item {
+                edits.entry(*target).or_insert(content.take());
+            } else if let Some(content) = edits.remove(position) {
+                *item = self.edited(std::mem::replace(item, Item::Nothing), content);
             }
-            wanted = parent;
-            self.notes.add_many(Note::MissingHistory, bridged.into());
-            let item = match (item, edits.remove(&position)) {
-                (Item::Edit(target, content), _) => {
-                    edits.entry(target).or_insert(content);
-                    Item::Nothing
-                }
-                (item, Some(content)) => self.edited(item, content),
-                (item, None) => item,
-            };
-            branch.push((position, item));
         }
-        branch.reverse();
-        branch
-    }
-
-    fn abandon(&mut self, item: &Item) {
-        match item {
-            Item::Inputs(inputs) if inputs.iter().any(|input| input.author == Author::Human) => {
-                self.notes.add(Note::UndoneTurn);
-            }
-            Item::Result(outcome) => outcome.child_names.iter().for_each(|name| drop(self.side.logs.remove(name))),
-            _ => {}
-        }
+        live
     }
 
     fn edited(&mut self, mut item: Item, content: Option<Vec<Part>>) -> Item {
+        let loss = if item.prompt().is_some() { Note::UndoneTurn } else { Note::AbandonedMessage };
+        if content.is_some() && item.is_message() {
+            self.notes.add(Note::AbandonedMessage);
+        }
         match (&mut item, content) {
             (Item::Step(_, failure), None) => *failure = Some(Failure::Error),
-            (Item::Inputs(_) | Item::Result(_), None) => return Item::Dropped(Note::UndoneTurn),
+            (Item::Inputs(_) | Item::Result(_), None) => return Item::Dropped(loss),
             (Item::Inputs(inputs), Some(parts)) => {
                 inputs.truncate(1);
                 if let Some(input) = inputs.first_mut() {
@@ -193,43 +166,86 @@ impl<'a> Builder<'a> {
     }
 
     fn build(mut self, branch: Vec<(usize, Item)>) -> Session {
-        // For each entry so far: its position in the file, and how many messages came before it.
-        let mut marks: Vec<(usize, usize)> = Vec::with_capacity(branch.len());
+        // For each entry so far, by its position in the file: how many messages came before it.
+        let mut marks = FxHashMap::default();
         for (position, item) in branch {
-            marks.push((position, self.transcript.messages().len()));
+            marks.insert(position, self.transcript.messages().len());
             match item {
-                Item::Nothing | Item::Edit(..) => {}
-                Item::Dropped(note) => self.notes.add(note),
-                Item::Inputs(inputs) => {
-                    for mut input in inputs {
-                        for part in &mut input.parts {
-                            if let Part::File(file) = part {
-                                self.load(file);
-                            }
-                        }
-                        self.transcript.input(input);
-                    }
+                Item::Compaction(checkpoint) => {
+                    let first_kept = checkpoint.first_kept.and_then(|first| marks.get(&first).copied());
+                    self.compaction(*checkpoint, first_kept);
                 }
-                Item::Step(step, failure) => self.step(step, failure),
-                Item::Result(outcome) => self.result(*outcome),
-                Item::Compaction(time, summary, first_kept) => {
-                    let messages = self.transcript.messages();
-                    let mark = first_kept.and_then(|first| marks.binary_search_by_key(&first, |mark| mark.0).ok());
-                    let tail = mark.map_or(messages.len(), |mark| marks[mark].1)..messages.len();
-                    let kept_after = tail.filter(|&at| messages[at].compaction().is_none()).collect();
-                    self.transcript.compaction(Compaction { time, summary, kept_after, ..Compaction::default() });
-                }
+                item => self.add(item),
             }
         }
         self.read_child_logs();
         Session { messages: self.transcript.finish(), children: self.children, ..Session::default() }
     }
 
+    fn add(&mut self, item: Item) {
+        match item {
+            Item::Nothing | Item::Edit(..) | Item::Compaction(_) => {}
+            Item::Dropped(note) => self.notes.add(note),
+            Item::Inputs(inputs) => {
+                for mut input in inputs {
+                    for part in &mut input.parts {
+                        if let Part::File(file) = part {
+                            self.load(file);
+                        }
+                    }
+                    self.transcript.input(input);
+                }
+            }
+            Item::Step(step, failure) => self.step(step, failure),
+            Item::Result(outcome) => self.result(*outcome),
+        }
+    }
+
+    /// `first_kept` is the first message that it keeps, if it names one that is on the branch.
+    fn compaction(&mut self, Checkpoint { time, summary, tail, .. }: Checkpoint, first_kept: Option<usize>) {
+        let first_kept = first_kept.unwrap_or_else(|| self.restore(tail));
+        let messages = self.transcript.messages();
+        let kept_after = (first_kept..messages.len()).filter(|&at| messages[at].compaction().is_none()).collect();
+        self.transcript.compaction(Compaction { time, summary, kept_after, ..Compaction::default() });
+    }
+
+    /// Gives the position of the messages that `tail` copies, and adds them if the log no longer has them.
+    fn restore(&mut self, tail: Vec<Item>) -> usize {
+        let end = self.transcript.messages().len();
+        for item in tail {
+            self.add(item);
+        }
+        let (earlier, copies) = self.transcript.messages().split_at(end);
+        let mut originals = earlier.iter().enumerate().rev().filter(|(_, message)| message.compaction().is_none());
+        let first = copies.iter().rev().try_fold(end, |_, copy| {
+            originals.next().filter(|(_, original)| is_copy(original, copy)).map(|(at, _)| at)
+        });
+        if first.is_some() {
+            self.transcript.truncate(end);
+        }
+        first.unwrap_or(end)
+    }
+
     fn step(&mut self, mut step: Step, failure: Option<Failure>) {
         if let Some(failure) = failure {
-            self.void_calls = step.calls().map(|call| call.id.clone()).collect();
-            step.blocks.retain(|block| failure == Failure::Aborted && !matches!(block, Block::Call(_)));
-            self.notes.add_many(Note::ClientNotice, (failure == Failure::Error || !self.void_calls.is_empty()).into());
+            let is_error = failure == Failure::Error;
+            if is_error && step.texts().any(|text| !text.is_blank()) {
+                self.notes.add(Note::AbandonedMessage);
+            }
+            self.void_calls = step.calls().filter(|call| call.result.is_none()).map(|call| call.id.clone()).collect();
+            step.blocks.retain(|block| !is_error && !matches!(block, Block::Call(call) if call.result.is_none()));
+            self.notes.add_many(Note::ClientNotice, (is_error || !self.void_calls.is_empty()).into());
+        }
+        // What the model says after a result from its provider is a step of its own.
+        let is_served = |block: &Block| matches!(block, Block::Call(call) if call.result.is_some());
+        let mut blocks = std::mem::take(&mut step.blocks).into_iter().peekable();
+        while let Some(block) = blocks.next() {
+            let ends_step = is_served(&block) && blocks.peek().is_some_and(|next| !is_served(next));
+            step.blocks.push(block);
+            if ends_step {
+                let blocks = std::mem::take(&mut step.blocks);
+                self.transcript.step(Step { blocks, usage: None, ..step.clone() });
+            }
         }
         if !step.blocks.is_empty() {
             self.transcript.step(step);
@@ -298,5 +314,16 @@ impl<'a> Builder<'a> {
                 None => self.notes.add(Note::MissingChild),
             }
         }
+    }
+}
+
+/// A copy has its message's time, and the original that of its entry.
+fn is_copy(original: &Message, copy: &Message) -> bool {
+    match (original, copy) {
+        (Message::Input(original), Message::Input(copy)) => original.parts == copy.parts,
+        (Message::Step(original), Message::Step(copy)) => {
+            original.texts().eq(copy.texts()) && original.calls().map(|it| &it.id).eq(copy.calls().map(|it| &it.id))
+        }
+        _ => false,
     }
 }

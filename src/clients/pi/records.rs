@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, de};
 
-use crate::storage::field;
+use crate::storage::field::{self, Field};
 use crate::storage::jsonl::Lenient;
 use crate::ucf::{self, Diff, Json, Raw, Stamp, Text, Todo};
 
@@ -19,9 +19,13 @@ pub enum Type {
     BranchSummary,
     ContextEdit,
     ModelChange,
+    Leaf,
+    #[serde(alias = "usage")]
+    ModelUsage,
+    TitleChange,
     /// State that no model is sent.
     #[serde(alias = "thinking_level_change", alias = "service_tier_change", alias = "mode_change")]
-    #[serde(alias = "title_change", alias = "label", alias = "usage", alias = "model_usage")]
+    #[serde(alias = "label", alias = "active_tools_change")]
     #[serde(alias = "ttsr_injection", alias = "credential_pin", alias = "session_init", alias = "mcp_tool_selection")]
     Custom,
     #[serde(other)]
@@ -52,6 +56,8 @@ pub struct Record<'a> {
     pub first_kept_entry_id: Lenient<String>,
     pub first_kept_entry_index: Lenient<usize>,
     pub preserve_data: Lenient<Preserved>,
+    /// Copies of the messages that a compaction keeps.
+    pub retained_tail: Option<&'a Raw>,
 
     pub custom_type: Lenient<String>,
     pub content: Option<Content<'a>>,
@@ -60,6 +66,18 @@ pub struct Record<'a> {
 
     pub target_id: Lenient<String>,
     pub replacement: Option<Replacement<'a>>,
+}
+
+impl Record<'_> {
+    /// Whether it says nothing of where the conversation stands. A background job, or a second process that has the
+    /// session open, hangs such an entry on whichever was the last that it knew.
+    pub fn is_aside(&self) -> bool {
+        match self.kind {
+            Some(Type::ModelUsage | Type::TitleChange | Type::SessionInfo) => true,
+            Some(Type::Custom) => self.custom_type.0.as_deref() == Some("session_exit"),
+            _ => false,
+        }
+    }
 }
 
 /// What stands in for a compaction's summary: the history drawn into images, or OpenAI's ciphertext.
@@ -88,6 +106,7 @@ pub enum Role {
     BashExecution,
     PythonExecution,
     FileMention,
+    BranchSummary,
     #[default]
     #[serde(other)]
     Unknown,
@@ -106,6 +125,9 @@ pub enum Attribution {
 pub enum Failure {
     Aborted,
     Error,
+    /// omp stopped it for reasons of its own, and went on.
+    #[serde(skip)]
+    Superseded,
 }
 
 #[derive(Default, Deserialize)]
@@ -122,6 +144,8 @@ pub struct Message<'a> {
     pub usage: Lenient<ucf::Usage>,
     pub source_usage: Lenient<ucf::Usage>,
     pub stop_reason: Lenient<Failure>,
+    pub error_message: Field<'a>,
+    pub error_id: Lenient<u64>,
     pub retry_recovery: Option<de::IgnoredAny>,
 
     pub tool_call_id: Lenient<String>,
@@ -136,6 +160,25 @@ pub struct Message<'a> {
     pub exclude_from_context: Lenient<bool>,
     pub images: Lenient<Vec<Block<'a>>>,
     pub files: Lenient<Vec<Mention<'a>>>,
+    pub summary: Lenient<Text>,
+}
+
+impl Message<'_> {
+    pub fn failure(&self) -> Option<Failure> {
+        const SILENT_ABORT: u64 = 0x0200_0000;
+        let is_silent = self.error_id.0.is_some_and(|flags| flags & SILENT_ABORT != 0);
+        if self.retry_recovery.is_some() {
+            return Some(Failure::Error);
+        }
+        Some(match (self.stop_reason.0?, self.error_message.word()) {
+            (Failure::Aborted, reason) if is_silent || reason == "__omp.silent_abort__" => Failure::Superseded,
+            // A request that is stopped before it goes out fails with its signal's reason.
+            (Failure::Error, "This operation was aborted" | "The operation was aborted." | "Request was aborted") => {
+                Failure::Aborted
+            }
+            (failure, _) => failure,
+        })
+    }
 }
 
 #[derive(Deserialize)]
@@ -173,6 +216,21 @@ pub struct Block<'a> {
     pub arguments: Option<Json>,
     pub data: Option<&'a Raw>,
     pub mime_type: Lenient<String>,
+    pub block: Field<'a>,
+}
+
+/// The call or the result of a tool that ran on the provider's side, as the provider sent it.
+#[derive(Default, Deserialize)]
+#[serde(default, bound(deserialize = "'de: 'a"))]
+pub struct ServerBlock<'a> {
+    #[serde(rename = "type")]
+    pub kind: Field<'a>,
+    pub id: Field<'a>,
+    pub name: Field<'a>,
+    pub input: Field<'a>,
+    pub tool_use_id: Field<'a>,
+    pub content: Field<'a>,
+    pub is_error: Field<'a>,
 }
 
 pub type Content<'a> = field::Content<Block<'a>>;
@@ -231,7 +289,7 @@ pub struct Run<'a> {
 #[serde(default)]
 pub struct Occasion {
     pub name: String,
-    pub args: String,
+    pub args: Text,
     pub prompt: Option<Text>,
     pub jobs: Vec<Job>,
 }

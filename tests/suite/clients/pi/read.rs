@@ -276,3 +276,122 @@ fn another_clients_log_is_an_error() {
     assert_eq!(store.entry_at(&path).unwrap(), None);
     assert!(store.read(&Entry { id: "s".into(), path }, &mut Notes::default()).is_err());
 }
+
+fn left_out(notes: &Notes) -> (usize, usize) {
+    (notes.count(Note::UndoneTurn), notes.count(Note::AbandonedMessage))
+}
+
+#[test]
+fn a_side_entry_or_a_repeated_one_does_not_pick_the_branch() {
+    let last = |entry: Value| context(&read(&[user("A"), answer("a"), user("B"), answer("b"), entry]).0).pop().unwrap();
+    for entry in [
+        json!({"type": "custom", "customType": "session_exit", "parentId": "1"}),
+        json!({"type": "model_usage", "parentId": "0"}),
+        json!({"type": "session_info", "name": "N", "parentId": "1"}),
+        json!({"type": "model_change", "parentId": null}),
+        json!({"type": "message", "id": "1", "parentId": "0", "message": answer("a")["message"]}),
+    ] {
+        assert_eq!(last(entry), "b");
+    }
+    assert_eq!(last(json!({"type": "leaf", "targetId": "1"})), "a");
+}
+
+#[test]
+fn an_entry_may_be_written_before_its_parent() {
+    let (session, notes) = read(&[user("A"), under("2", user("B")), under("0", answer("a")), under("1", answer("b"))]);
+    assert_eq!(context(&session), ["A", "a", "B", "b"]);
+    assert_eq!(notes, Notes::default());
+}
+
+#[test]
+fn text_that_leaves_the_branch_is_counted() {
+    assert_eq!(left_out(&read(&[user("A"), answer("a"), under("0", answer("again"))]).1), (0, 1));
+    assert_eq!(left_out(&read(&[user("A"), answer("a"), user("B"), answer("b"), under("1", user("C"))]).1), (1, 0));
+    assert_eq!(left_out(&read(&[user("A"), call("bash", json!({}), "error")]).1), (0, 1));
+}
+
+#[test]
+fn a_retained_tail_is_kept_once_whether_or_not_the_log_has_its_originals() {
+    let tail = [user("B"), answer("b")];
+    let copies = tail.clone().map(|entry| entry["message"].clone());
+    let compaction = json!({"type": "compaction", "summary": "S", "firstKeptEntryId": "gone", "retainedTail": copies});
+    for earlier in [&tail[..], &[]] {
+        let (session, _) = read(&[earlier, &[compaction.clone(), user("C")]].concat());
+        assert_eq!(context(&session), ["S", "B", "b", "C"]);
+        assert_eq!(session.messages.len(), 4);
+    }
+}
+
+#[test]
+fn a_turn_that_the_user_stopped_before_any_reply_has_an_empty_step() {
+    let steps = |reason: &str, error: &str| {
+        let stop = message(json!({"role": "assistant", "content": [], "stopReason": reason, "errorMessage": error}));
+        let (session, _) = read(&[user("A"), answer("a"), user("B"), stop]);
+        session
+            .messages
+            .iter()
+            .filter_map(Message::step)
+            .map(|it| (it.blocks.len(), it.interrupted))
+            .collect::<Vec<_>>()
+    };
+    assert_eq!(steps("aborted", "Interrupted by user"), [(1, false), (0, true)]);
+    assert_eq!(steps("error", "This operation was aborted"), [(1, false), (0, true)]);
+    assert_eq!(steps("aborted", "__omp.silent_abort__"), [(1, false)]);
+}
+
+#[test]
+fn a_tool_that_ran_at_the_provider_is_a_call_with_its_result() {
+    let served = |block| json!({"type": "anthropicServerTool", "block": block});
+    let content = [
+        served(json!({"type": "server_tool_use", "id": "s", "name": "web_search", "input": {"query": "tax"}})),
+        served(json!({"type": "web_search_tool_result", "tool_use_id": "s", "content": [{"title": "Tax"}]})),
+        json!({"type": "text", "text": "a"}),
+    ];
+    let (session, _) = read(&[user("A"), message(json!({"role": "assistant", "content": content}))]);
+    assert_eq!(context(&session), ["A", "", "a"]);
+    assert_eq!(session.calls().next().unwrap().result.as_ref().unwrap().text.escaped(), "Tax");
+}
+
+#[test]
+fn a_guided_goal_and_a_spoken_request_are_prompts() {
+    let kickoff = "`/guided-goal`: ask.\n\n<rough-goal>\nRound the tax\n</rough-goal>\n\nGo.";
+    let (session, _) = read(&[
+        message(json!({"role": "developer", "content": kickoff, "synthetic": true})),
+        json!({"type": "custom_message", "customType": "live-delegation", "content": "B", "attribution": "agent"}),
+    ]);
+    assert_eq!(authors(&session), [Author::Human, Author::Harness, Author::Human]);
+    assert_eq!(context(&session)[0], "Round the tax");
+}
+
+#[test]
+fn a_list_has_the_title_and_the_time_that_a_port_has() {
+    let mut long = answer(&"x ".repeat(50_000));
+    long["timestamp"] = "2026-03-02T10:00:00Z".into();
+    let named = json!({"type": "session_info", "name": "Tax rounding"});
+    let mut retyped = user("Tax rounding");
+    retyped["parentId"] = Value::Null;
+    for middle in [named, retyped] {
+        let sandbox = Sandbox::new();
+        sandbox.write(&format!("{STEM}.jsonl"), log(&[user("A"), long.clone(), middle, long.clone()]));
+        for facts in [sandbox.json(&["list", "--json"])[0].take(), sandbox.json(&["port", "-s", "s", "-t", "json"])] {
+            assert_eq!(facts["title"], "Tax rounding");
+            assert!(facts["updatedAt"].as_str().unwrap().starts_with("2026-03-02T10:00"));
+        }
+    }
+}
+
+#[test]
+fn search_finds_a_skill_as_it_was_typed() {
+    let details = json!({"name": "fix", "args": "the cart"});
+    let omp =
+        json!({"type": "custom_message", "customType": "skill-prompt", "attribution": "user", "details": details});
+    for entry in [user("<skill name=\"fix\" location=\"/s\">\nSteps.\n</skill>\n\nthe cart"), omp] {
+        let sandbox = Sandbox::new();
+        // omp writes the name first.
+        let text = log(&[entry]).replace(r#""args":"the cart","name":"fix""#, r#""name":"fix","args":"the cart""#);
+        sandbox.write(&format!("{STEM}.jsonl"), text);
+        for query in ["/skill:fix the cart", "fix the", "/skill"] {
+            assert_eq!(sandbox.json(&["search", "--json", query])[0]["id"], "s", "{query}");
+        }
+    }
+}
