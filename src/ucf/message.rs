@@ -40,6 +40,11 @@ impl Message {
         if let Self::Step(step) = self { Some(step) } else { None }
     }
 
+    /// The step, to change.
+    pub fn step_mut(&mut self) -> Option<&mut Step> {
+        if let Self::Step(step) = self { Some(step) } else { None }
+    }
+
     /// The compaction, if it is one.
     pub fn compaction(&self) -> Option<&Compaction> {
         if let Self::Compaction(compaction) = self { Some(compaction) } else { None }
@@ -118,7 +123,7 @@ pub struct Step {
     pub usage: Option<Usage>,
     /// Whether the user stopped the turn here.
     pub interrupted: bool,
-    /// Its reasoning, text and calls, in order.
+    /// Its reasoning, text and calls, in order. There are none only if the turn was stopped before any reply.
     pub blocks: Vec<Block>,
 }
 

@@ -1,8 +1,12 @@
 //! The `*** Begin Patch` format, and its exact conversions to and from edits, writes and unified diffs.
 
+mod split;
+
+use std::borrow::Cow;
 use std::fmt::Write;
 
 use similar::TextDiff;
+pub use split::{Piece, split};
 
 use super::{Action, Call, Diff, Kind, Param, Text};
 
@@ -27,6 +31,7 @@ pub enum Operation {
     Delete,
 }
 
+const MOVE: &str = "*** Move to: ";
 const HEADERS: [(&str, Operation); 3] = [
     ("*** Add File: ", Operation::Add),
     ("*** Update File: ", Operation::Update),
@@ -36,6 +41,10 @@ const HEADERS: [(&str, Operation); 3] = [
 /// The changes in a patch, if it is well formed.
 pub fn parse(patch: &str) -> Option<Vec<Change<'_>>> {
     parse_lines(patch.trim().split('\n').collect())
+}
+
+fn parse_escaped(patch: &Text) -> Option<Vec<Change<'_>>> {
+    parse_lines(escaped_lines(patch.opening()))
 }
 
 /// Nothing that gives a patch its structure is ever escaped, so the lines may be in either form.
@@ -54,7 +63,7 @@ fn parse_lines(mut lines: Vec<&str>) -> Option<Vec<Change<'_>>> {
             None => change.hunks.last_mut()?.push(" "),
             Some(b'@') => change.hunks.push(Vec::new()),
             _ if line == "*** End of File" => {}
-            _ => change.moved_to = Some(line.strip_prefix("*** Move to: ")?),
+            _ => change.moved_to = Some(line.strip_prefix(MOVE)?),
         }
     }
     changes.iter_mut().for_each(|change| change.hunks.retain(|hunk| !hunk.is_empty()));
@@ -88,21 +97,52 @@ pub(super) fn to_edit(patch: &Text) -> Option<Action> {
     if memchr::memmem::find_iter(patch.escaped().as_bytes(), "\\n*** ").nth(3).is_some() {
         return None;
     }
-    let changes = parse_lines(escaped_lines(patch.opening()))?;
+    let changes = parse_escaped(patch)?;
     let [Change { path, operation, moved_to: None, hunks }] = &changes[..] else { return None };
     let [hunk] = &hunks[..] else { return None };
-    let (old, new) = (side(hunk, '+'), side(hunk, '-'));
+    let path = split::unescaped_path(path);
+    match operation {
+        Operation::Add => Some(write(&path, hunk)),
+        Operation::Update => edit(&path, hunk),
+        Operation::Delete => None,
+    }
+}
+
+/// The write that adds a file with these escaped lines.
+fn write(path: &Text, hunk: &[&str]) -> Action {
+    let lines: Vec<&str> = side(hunk, '-').into_iter().flat_map(|line| [line, "\\n"]).collect();
+    Action::new(Kind::Write).with(Param::Path, path.clone()).with(Param::Content, Text::from_escaped(&lines))
+}
+
+/// The edit that applies an escaped hunk, if the hunk has some text to find its place by.
+fn edit(path: &Text, hunk: &[&str]) -> Option<Action> {
+    let old = Some(side(hunk, '+')).filter(|old| old.iter().any(|line| !line.is_empty()))?;
+    let new = side(hunk, '-');
+    // Removing lines without context removes their line ends too.
+    let end = if new.is_empty() { "\\n" } else { "" };
     let joined = |lines: &[&str], end| Text::from_escaped(&[&lines.join("\\n"), end]);
-    let action = match operation {
-        Operation::Add => Action::new(Kind::Write).with(Param::Content, joined(&new, "\\n")),
-        Operation::Update if old.iter().any(|line| !line.is_empty()) => {
-            // Removing lines without context removes their line ends too.
-            let end = if new.is_empty() { "\\n" } else { "" };
-            Action::new(Kind::Edit).with(Param::Old, joined(&old, end)).with(Param::New, joined(&new, ""))
-        }
-        _ => return None,
+    let edit = Action::new(Kind::Edit).with(Param::Path, path.clone());
+    Some(edit.with(Param::Old, joined(&old, end)).with(Param::New, joined(&new, "")))
+}
+
+/// `path` as seen from `cwd`. Paths come from any system, so this goes by their spelling, not by this machine's rules.
+pub fn absolute(path: &Text, cwd: &str) -> Text {
+    let spelled = path.escaped();
+    if cwd.is_empty() || spelled.starts_with(['/', '\\', '~']) || spelled.contains(':') {
+        return path.clone();
+    }
+    let separator = if cwd.starts_with('/') { '/' } else { '\\' };
+    path.wrapped(&format!("{}{separator}", cwd.trim_end_matches(separator)), "")
+}
+
+/// A patch that was applied in `folder`, with its paths as seen from there.
+pub fn rooted(patch: &str, folder: &str) -> String {
+    let marks = || HEADERS.iter().map(|(mark, _)| *mark).chain([MOVE]);
+    let line = |line: &str| match marks().find_map(|mark| Some((mark, line.strip_prefix(mark)?))) {
+        Some((mark, path)) => format!("{mark}{}", absolute(&path.into(), folder)),
+        None => line.into(),
     };
-    Some(action.with(Param::Path, Text::from_escaped(&[path]).decode().trim()))
+    patch.split_inclusive('\n').map(line).collect()
 }
 
 /// A write or an edit as a patch. Patches work on whole lines, so an edit needs the diff that its source recorded.
@@ -143,7 +183,16 @@ pub(super) fn diffs(action: &Action) -> Vec<Diff> {
     let one = |unified: String| vec![Diff { path: text(Param::Path).into_owned(), unified: unified.into() }];
     match action.kind {
         Kind::Write => one(unified("", &text(Param::Content))),
-        Kind::Edit => one(unified(&text(Param::Old), &text(Param::New))),
+        Kind::Edit => {
+            // Without its line end, a last line that did not change would be drawn as replaced.
+            let lines = |side: Cow<str>| if side.is_empty() { String::new() } else { format!("{side}\n") };
+            let [old, new] = [Param::Old, Param::New].map(text);
+            one(if old.ends_with('\n') || new.ends_with('\n') {
+                unified(&old, &new)
+            } else {
+                unified(&lines(old), &lines(new))
+            })
+        }
         Kind::Patch => parse(&text(Param::Patch)).unwrap_or_default().iter().map(Change::diff).collect(),
         _ => Vec::new(),
     }

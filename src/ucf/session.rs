@@ -77,9 +77,7 @@ impl Session {
 
     /// Every call, to change.
     pub fn calls_mut(&mut self) -> impl Iterator<Item = &mut Call> {
-        let steps =
-            self.messages.iter_mut().filter_map(|m| if let Message::Step(step) = m { Some(step) } else { None });
-        steps.flat_map(|step| step.calls_mut())
+        self.messages.iter_mut().filter_map(Message::step_mut).flat_map(|step| step.calls_mut())
     }
 
     /// Visits this session, and then its children and theirs.

@@ -1,8 +1,11 @@
 //! Code mode: the model calls `exec` with JavaScript that calls the tools. Here a script becomes the calls that it made.
 
-use std::sync::LazyLock;
+mod literal;
 
-use regex::Regex;
+use std::collections::{HashMap, HashSet};
+
+use literal::Plain;
+use serde::Deserialize;
 
 use super::changes::Changes;
 use super::home::path_of_url;
@@ -66,20 +69,80 @@ impl Printed {
         self.status.text.is_empty()
     }
 
+    /// Whether the script ran to its end, and each text is the output of another of its calls.
+    fn is_one_text_each(&self, plain: &Plain) -> bool {
+        let is_distinct = plain.printed.iter().collect::<HashSet<_>>().len() == plain.printed.len();
+        let ran_through = self.has_ended() && !self.status.is_error;
+        ran_through && is_distinct && self.files.is_empty() && self.texts.len() == plain.printed.len()
+    }
+
     fn into_result(self) -> ToolResult {
         let texts = [&self.status.text].into_iter().filter(|text| !text.is_empty()).chain(&self.texts);
         ToolResult { text: Text::join(texts, "\n").into_owned(), files: self.files, ..self.status }
     }
 }
 
+/// The one call of each plain script that has yielded, by the line that says so.
+#[derive(Default)]
+pub struct Yielded(HashMap<Text, Call>);
+
+impl Yielded {
+    /// The call whose output a `wait` reads.
+    fn take(&mut self, wait: &Call) -> Option<Call> {
+        #[derive(Deserialize)]
+        struct Wait {
+            cell_id: Text,
+        }
+        self.0.remove(&wait.args.parse::<Wait>()?.cell_id.wrapped(SCRIPT_RUNNING, ""))
+    }
+
+    /// The result of a script's one call.
+    fn answer(&mut self, call: &Call, printed: Printed, shown: &mut Vec<Call>) -> ToolResult {
+        if !printed.has_ended() {
+            self.0.insert(printed.status.text.clone(), call.clone());
+        }
+        answer(call, printed, shown)
+    }
+}
+
 /// The calls that take a script's place, each with its result: never none, and the first under the script's id.
 /// The script stays among them if it did or printed anything that the others do not show.
-pub fn resolve(script: Call, mut printed: Printed, mut shown: Vec<Call>) -> Vec<Call> {
+pub fn resolve(script: Call, printed: Printed, mut shown: Vec<Call>, yielded: &mut Yielded) -> Vec<Call> {
+    if let Some(awaited) = yielded.take(&script) {
+        return vec![Call { result: Some(yielded.answer(&awaited, printed, &mut shown)), ..script }];
+    }
+    let id = script.id.clone();
     let source = Text::from_raw(script.args.raw()).unwrap_or_default();
     let source = source.decode();
-    if let Some(call) = literal_call(&script.id, &source).filter(|_| printed.has_ended()) {
-        return vec![answered(call, printed, shown)];
+    let mut calls = match literal::parse(&source) {
+        Some(Plain { mut calls, printed: prints }) if calls.len() == 1 && prints.len() <= 1 => {
+            calls[0].result = Some(yielded.answer(&calls[0], printed, &mut shown));
+            calls
+        }
+        Some(plain) if printed.is_one_text_each(&plain) => answer_each(plain, printed.texts, shown),
+        _ => from_events(script, &source, printed, shown),
+    };
+    for (number, call) in calls.iter_mut().enumerate() {
+        call.id = if number == 0 { id.clone() } else { format!("{id}_{number}") };
     }
+    calls
+}
+
+fn answer_each(Plain { mut calls, printed }: Plain, texts: Vec<Text>, mut shown: Vec<Call>) -> Vec<Call> {
+    let mut texts: HashMap<usize, Text> = printed.into_iter().zip(texts).collect();
+    for (position, call) in calls.iter_mut().enumerate() {
+        let printed = Printed {
+            status: ToolResult::default(),
+            texts: Vec::from_iter(texts.remove(&position)),
+            files: Vec::new(),
+        };
+        call.result = Some(answer(call, printed, &mut shown));
+    }
+    calls
+}
+
+/// For a script that computes: the calls that the screen showed while it ran.
+fn from_events(script: Call, source: &str, mut printed: Printed, mut shown: Vec<Call>) -> Vec<Call> {
     let is_view = |call: &Call| call.kind() == Some(Kind::ViewImage);
     let views: Vec<_> = shown.iter_mut().filter(|call| is_view(call)).filter_map(|call| call.result.as_mut()).collect();
     if views.len() == printed.files.len() {
@@ -93,12 +156,9 @@ pub fn resolve(script: Call, mut printed: Printed, mut shown: Vec<Call>) -> Vec<
     let tools: Vec<&str> = source.split("tools.").skip(1).collect();
     let is_shown = |rest: &&str| [EXEC_COMMAND, APPLY_PATCH, VIEW_IMAGE].iter().any(|name| rest.starts_with(name));
     let told_in_full = (1..=shown.len()).contains(&tools.len()) && tools.iter().all(is_shown);
-    let (id, result) = (script.id.clone(), printed.into_result());
+    let result = printed.into_result();
     if !told_in_full || result != ToolResult::default() {
         shown.insert(0, Call { result: Some(result), ..script });
-    }
-    for (number, call) in shown.iter_mut().enumerate() {
-        call.id = if number == 0 { id.clone() } else { format!("{id}_{number}") };
     }
     shown
 }
@@ -119,11 +179,13 @@ fn beyond(text: Text, calls: &[Call]) -> Option<Text> {
     Some(results().filter(repeated).fold(text.to_string(), cut).into())
 }
 
-/// The one call of a script, with what the script printed as its result.
-fn answered(mut call: Call, mut printed: Printed, shown: Vec<Call>) -> Call {
-    let command = |call: &Call| call.action.as_ref()?.text(Param::Command).cloned();
-    let same = shown.into_iter().find(|other| other.name == call.name && command(other) == command(&call));
-    let shown = same.and_then(|other| other.result).unwrap_or_default();
+/// A call's result: what the script printed of it, and what its display record adds. That record is used up.
+fn answer(call: &Call, mut printed: Printed, shown: &mut Vec<Call>) -> ToolResult {
+    fn what(call: &Call) -> Option<(Kind, Option<&Text>)> {
+        call.action.as_ref().map(|action| (action.kind, action.text(Param::Command)))
+    }
+    let same = shown.iter().position(|other| what(other) == what(call));
+    let shown = same.and_then(|position| shown.remove(position).result).unwrap_or_default();
     if let [text] = &mut printed.texts[..] {
         let inner = unframe(std::mem::take(text));
         (*text, printed.status.exit_code) = (inner.text, inner.exit_code);
@@ -135,101 +197,5 @@ fn answered(mut call: Call, mut printed: Printed, shown: Vec<Call>) -> Call {
     }
     result.exit_code = result.exit_code.or(shown.exit_code);
     result.is_error |= shown.is_error;
-    call.result = Some(ToolResult { diffs: shown.diffs, ..result });
-    call
-}
-
-/// The call of a script that does nothing but call one tool with literal arguments, and print what it gives.
-fn literal_call(id: &str, source: &str) -> Option<Call> {
-    const BINDING: &str = r"(?:const|let|var)\s+(\w+)\s*=\s*";
-    static BEFORE: LazyLock<Regex> = LazyLock::new(|| {
-        let opening = format!(r"\A(?:{BINDING}|(?:text|image)\(\s*(?:JSON\.stringify\()?\(?)?await\s+\z");
-        Regex::new(&opening).expect("the pattern is valid")
-    });
-    static AFTER: LazyLock<Regex> = LazyLock::new(|| {
-        let field = r"(?:\.(?:output|image_url))?";
-        let print = format!(r"(?:text|image)\((?:JSON\.stringify\(\w+\)|\w+{field})\)");
-        Regex::new(&format!(r"\A\s*\)\)?{field}\s*\){{0,2}}[;\s]*(?:{print}[;\s]*)?\z")).expect("the pattern is valid")
-    });
-    static CONSTANT: LazyLock<Regex> = LazyLock::new(|| Regex::new(&format!(r"\A{BINDING}")).expect("it is valid"));
-
-    let mut rest = source.trim_start();
-    if rest.starts_with("// @exec:") {
-        rest = rest.split_once('\n')?.1.trim_start();
-    }
-    let constant = CONSTANT.captures(rest).and_then(|binding| {
-        let (value, after) = split_literal(&rest[binding[0].len()..])?;
-        Some((binding.get(1)?.as_str(), value, after.trim_start_matches([';', ' ', '\r', '\n'])))
-    });
-    let (before, rest) = constant.map_or(rest, |(.., after)| after).split_once("tools.")?;
-    let (name, rest) =
-        rest.split_once('(').filter(|(name, _)| name.chars().all(|c| c.is_alphanumeric() || c == '_'))?;
-    let (literal, after) = match constant {
-        Some((variable, value, _)) => (value, rest.strip_prefix(variable)?),
-        None => split_literal(rest.trim_start())?,
-    };
-    if !BEFORE.is_match(before) || !AFTER.is_match(after) {
-        return None;
-    }
-    let args = serde_json::from_str(literal).ok();
-    let args = args.or_else(|| json5::from_str::<serde_json::Value>(literal).ok().map(|value| Json::of(&value)))?;
-    Some(TOOLS.call(id, name, args))
-}
-
-/// The string or object that `source` starts with, and the rest.
-fn split_literal(source: &str) -> Option<(&str, &str)> {
-    const DEEPEST: usize = 32;
-    source.starts_with(['{', '"', '\'']).then_some(())?;
-    let (mut bytes, mut quote, mut depth) = (source.bytes().enumerate(), None, 0_usize);
-    while let Some((at, byte)) = bytes.next() {
-        match (quote, byte) {
-            (Some(_), b'\\') => drop(bytes.next()),
-            (Some(open), _) => quote = Some(open).filter(|open| *open != byte),
-            (None, b'"' | b'\'') => quote = Some(byte),
-            (None, b'{' | b'[') if depth < DEEPEST => depth += 1,
-            (None, b'}' | b']') => depth = depth.checked_sub(1)?,
-            (None, b'{' | b'[' | b'`' | b'/') => return None,
-            (None, _) => {}
-        }
-        if quote.is_none() && depth == 0 {
-            return Some(source.split_at(at + 1));
-        }
-    }
-    None
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    fn literal(source: &str) -> Option<String> {
-        literal_call("1", source).map(|call| format!("{} {}", call.name, call.args.as_str()))
-    }
-
-    #[test]
-    fn one_literal_call_is_recognised_however_it_is_printed() {
-        for source in [
-            r#"text(await tools.exec_command({"cmd":"ls }"}));"#,
-            "// @exec: {}\nconst r = await tools.exec_command({cmd: 'ls }',});\ntext(r.output);\n",
-            r#"text((await tools.exec_command({cmd:"ls }"})).output)"#,
-            r#"const args = {cmd:"ls }"}; const r = await tools.exec_command(args); text(JSON.stringify(r))"#,
-        ] {
-            assert_eq!(literal(source).as_deref(), Some(r#"exec_command {"cmd":"ls }"}"#), "{source}");
-        }
-    }
-
-    #[test]
-    fn a_script_that_computes_anything_is_no_literal_call() {
-        for source in [
-            r#"text(await tools.exec_command({cmd: "ls " + folder}))"#,
-            "text(await tools.exec_command({cmd: `ls ${folder}`}))",
-            r#"if (x) await tools.exec_command({cmd: "ls"})"#,
-            r#"await tools.exec_command({cmd: "a"}); await tools.exec_command({cmd: "b"})"#,
-            r#"const r = await tools.exec_command({cmd: "ls"}); text(r.output.length)"#,
-            r#"const p = "a"; await tools.apply_patch(p + "b")"#,
-            &format!("await tools.x({{a:{}}})", "[".repeat(100_000)),
-        ] {
-            assert_eq!(literal(source), None);
-        }
-    }
+    ToolResult { diffs: shown.diffs, ..result }
 }

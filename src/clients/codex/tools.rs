@@ -1,10 +1,13 @@
 //! Codex's tools.
 
+use std::sync::LazyLock;
+
+use memchr::memmem::Finder;
 use serde::{Deserialize, Serialize};
 
 use crate::storage::jsonl;
 use crate::ucf::dialect::{Arg, Tool, Toolbox};
-use crate::ucf::{Choice, Json, Kind, Param, Raw, Text, Todo, TodoStatus, Value};
+use crate::ucf::{Action, Choice, Json, Kind, Param, Raw, Text, Todo, TodoStatus, Value, patch};
 
 pub const EXEC_COMMAND: &str = "exec_command";
 pub const APPLY_PATCH: &str = "apply_patch";
@@ -36,6 +39,9 @@ const ARGV: Arg = Arg::required("command", Param::Command).read_with(|raw| comma
 const PATCH_ARGV: Arg = Arg::required("command", Param::Patch).read_with(patch_in_argv);
 
 pub static TOOLS: Toolbox = Toolbox(&[
+    Tool::paraphrased(Kind::Patch, EXEC_COMMAND, patch_in_heredoc),
+    Tool::paraphrased(Kind::Patch, "shell_command", patch_in_heredoc),
+    Tool::paraphrased(Kind::Patch, "shell", patch_in_heredoc),
     Tool::new(Kind::Shell, EXEC_COMMAND, &shell(Arg::required("cmd", Param::Command))),
     Tool::old(Kind::Shell, "shell_command", &shell(Arg::required("command", Param::Command))),
     Tool::old(Kind::Patch, "shell", &[PATCH_ARGV, Arg::ignored("workdir"), Arg::ignored("timeout_ms")]),
@@ -52,7 +58,7 @@ pub static TOOLS: Toolbox = Toolbox(&[
         ],
     ),
     Tool::new(Kind::Patch, APPLY_PATCH, &[Arg::required(Arg::WHOLE, Param::Patch)]),
-    Tool::old(Kind::Patch, APPLY_PATCH, &[Arg::required("input", Param::Patch)]),
+    Tool::old(Kind::Patch, APPLY_PATCH, &[Arg::required("input", Param::Patch).read_with(only_patch)]),
     Tool::new(Kind::ViewImage, VIEW_IMAGE, &[Arg::required("path", Param::Path), Arg::ignored("detail")]),
     Tool::new(Kind::WebSearch, WEB_SEARCH, &[Arg::required("query", Param::Query), Arg::ignored("type")]),
     Tool::old(
@@ -103,9 +109,33 @@ pub fn command_line(argv: &Raw) -> Option<Text> {
     shlex::try_join(words.iter().map(|word| &**word)).ok().map(Text::from)
 }
 
+/// Any free-form call of another client's is wrapped under the same key.
+fn only_patch(input: &Raw) -> Option<Value> {
+    Text::from_raw(input).filter(|text| text.opening().starts_with("*** Begin Patch")).map(Value::Text)
+}
+
 fn patch_in_argv(argv: &Raw) -> Option<Value> {
     let (program, patch): (&str, Text) = jsonl::parse(argv)?;
     (program == APPLY_PATCH).then_some(Value::Text(patch))
+}
+
+/// Codex applies `apply_patch <<'EOF'` itself, and no shell has such a command.
+fn patch_in_heredoc(args: &Json) -> Option<Action> {
+    static OPENING: LazyLock<Finder> = LazyLock::new(|| Finder::new("\"apply_patch <<"));
+    #[derive(Deserialize)]
+    struct Command {
+        #[serde(alias = "command")]
+        cmd: Json,
+        workdir: Option<String>,
+    }
+    OPENING.find(args.as_str().as_bytes())?;
+    let Command { cmd, workdir } = args.parse()?;
+    let command = Text::from_raw(cmd.raw()).or_else(|| command_line(cmd.raw()))?;
+    let command = command.decode();
+    let (quoted, rest) = command.strip_prefix("apply_patch <<")?.split_once('\n')?;
+    let body = rest.trim_end().strip_suffix(quoted.trim().trim_matches(['\'', '"']))?;
+    patch::parse(body)?;
+    Some(Action::new(Kind::Patch).with(Param::Patch, patch::rooted(body, workdir.as_deref().unwrap_or_default())))
 }
 
 fn queries(list: &Raw) -> Option<Value> {

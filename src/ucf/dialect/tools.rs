@@ -81,6 +81,14 @@ impl Arg {
         Self { read: Some(read), ..self }
     }
 
+    /// This command is a PowerShell script. It is read as the line that runs it from any other shell.
+    pub const fn in_powershell(self) -> Self {
+        self.read_with(|raw| {
+            let script = Text::from_raw(raw)?.decode().replace('\'', r"'\''");
+            Some(Value::Text(format!("pwsh -Command '{script}'").into()))
+        })
+    }
+
     /// The client's value has a shape of its own when written. `None` means that the action does not fit.
     pub const fn write_with(self, write: fn(&Value) -> Option<Json>) -> Self {
         Self { write: Some(write), ..self }
@@ -116,6 +124,11 @@ impl Tool {
         Self { shape: Some((read, write)), ..Self::new(kind, name, &[]) }
     }
 
+    /// A tool that is never written, and whose calls `read` puts in the terms of another.
+    pub const fn paraphrased(kind: Kind, name: &'static str, read: fn(&Json) -> Option<Action>) -> Self {
+        Self::shaped(kind, name, read, |_| None)
+    }
+
     fn read(&self, members: &[(Cow<str>, &Raw)]) -> Option<Action> {
         let mut action = Action::new(self.kind);
         for (key, raw) in members.iter().filter(|(_, raw)| raw.get() != "null") {
@@ -142,7 +155,7 @@ impl Tool {
         for arg in self.args {
             let written = match (arg.param.and_then(|param| action.get(param)), arg.write, arg.fallback) {
                 (Some(value), Some(write), _) => Written::Shaped(write(value)?),
-                (Some(Value::Text(path)), ..) if arg.absolute => Written::Made(absolute(path, cwd)),
+                (Some(Value::Text(path)), ..) if arg.absolute => Written::Made(patch::absolute(path, cwd)),
                 (Some(value), ..) => Written::Same(value),
                 (None, _, Some(fallback)) => Written::Made(fallback(action)),
                 (None, ..) if arg.required => return None,
@@ -176,6 +189,11 @@ impl Toolbox {
     /// Whether the client has a tool of this name.
     pub fn knows(&self, name: &str) -> bool {
         self.0.iter().any(|tool| tool.name == name)
+    }
+
+    /// Whether one of its tools holds this very action.
+    pub fn takes(&self, action: &Action) -> bool {
+        self.0.iter().any(|tool| tool.write(action, "").is_some())
     }
 
     /// Makes `call` a call of one of this client's tools, if one does exactly the same. `cwd` is where it ran.
@@ -216,16 +234,6 @@ fn equivalent(call: &Call, cwd: &str) -> Option<Action> {
         Kind::Edit | Kind::Write => patch::from_edit(call),
         _ => None,
     }
-}
-
-/// Paths come from any system, so this goes by their spelling rather than by this machine's rules.
-fn absolute(path: &Text, cwd: &str) -> Text {
-    let spelled = path.escaped();
-    if cwd.is_empty() || spelled.starts_with(['/', '\\', '~']) || spelled.contains(':') {
-        return path.clone();
-    }
-    let separator = if cwd.starts_with('/') { '/' } else { '\\' };
-    path.wrapped(&format!("{}{separator}", cwd.trim_end_matches(separator)), "")
 }
 
 #[cfg(test)]

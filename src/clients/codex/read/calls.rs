@@ -8,7 +8,7 @@ use super::Reader;
 use crate::clients::codex::changes::Changes;
 use crate::clients::codex::output::unframe;
 use crate::clients::codex::records::{self, Payload, Type};
-use crate::clients::codex::script::{self, Printed};
+use crate::clients::codex::script::{self, Printed, Yielded};
 use crate::clients::codex::speech::{self, Bytes};
 use crate::clients::codex::tools::{APPLY_PATCH, LOCAL_SHELL, SPAWN_AGENT, TOOLS, WEB_SEARCH};
 use crate::ucf::{Block, Call, Diff, File, Json, Kind, Message, Note, Notes, Stamp, Text, ToolResult};
@@ -33,6 +33,7 @@ pub struct Traffic {
     script: Option<String>,
     /// The calls that ended while a script ran. Their records do not name it.
     shown: Vec<Call>,
+    yielded: Yielded,
     /// By step and script, the calls that are to stand behind the one that took the script's place.
     followers: BTreeMap<usize, HashMap<String, Vec<Call>>>,
 }
@@ -52,6 +53,7 @@ impl Traffic {
         self.scripts.clear();
         self.outcomes.clear();
         self.shown.clear();
+        self.yielded = Yielded::default();
     }
 
     pub fn truncate(&mut self, position: usize) {
@@ -120,7 +122,8 @@ impl Reader {
             && let Some(script) = self.transcript.unanswered(&id)
         {
             let shown = std::mem::take(&mut self.traffic.shown);
-            let mut calls = script::resolve(script.clone(), Printed::new(texts, files), shown);
+            let mut calls =
+                script::resolve(script.clone(), Printed::new(texts, files), shown, &mut self.traffic.yielded);
             calls.iter_mut().filter_map(|call| call.result.as_mut()).for_each(|result| result.time = time);
             *script = calls.remove(0);
             let result = script.result.take().unwrap_or_default();

@@ -66,7 +66,7 @@ fn a_script_without_events_is_kept_whole() {
 #[test]
 fn commands_that_end_after_a_script_yielded_follow_the_wait() {
     let (session, _) = read(&[
-        script("s", "text(await tools.exec_command({cmd: 'make'}))"),
+        script("s", "text(await tools.exec_command({cmd}))"),
         printed("s", "running with cell ID 4", &[]),
         call("w", "wait", json!({"cell_id": "4"})),
         ran("make", "built", 0),
@@ -94,4 +94,45 @@ fn a_computed_patch_and_an_image_come_from_their_events() {
     let expected = "*** Begin Patch\n*** Update File: /shop/a\n*** Move to: /shop/b\n@@\n-x\n+y\n*** End Patch\n";
     assert_eq!(patch.args.parse::<String>().unwrap(), expected);
     assert_eq!(patch.diffs()[0].unified, "@@ -3 +3 @@\n-x\n+y\n".into());
+}
+
+#[test]
+fn a_plain_script_that_yields_is_its_one_call_and_the_wait_has_the_rest() {
+    let (session, _) = read(&[
+        script("s", "text((await tools.exec_command({cmd: 'make'})).output)"),
+        printed("s", "running with cell ID 4", &[]),
+        call("w", "wait", json!({"cell_id": "4"})),
+        ran("make", "no rule", 2),
+        printed("w", "completed", &["no rule"]),
+    ]);
+    assert_eq!(outline(&session), ["exec_command make -> Script running with cell ID 4", "wait _ -> !2 no rule"]);
+}
+
+#[test]
+fn several_literal_calls_need_no_events() {
+    let source =
+        "const [a, b] = await Promise.all([tools.exec_command({cmd: 'a'}), tools.write_stdin({session_id: 7})]);
+        text(b); text(a.output)";
+    let polled = r#"{"chunk_id":"1","wall_time_seconds":0.1,"exit_code":3,"output":"no"}"#;
+    let (session, _) = read(&[script("s", source), printed("s", "completed", &[polled, "1"])]);
+    assert_eq!(outline(&session), ["exec_command a -> 1 | write_stdin _ -> !3 no"]);
+
+    // Which call gave which text is unknown if one is missing, or if the script broke off.
+    for (status, texts) in [("completed", &["1"][..]), ("failed", &["1", "Script error:\nboom"])] {
+        let (session, _) = read(&[script("s", source), printed("s", status, texts)]);
+        assert!(session.calls().map(|call| &call.name).eq(["exec"]));
+    }
+}
+
+#[test]
+fn a_patch_in_a_here_document_is_a_patch() {
+    let command = "apply_patch <<'EOF'\n*** Begin Patch\n*** Delete File: a\n*** End Patch\nEOF\n";
+    let patch = |name, args| {
+        let (session, _) = read(&[call("c", name, args), output("c", "Success.")]);
+        session.calls().next()?.action.as_ref()?.text(Param::Patch).map(ToString::to_string)
+    };
+    let expected = |path| Some(format!("*** Begin Patch\n*** Delete File: {path}\n*** End Patch\n"));
+    assert_eq!(patch("exec_command", json!({"cmd": command, "workdir": "/api"})), expected("/api/a"));
+    assert_eq!(patch("shell", json!({"command": ["bash", "-lc", command]})), expected("a"));
+    assert_eq!(patch("exec_command", json!({"cmd": format!("{command}make")})), None);
 }
