@@ -4,10 +4,12 @@ use std::collections::HashMap;
 
 use rustc_hash::FxHashSet;
 
+use super::edits::Splitter;
 use crate::ucf::dialect::Toolbox;
-use crate::ucf::{Call, Json, Note, Notes, Session, Text, ToolResult};
+use crate::ucf::{Call, Json, Message, Note, Notes, Session, Text, ToolResult};
 
 pub(super) const MOST_RESULT_BYTES: usize = 64 * 1024;
+pub(super) const NO_RESULT: &str = "[No result was recorded for this call.]";
 /// Chat Completions has the lowest limit on ids, and on names.
 const LONGEST_ID: usize = 40;
 const LONGEST_NAME: usize = 64;
@@ -15,14 +17,22 @@ const LONGEST_NAME: usize = 64;
 const LONGEST_KEY: usize = 256;
 
 pub(super) fn make_legal(session: &mut Session, tools: &Toolbox, foreign: bool, notes: &mut Notes) {
-    give_legal_ids(session, notes);
     let cwd = session.cwd.clone().unwrap_or_default();
     for child in &mut session.children {
         child.cwd.get_or_insert_with(|| cwd.clone());
     }
+    let mut splitter = Splitter::new(tools, &cwd);
+    for step in session.messages.iter_mut().filter_map(Message::step_mut) {
+        for call in step.calls_mut() {
+            // A client stores whatever its model wrote, even arguments that its provider then refuses.
+            let is_own =
+                !foreign && tools.knows(&call.name) && call.args.is_object() && !has_long_key(call.args.as_str());
+            call.foreign = !is_own && !tools.adopt(call, &cwd);
+        }
+        splitter.split(step);
+    }
+    give_legal_ids(session, notes);
     for call in session.calls_mut() {
-        let is_own = !foreign && call.args.is_object() && tools.knows(&call.name);
-        call.foreign = !is_own && !tools.adopt(call, &cwd);
         if call.foreign {
             notes.add_many(Note::ForeignTool, foreign.into());
             keep_as_foreign(call, notes);
@@ -80,6 +90,9 @@ fn keep_as_foreign(call: &mut Call, notes: &mut Notes) {
 
 /// At any depth, and without parsing: a key is a string with a colon after it.
 fn has_long_key(json: &str) -> bool {
+    if json.len() <= LONGEST_KEY {
+        return false;
+    }
     let (mut opened, mut escaped) = (None, None);
     memchr::memchr2_iter(b'"', b'\\', json.as_bytes()).any(|at| {
         if escaped == Some(at) {
@@ -99,7 +112,7 @@ fn has_long_key(json: &str) -> bool {
 fn give_legal_result(call: &mut Call, notes: &mut Notes) {
     let result = call.result.get_or_insert_with(|| {
         notes.add(Note::UnansweredCall);
-        ToolResult::new(None, "[No result was recorded for this call.]", true)
+        ToolResult::new(None, NO_RESULT, true)
     });
     if result.text.is_blank() && result.files.is_empty() {
         result.text = "(no output)".into();

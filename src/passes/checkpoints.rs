@@ -10,6 +10,11 @@ use crate::ucf::{Author, Block, Compaction, Message, Note, Notes, Session, Text}
 const CLEARED: &str = "[The context was cleared here.]";
 const UNREADABLE: &str = "[The conversation was compacted here. Only its first provider can read the summary.]";
 
+/// Whether a summary stands for a cleared context, before or after its checkpoint is placed.
+pub(super) fn is_cleared(summary: &Text) -> bool {
+    summary.is_blank() || summary.escaped() == CLEARED
+}
+
 /// Where the model's context starts in a session whose checkpoints are placed.
 pub(super) fn live_start(session: &Session) -> usize {
     session.messages.iter().rposition(|message| message.compaction().is_some()).unwrap_or_default()

@@ -2,8 +2,10 @@
 
 use std::collections::HashSet;
 
+use super::calls::NO_RESULT;
+use super::checkpoints;
 use super::cost::BYTES_PER_TOKEN;
-use crate::ucf::{Action, Kind, Message, Param, Text, TodoStatus};
+use crate::ucf::{Action, Kind, Message, Param, Text, TodoStatus, ToolResult};
 
 const HEADING: &str =
     "[A digest of the earlier conversation. chatport made it without a model: it quotes excerpts and omits the rest.]";
@@ -20,8 +22,11 @@ pub(super) fn digest(messages: &[Message], tokens: usize) -> Text {
         message.compaction().filter(|compaction| compaction.summary.is_some()).map(|found| (position, found))
     });
     let recent = &messages[last_summary.map_or(0, |(position, _)| position)..];
-    let actions =
-        || recent.iter().filter_map(Message::step).flat_map(|step| step.calls()).flat_map(|call| &call.action);
+    // A todo list outlives a summary, which may not mention it.
+    let is_clear = |message: &Message| {
+        message.compaction().is_some_and(|found| found.summary.as_ref().is_some_and(checkpoints::is_cleared))
+    };
+    let since_clear = &messages[messages.iter().rposition(is_clear).unwrap_or_default()..];
 
     let said = dialogue(recent);
     let first = said.first().and_then(|(label, text)| room.take(label, &text.decode(), whole / 4));
@@ -29,8 +34,8 @@ pub(super) fn digest(messages: &[Message], tokens: usize) -> Text {
         let prose = Text::join(found.summary.iter().chain(&found.preface), "\n\n");
         room.take("Earlier summary: ", prose.decode().trim_start_matches(HEADING).trim_start(), whole / 2)
     });
-    let todos = room.take("Open todos:\n", &open_todos(actions()), whole / 8);
-    let files = room.take("Files changed, latest first:\n", &files_changed(actions()), whole / 8);
+    let todos = room.take("Open todos:\n", &open_todos(actions(since_clear)), whole / 8);
+    let files = room.take("Files changed, latest first:\n", &files_changed(actions(recent)), whole / 8);
     let most_each = (whole / 8).max(400);
     let mut newest: Vec<String> =
         said.iter().skip(1).rev().map_while(|(label, text)| room.take(label, &text.decode(), most_each)).collect();
@@ -81,6 +86,13 @@ fn dialogue(messages: &[Message]) -> Vec<(&'static str, std::borrow::Cow<'_, Tex
         }
     }
     said
+}
+
+/// What the calls did. One that failed did nothing, while one with no result may have run.
+fn actions(messages: &[Message]) -> impl Iterator<Item = &Action> {
+    let has_failed = |result: &ToolResult| result.is_error && result.text.escaped() != NO_RESULT;
+    let calls = messages.iter().filter_map(Message::step).flat_map(|step| step.calls());
+    calls.filter(move |call| !call.result.as_ref().is_some_and(has_failed)).flat_map(|call| &call.action)
 }
 
 fn open_todos<'a>(actions: impl Iterator<Item = &'a Action>) -> String {

@@ -15,7 +15,10 @@ pub(super) fn has_unreadable_summary(session: &Session) -> bool {
 }
 
 fn leaves_room(session: &Session, limits: &Limits, max_tokens: Option<usize>) -> bool {
-    cost::live(session).fits(max_tokens.unwrap_or(limits.window / 5 * 4), limits.items / 5 * 4)
+    let gets_opening = matches!(session.messages.first(), Some(Message::Step(_)))
+        && session.messages.iter().all(|m| m.compaction().is_none());
+    let opening = if gets_opening { Cost::of(&super::opening()) } else { Cost::default() };
+    (cost::live(session) + opening).fits(max_tokens.unwrap_or(limits.window / 5 * 4), limits.items / 5 * 4)
 }
 
 pub(super) fn warn_if_over(session: &Session, limits: &Limits, notes: &mut Notes) {

@@ -7,10 +7,14 @@ mod calls;
 mod checkpoints;
 mod cost;
 mod digest;
+mod edits;
 mod fit;
 mod history;
 mod injected;
+mod polls;
 mod secrets;
+mod steps;
+mod tasks;
 mod tidy;
 
 pub use cost::live_tokens;
@@ -21,7 +25,7 @@ pub use tidy::tidy;
 
 use crate::Result;
 use crate::ucf::dialect::{Limits, Toolbox};
-use crate::ucf::{Author, Block, Input, Message, Note, Notes, Session};
+use crate::ucf::{Author, Input, Message, Note, Notes, Session};
 
 /// Cuts a session as the history flags say. With no flag, it stays whole.
 pub fn for_export(session: &mut Session, history: &History, notes: &mut Notes) -> Result<()> {
@@ -44,8 +48,11 @@ pub fn for_client(
     notes: &mut Notes,
 ) -> Result<()> {
     session.for_each(&mut |session| {
+        if foreign {
+            polls::fold(session);
+        }
         attachments::check(session, &limits.images, notes);
-        drop_idle_steps(session, notes);
+        steps::drop_idle(session, notes);
     });
     history::cut(session, history, limits, notes)?;
     // Before fitting, which must measure the calls as the target will send them.
@@ -59,40 +66,20 @@ pub fn for_client(
     }
     session.for_each(&mut |session| {
         session.cwd = Some(cwd.into());
+        steps::keep_aborts_in_turn(session);
         open_with_input(session, notes);
         tidy::fill_times(session);
     });
     Ok(())
 }
 
-/// Providers refuse a step of reasoning alone. Its reasoning joins the step that follows, if one does.
-fn drop_idle_steps(session: &mut Session, notes: &mut Notes) {
-    let is_idle = |message: &Message| {
-        message.step().is_some_and(|step| step.blocks.iter().all(|block| matches!(block, Block::Reasoning(_))))
-    };
-    if !session.messages.iter().any(is_idle) {
-        return;
-    }
-    for position in 1..session.messages.len() {
-        if is_idle(&session.messages[position - 1])
-            && let [Message::Step(idle), Message::Step(next)] = &mut session.messages[position - 1..=position]
-        {
-            idle.blocks.append(&mut next.blocks);
-            next.blocks = std::mem::take(&mut idle.blocks);
-        }
-    }
-    session.retain(|_, message| {
-        let Some(step) = message.step().filter(|_| is_idle(message)) else { return true };
-        notes.add_many(Note::ReasoningDropped, step.blocks.len());
-        notes.add_many(Note::InterruptionDropped, step.interrupted.into());
-        false
-    });
-}
-
 fn open_with_input(session: &mut Session, notes: &mut Notes) {
     if !matches!(session.messages.first(), Some(Message::Input(_))) {
-        let opening = Input::new(Author::Harness, None, "[The start of this conversation is not part of this copy.]");
-        session.messages.insert(0, Message::Input(opening));
+        session.messages.insert(0, opening());
         notes.add(Note::OpeningAdded);
     }
+}
+
+fn opening() -> Message {
+    Message::Input(Input::new(Author::Harness, None, "[The start of this conversation is not part of this copy.]"))
 }

@@ -1,5 +1,6 @@
-//! What every session gets after it is read: no blank text, and a title, model and times.
+//! What every session gets after it is read: no blank text, whole todo lists, and a title, model and times.
 
+use super::{steps, tasks};
 use crate::ucf::{Block, Message, Note, Notes, Part, Session, Text, Timestamp, title};
 
 /// Removes blank text and empty messages, and derives what the source left out. `label` names the source in the
@@ -7,6 +8,7 @@ use crate::ucf::{Block, Message, Note, Notes, Part, Session, Text, Timestamp, ti
 pub fn tidy(session: &mut Session, label: &str, notes: &mut Notes) {
     session.for_each(&mut |session| {
         drop_blanks(session, notes);
+        tasks::fold(session);
         let times = || session.messages.iter().filter_map(Message::time);
         session.created_at = session.created_at.or_else(|| times().next());
         session.updated_at = session.updated_at.or_else(|| times().max()).or(session.created_at);
@@ -43,17 +45,8 @@ fn drop_blanks(session: &mut Session, notes: &mut Notes) {
             Message::Compaction(_) => {}
         }
     }
-    // An interruption outlives the empty step that it was recorded on.
-    for position in (1..session.messages.len()).rev() {
-        if let [Message::Step(before), Message::Step(step)] = &mut session.messages[position - 1..=position] {
-            before.interrupted |= step.interrupted && step.blocks.is_empty();
-        }
-    }
-    session.retain(|_, message| match message {
-        Message::Input(input) => !input.parts.is_empty(),
-        Message::Step(step) => !step.blocks.is_empty(),
-        Message::Compaction(_) => true,
-    });
+    session.retain(|_, message| !matches!(message, Message::Input(input) if input.parts.is_empty()));
+    steps::drop_empty(session);
 }
 
 /// Gives whatever has no time that of the thing before it, and children their parent's.

@@ -257,6 +257,9 @@ impl<'a, 'out> Chain<'a, 'out> {
     }
 
     fn step(&mut self, step: &Step, children: &HashMap<&str, (String, &Session)>) -> io::Result<()> {
+        if step.blocks.is_empty() {
+            return self.interruption(step.time);
+        }
         let mut imported =
             Imported { model: step.model.as_deref().map(Into::into), usage: step.usage, ..Imported::default() };
         let blocks = step.blocks.iter().enumerate().map(|(position, block)| match block {
@@ -279,10 +282,11 @@ impl<'a, 'out> Chain<'a, 'out> {
         for call in step.calls() {
             self.result(call, children.get(&*call.id).map(|(id, child)| (&**id, *child)))?;
         }
-        if step.interrupted {
-            self.line(None, Entry::User(said(vec![ApiBlock::Text { text: Cow::Owned(voices::INTERRUPTION.into()) }])))?;
-        }
-        Ok(())
+        if step.interrupted { self.interruption(None) } else { Ok(()) }
+    }
+
+    fn interruption(&mut self, time: Option<Timestamp>) -> io::Result<()> {
+        self.line(time, Entry::User(said(vec![ApiBlock::Text { text: Cow::Owned(voices::INTERRUPTION.into()) }])))
     }
 
     fn result(&mut self, call: &Call, child: Option<(&str, &Session)>) -> io::Result<()> {

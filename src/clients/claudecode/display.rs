@@ -90,6 +90,7 @@ pub fn shown<'a>(call: &'a Call, result: &'a ToolResult, child: Option<(&'a str,
     }
     let Some(action) = call.native_action() else { return Some(Shown::Mcp(text)) };
     Some(match action.kind {
+        Kind::Shell if call.name == "Grep" => return None,
         Kind::Shell => Shown::Bash { stdout: text, stderr: "", interrupted: false },
         Kind::Read if result.files.is_empty() => {
             let (file_path, lines) = (action.text(Param::Path)?, text.escaped().split_terminator("\\n").count());

@@ -1,10 +1,11 @@
 //! Claude Code's tools.
 
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 use crate::ucf::dialect::{Arg, Tool, Toolbox};
 use crate::ucf::{Action, Json, Kind, Param, Text, TodoStatus, Value, title};
 
+const COMMAND: Arg = Arg::required("command", Param::Command);
 const FILE: Arg = Arg::required("file_path", Param::Path).absolute();
 const PATTERN: Arg = Arg::required("pattern", Param::Pattern);
 const FOLDER: Arg = Arg::optional("path", Param::Path).absolute();
@@ -18,18 +19,19 @@ const AGENT: &[Arg] = &[
     Arg::ignored("name"),
 ];
 
+const fn shell(command: Arg) -> [Arg; 5] {
+    [
+        command,
+        Arg::optional("description", Param::Description),
+        Arg::ignored("timeout"),
+        Arg::ignored("run_in_background"),
+        Arg::ignored("dangerouslyDisableSandbox"),
+    ]
+}
+
 pub static TOOLS: Toolbox = Toolbox(&[
-    Tool::new(
-        Kind::Shell,
-        "Bash",
-        &[
-            Arg::required("command", Param::Command),
-            Arg::optional("description", Param::Description),
-            Arg::ignored("timeout"),
-            Arg::ignored("run_in_background"),
-            Arg::ignored("dangerouslyDisableSandbox"),
-        ],
-    ),
+    Tool::new(Kind::Shell, "Bash", &shell(COMMAND)),
+    Tool::old(Kind::Shell, "PowerShell", &shell(COMMAND.in_powershell())),
     Tool::new(
         Kind::Read,
         "Read",
@@ -59,6 +61,7 @@ pub static TOOLS: Toolbox = Toolbox(&[
             Arg::ignored("head_limit"),
         ],
     ),
+    Tool::paraphrased(Kind::Shell, "Grep", ripgrep),
     Tool::new(Kind::Glob, "Glob", &[PATTERN, FOLDER]),
     Tool::new(Kind::WebSearch, "WebSearch", &[Arg::required("query", Param::Query)]),
     Tool::new(
@@ -67,10 +70,92 @@ pub static TOOLS: Toolbox = Toolbox(&[
         &[Arg::required("url", Param::Url), Arg::optional("prompt", Param::Description).or(|_| "Read the page".into())],
     ),
     Tool::new(Kind::Todo, "TodoWrite", &[Arg::required("todos", Param::Todos).write_with(todos)]),
+    // A pass gives these their action, which takes the whole session.
+    Tool::paraphrased(Kind::Todo, "TaskCreate", |_| None),
+    Tool::paraphrased(Kind::Todo, "TaskUpdate", |_| None),
     Tool::new(Kind::Ask, "AskUserQuestion", &[Arg::required("questions", Param::Questions)]),
     Tool::new(Kind::Subagent, "Agent", AGENT),
     Tool::old(Kind::Subagent, "Task", AGENT),
 ]);
+
+/// Every argument of `Grep`.
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct Search {
+    pattern: String,
+    path: Option<String>,
+    glob: Option<String>,
+    r#type: Option<String>,
+    #[serde(default)]
+    output_mode: OutputMode,
+    #[serde(rename = "-A")]
+    after: Option<u64>,
+    #[serde(rename = "-B")]
+    before: Option<u64>,
+    #[serde(rename = "-C")]
+    around: Option<u64>,
+    context: Option<u64>,
+    #[serde(rename = "-n")]
+    line_numbers: Option<bool>,
+    #[serde(default, rename = "-i")]
+    ignore_case: bool,
+    #[serde(default, rename = "-o")]
+    only_matching: bool,
+    #[serde(default)]
+    multiline: bool,
+    head_limit: Option<u64>,
+    offset: Option<u64>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(rename_all = "snake_case")]
+enum OutputMode {
+    Content,
+    #[default]
+    FilesWithMatches,
+    Count,
+}
+
+impl Search {
+    /// The flags that shape the output. Context counts only where lines are shown, and `-C` overrides the other two.
+    fn output_flags(&self) -> Vec<String> {
+        match self.output_mode {
+            OutputMode::FilesWithMatches => vec!["-l".into()],
+            OutputMode::Count => vec!["-c".into()],
+            OutputMode::Content => {
+                let context = match self.context.or(self.around) {
+                    Some(lines) => vec![("-C", Some(lines))],
+                    None => vec![("-B", self.before), ("-A", self.after)],
+                };
+                let context = context.into_iter().filter_map(|(flag, lines)| Some(format!("{flag}{}", lines?)));
+                let numbers = (self.line_numbers != Some(false)).then(|| "-n".into());
+                numbers.into_iter().chain(self.only_matching.then(|| "-o".into())).chain(context).collect()
+            }
+        }
+    }
+}
+
+/// `Grep` runs ripgrep. A search with options that other agents' tools lack is that command.
+fn ripgrep(args: &Json) -> Option<Action> {
+    let search: Search = args.parse()?;
+    let flags = search.output_flags();
+    let mut words = vec!["rg", "--hidden"];
+    words.extend(flags.iter().map(String::as_str));
+    words.extend(search.ignore_case.then_some("-i"));
+    words.extend(search.multiline.then_some(["-U", "--multiline-dotall"]).into_iter().flatten());
+    words.extend(search.r#type.iter().flat_map(|name| ["--type", name]));
+    // The tool takes several patterns, parted by spaces or by commas outside braces.
+    let globs = search.glob.iter().flat_map(|globs| globs.split_whitespace());
+    let globs = globs.flat_map(|glob| glob.split(move |character| character == ',' && !glob.contains('{')));
+    words.extend(globs.flat_map(|glob| ["--glob", glob]));
+    words.extend(["--", &search.pattern]);
+    words.extend(search.path.as_deref());
+    let skip = search.offset.filter(|lines| *lines > 0).map(|lines| format!("tail -n +{}", lines.saturating_add(1)));
+    let limit = search.head_limit.filter(|lines| *lines > 0).map(|lines| format!("head -n {lines}"));
+    let pipeline: Vec<String> = [shlex::try_join(words).ok()?].into_iter().chain(skip).chain(limit).collect();
+    let action = Action::new(Kind::Shell).with(Param::Command, pipeline.join(" | "));
+    Some(action.with(Param::Description, format!("Search for {}", search.pattern)))
+}
 
 fn task_name(action: &Action) -> Text {
     action.text(Param::Prompt).and_then(title::from_prompt).as_deref().unwrap_or("Subagent").into()

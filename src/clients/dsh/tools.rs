@@ -13,20 +13,17 @@ const DESCRIPTION: Arg = Arg::optional("description", Param::Description).or(des
 const PERMISSIONS: Arg = Arg::ignored("sandbox_permissions");
 const JUSTIFICATION: Arg = Arg::ignored("justification");
 const BACKGROUND: Arg = Arg::ignored("run_in_background");
-const SHELL: &[Arg] = &[
-    Arg::required("command", Param::Command),
-    DESCRIPTION,
-    Arg::optional("workdir", Param::Workdir),
-    Arg::ignored("timeoutMs"),
-    BACKGROUND,
-    PERMISSIONS,
-    JUSTIFICATION,
-];
+const COMMAND: Arg = Arg::required("command", Param::Command);
 const SUBAGENT: &[Arg] = &[DESCRIPTION, Arg::required("prompt", Param::Prompt), BACKGROUND];
 
+const fn shell(command: Arg) -> [Arg; 7] {
+    let workdir = Arg::optional("workdir", Param::Workdir);
+    [command, DESCRIPTION, workdir, Arg::ignored("timeoutMs"), BACKGROUND, PERMISSIONS, JUSTIFICATION]
+}
+
 pub static TOOLS: Toolbox = Toolbox(&[
-    Tool::new(Kind::Shell, "bash", SHELL),
-    Tool::old(Kind::Shell, "pwsh", SHELL),
+    Tool::new(Kind::Shell, "bash", &shell(COMMAND)),
+    Tool::old(Kind::Shell, "pwsh", &shell(COMMAND.in_powershell())),
     Tool::new(
         Kind::Read,
         "read",

@@ -172,6 +172,9 @@ impl Log<'_, '_, '_> {
     fn reply(&mut self, step: &Step) -> io::Result<()> {
         self.time = millis(step.time);
         self.start_step()?;
+        if step.blocks.is_empty() {
+            return self.end_turn(true);
+        }
         let arguments: Vec<Text> = step.calls().map(|call| call.args.as_str().into()).collect();
         let mut remaining = arguments.iter();
         let content = step.blocks.iter().map(|block| match block {

@@ -6,19 +6,19 @@ use serde::Serialize;
 
 use super::common::shapes;
 use crate::ucf::dialect::{Arg, Tool, Toolbox};
-use crate::ucf::{Action, Call, Choice, Json, Kind, Param, Text, Value};
+use crate::ucf::{Call, Choice, Json, Kind, Param, Text, Value};
 
 /// The subagent that can do any task.
 pub const SUBAGENT: &str = "general";
 
 /// Opens the name of another client's tool that is called like one of OpenCode's.
 const NAMESAKE: &str = "imported_";
-const PATCH: Arg = Arg::required("patchText", Param::Patch);
+const PATCH: &[Arg] = &[Arg::required("patchText", Param::Patch)];
 
-pub const TOOLS: Toolbox = Toolbox(&table(&[PATCH]));
+pub const TOOLS: Toolbox = Toolbox(&table(Tool::new(Kind::Patch, "apply_patch", PATCH)));
 
-/// OpenCode offers `apply_patch` only to GPT models. For any other, a patch that is one edit or one write becomes that.
-const WITHOUT_PATCH: Toolbox = Toolbox(&table(&[PATCH.write_with(unless_an_edit)]));
+/// OpenCode offers `apply_patch` only to GPT models. For any other, a patch becomes edits and writes.
+const WITHOUT_PATCH: Toolbox = Toolbox(&table(Tool::old(Kind::Patch, "apply_patch", PATCH)));
 
 /// The tools to write a history with, for the model that will continue it.
 pub fn for_model(model: &str) -> &'static Toolbox {
@@ -41,7 +41,7 @@ pub fn original_name(stored: &str) -> Option<&str> {
     stored.strip_prefix(NAMESAKE).filter(|name| TOOLS.knows(name))
 }
 
-const fn table(patch: &'static [Arg]) -> [Tool; 15] {
+const fn table(patch: Tool) -> [Tool; 15] {
     const FILE: Arg = Arg::required("filePath", Param::Path).absolute();
     /// The second engine's name for the same argument.
     const PATH: Arg = Arg::required("path", Param::Path);
@@ -86,7 +86,7 @@ const fn table(patch: &'static [Arg]) -> [Tool; 15] {
         Tool::old(Kind::Write, "write", &[PATH, CONTENT]),
         Tool::new(Kind::Edit, "edit", &[FILE, OLD, NEW, ALL]),
         Tool::old(Kind::Edit, "edit", &[PATH, OLD, NEW, ALL]),
-        Tool::new(Kind::Patch, "apply_patch", patch),
+        patch,
         Tool::new(Kind::Grep, "grep", GREP),
         Tool::new(Kind::Glob, "glob", &[PATTERN, UNDER]),
         Tool::new(Kind::WebFetch, "webfetch", FETCH),
@@ -95,14 +95,6 @@ const fn table(patch: &'static [Arg]) -> [Tool; 15] {
         Tool::new(Kind::Ask, "question", ASK),
         Tool::new(Kind::Subagent, "task", TASK),
     ]
-}
-
-fn unless_an_edit(patch: &Value) -> Option<Json> {
-    const EDITS: Toolbox = Toolbox(&table(&[]));
-    let mut action = Action::new(Kind::Patch);
-    action.set(Param::Patch, patch.clone());
-    let mut call = Call { action: Some(action), ..Call::new("", "", Json::default()) };
-    (!EDITS.adopt(&mut call, "")).then(|| Json::of(patch))
 }
 
 fn questions(value: &Value) -> Option<Json> {

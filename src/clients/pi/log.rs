@@ -264,7 +264,9 @@ impl Chain<'_, '_> {
             },
         };
         let stop_reason = if step.calls().next().is_some() { "toolUse" } else { "stop" };
-        self.push(time, answer(step.blocks.iter().map(Block::of_step).collect(), step.usage, stop_reason, time))?;
+        if !step.blocks.is_empty() {
+            self.push(time, answer(step.blocks.iter().map(Block::of_step).collect(), step.usage, stop_reason, time))?;
+        }
         let mut ended = time;
         for (call, result) in step.calls().filter_map(|call| Some((call, call.result.as_ref()?))) {
             ended = result.time.unwrap_or(time);

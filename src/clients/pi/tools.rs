@@ -74,7 +74,7 @@ pub static OMP: Toolbox = Toolbox(&[
         &[PATH, Arg::required("offset", Param::Offset), Arg::optional("limit", Param::Limit)],
     ),
     Tool::old(Kind::Read, "read", &[PATH, Arg::required("limit", Param::Limit)]),
-    Tool::shaped(Kind::Edit, "edit", read_edits, |_| None),
+    Tool::paraphrased(Kind::Edit, "edit", read_edits),
     OLD_EDIT,
     Tool::old(Kind::Grep, "grep", GREP),
     Tool::old(Kind::Glob, "find", &[PATTERN, UNDER]),

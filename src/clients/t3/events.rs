@@ -22,6 +22,9 @@ use crate::storage::plan::{Plan, Role, Row};
 use crate::ucf::{Author, Block, File, Input, Message, Note, Notes, Session, Text, Timestamp};
 use crate::{Error, Result};
 
+/// The apps mark a stopped turn only on a request to stop it, so it gets a row of its own.
+const INTERRUPTION: (&str, &str) = ("turn.interrupted.imported", "Interrupted by the user");
+
 struct Event<'a> {
     aggregate: &'static str,
     stream: &'a str,
@@ -183,20 +186,27 @@ impl<'a> Stream<'a> {
                 let payload = Aside { state: Some("compacted"), summary: Some(&compaction.text()), ..Aside::default() };
                 self.act("info", (COMPACTION, "Context compacted"), &payload)
             }
-            Message::Step(step) => step.blocks.iter().try_for_each(|block| match block {
-                Block::Text(text) => self.say("assistant", text, Vec::new(), true),
-                Block::Call(call) => {
-                    let payload = ToolPayload::new(call, self.writer.instance.agent());
-                    self.act("tool", (TOOL_COMPLETED, payload.title), &payload)
-                }
-                Block::Reasoning(text) if self.is_synara() => self.act(
-                    "tool",
-                    REASONING,
-                    &Aside { status: Some("completed"), detail: Some(text), ..Aside::default() },
-                ),
-                // T3 Code 0.0.42 shows no reasoning; the native session keeps it.
-                Block::Reasoning(_) => Ok(()),
-            }),
+            Message::Step(step) => {
+                step.blocks.iter().try_for_each(|block| self.block(block))?;
+                if step.interrupted { self.act("info", INTERRUPTION, &Aside::default()) } else { Ok(()) }
+            }
+        }
+    }
+
+    fn block(&mut self, block: &Block) -> Result<()> {
+        match block {
+            Block::Text(text) => self.say("assistant", text, Vec::new(), true),
+            Block::Call(call) => {
+                let payload = ToolPayload::new(call, self.writer.instance.agent());
+                self.act("tool", (TOOL_COMPLETED, payload.title), &payload)
+            }
+            Block::Reasoning(text) if self.is_synara() => self.act(
+                "tool",
+                REASONING,
+                &Aside { status: Some("completed"), detail: Some(text), ..Aside::default() },
+            ),
+            // T3 Code 0.0.42 shows no reasoning; the native session keeps it.
+            Block::Reasoning(_) => Ok(()),
         }
     }
 
@@ -220,8 +230,8 @@ impl<'a> Stream<'a> {
     }
 
     fn act(&mut self, tone: &str, (kind, summary): (&str, &str), payload: &impl Serialize) -> Result<()> {
-        // T3 Code would fold a compaction away with the rest of its turn's work.
-        let turn_id = (kind != COMPACTION || self.is_synara()).then(|| self.turn.clone());
+        // T3 Code would fold these away with the rest of their turn's work.
+        let turn_id = (![COMPACTION, INTERRUPTION.0].contains(&kind) || self.is_synara()).then(|| self.turn.clone());
         let (id, created_at) = (self.id().to_string(), self.tick());
         let activity = Activity { id, tone, kind, summary: summary.into(), turn_id, created_at, payload };
         self.push(ACTIVITY_APPENDED, &ActivityAppended { thread_id: self.thread, activity })

@@ -5,9 +5,9 @@ use std::fs;
 use chatport::clients::{CLIENTS, Client, WriteOptions};
 use chatport::passes::{self, History};
 use chatport::port::{self, CwdRule, Filter, Options, Original, Query, Status};
-use chatport::ucf::{Message, Note, Notes, Session};
+use chatport::ucf::{Action, Call, Json, Kind, Message, Note, Notes, Param, Session, Step};
 
-use super::generate::{conversation, samples};
+use super::generate::{call_of, conversation, samples};
 use super::meaning::{difference, meaning, prose};
 use crate::home::Home;
 
@@ -48,15 +48,16 @@ fn what_is_written_reads_back_as_the_same_conversation() {
     assert!(faults.is_empty(), "{}", faults.join("\n"));
 }
 
-/// Prompts, answers, calls and results. Each client renames the tools, and each pass may add to a result.
+/// Prompts, answers, calls and results. Each client renames the tools, and each pass may add to a result. Of a call
+/// that is split on the way, the last part has the id and the result.
 fn essentials(session: &Session) -> Vec<String> {
     let lines = session.messages.iter().flat_map(|message| match message {
         Message::Step(step) => {
-            let results = step.calls().map(|call| {
+            let results = step.calls().filter(|call| !call.id.ends_with("_ported")).map(|call| {
                 let result = call.result.as_ref().unwrap();
                 format!("{} {:?} {} {}", call.id, result.text, result.is_error, result.files.len())
             });
-            [prose(step.texts())].into_iter().chain(results).collect()
+            [format!("{} {}", prose(step.texts()), step.interrupted)].into_iter().chain(results).collect()
         }
         _ => {
             Vec::from_iter(message.prompt().map(|input| format!("{} {}", prose(input.texts()), input.files().count())))
@@ -90,6 +91,41 @@ fn a_chain_through_every_client_keeps_every_prompt_answer_call_and_result() {
         }
     }
     assert!(faults.is_empty(), "{}", faults.join("\n"));
+}
+
+#[test]
+fn a_turn_that_was_aborted_before_any_reply_stays_aborted() {
+    let abort = || Message::Step(Step { interrupted: true, ..Step::default() });
+    let [first, second, third] = ["Stop at once", "Go", "Stop again"].map(super::prompt);
+    let session =
+        super::session([first, abort(), second, super::answer("Done"), third.clone(), abort(), third, abort()]);
+    for client in CLIENTS {
+        let home = Home::new();
+        let report = home.port(home.original(&session), client, Options::default());
+        let copy = Session { title: None, ..home.read(&report).0 };
+        assert_eq!(difference(&meaning(&session), &meaning(&copy)).or(report.reason), None, "{}", client.name);
+    }
+}
+
+#[test]
+fn a_port_to_the_same_client_keeps_the_rules_of_providers() {
+    let key = "k".repeat(257);
+    for client in CLIENTS {
+        let home = Home::new();
+        let limits = home.source(client).store.writer(&WriteOptions::default()).unwrap().limits();
+        let mut call = call_of(Action::new(Kind::Shell).with(Param::Command, "ls"));
+        assert!(limits.tools.adopt(&mut call, "/shop"));
+        let own = Call::new("a", call.name, Json::object(&[(&key, 1)]));
+        let session = super::session([super::prompt("Go"), super::step([own])]);
+        let report = home.port(
+            home.original(&Session { source: Some(client.name.into()), ..session }),
+            client,
+            Options::default(),
+        );
+        let copy = home.read(&report).0;
+        let wrapped = Json::object(&[("input", Json::object(&[(&key, 1)]).as_str())]);
+        assert!(copy.calls().map(|call| &call.args).eq([&wrapped]), "{}", client.name);
+    }
 }
 
 #[test]

@@ -76,7 +76,7 @@ fn action() -> impl Strategy<Value = Action> {
         let todos = vec![todo(&one, TodoStatus::Completed), todo(&other, TodoStatus::InProgress)];
         let options = ["Yes", "No"].map(|label| Choice { label: label.into(), description: other.clone() }).into();
         let questions = vec![Question { question: one.clone(), header: "Tax".into(), options, multi_select: more }];
-        let second_file = if more { "*** Add File: /shop/b\n+é\n" } else { "" };
+        let second_file = if more { "@@\n-p\n+q\n*** Add File: /shop/b\n+é\n*** Delete File: /shop/c\n" } else { "" };
         let patch = format!("*** Begin Patch\n*** Update File: /shop/a\n@@\n x\n-y\n+z\n{second_file}*** End Patch\n");
         let text = |words: &str| Value::Text(words.into());
         let (mut action, extra) = match which {
@@ -131,6 +131,11 @@ fn step() -> impl Strategy<Value = Message> {
     })
 }
 
+/// A turn that was stopped before any reply, if no step comes before it in its turn.
+fn abort() -> impl Strategy<Value = Message> {
+    Just(Message::Step(Step { interrupted: true, ..Step::default() }))
+}
+
 fn input(author: Author) -> impl Strategy<Value = Message> {
     (vec(text(), 0..3), images()).prop_map(move |(mut texts, files)| {
         texts.extend((texts.is_empty() && (files.is_empty() || author != Author::Human)).then(|| "Go on".into()));
@@ -150,7 +155,8 @@ fn compaction() -> impl Strategy<Value = Message> {
 fn messages(most: usize) -> impl Strategy<Value = Vec<Message>> {
     let any = prop_oneof![
         10 => step(),
-        4 => input(Author::Human),
+        2 => abort(),
+        5 => input(Author::Human),
         1 => input(Author::Harness),
         1 => input(Author::Subagent),
         2 => compaction(),

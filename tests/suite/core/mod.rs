@@ -8,6 +8,7 @@ mod json;
 mod legal;
 mod meaning;
 mod secrets;
+mod tools;
 mod v1;
 
 use chatport::passes::{self, History};

@@ -68,6 +68,8 @@ pub fn write(session: &Session, out: &mut Sink) -> io::Result<()> {
             _ if position < start => {}
             Message::Compaction(compaction) => jsonl::write(out, &summary(compaction))?,
             Message::Input(input) => jsonl::write(out, &user(input, index, interrupted))?,
+            // xAI refuses an empty message. The next prompt says that this turn was aborted.
+            Message::Step(step) if step.blocks.is_empty() => {}
             Message::Step(step) => response(step, out)?,
         }
         index += usize::from(matches!(message, Message::Input(_)));

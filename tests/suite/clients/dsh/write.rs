@@ -125,7 +125,10 @@ fn commands_images_and_edits_get_their_cards() {
     let tools = clients::named("dsh").unwrap().tools;
     let mut undescribed = tools.call("c", "pwsh", Json::of(&json!({"command": "ls\n-l"})));
     assert!(tools.adopt(&mut undescribed, "/shop"));
-    assert_eq!(undescribed.args.as_str(), r#"{"command":"ls\n-l","description":"ls -l"}"#);
+    assert_eq!(
+        undescribed.args.as_str(),
+        r#"{"command":"pwsh -Command 'ls\n-l'","description":"pwsh -Command 'ls -l'"}"#
+    );
 }
 
 #[test]

@@ -163,6 +163,13 @@ fn edits_and_patches_are_drawn_as_diffs() {
 
     let patch = "*** Begin Patch\n*** Add File: a\n+x\n*** Add File: b\n+y\n*** End Patch";
     let ported = Ported::new(&one_call(Some("patch"), json!({"patch": patch}), json!({})), &[]);
+    assert!(ported.updates("tool_call").iter().map(|call| &call["kind"]).eq([&json!("edit"); 2]));
+    let second = ported.updates("tool_call_update")[1]["content"][0].take();
+    assert_eq!((&second["type"], &second["newText"]), (&json!("diff"), &json!("y\n")));
+
+    // No edit can append lines without context, so this stays a patch.
+    let patch = "*** Begin Patch\n*** Update File: a\n@@\n+x\n*** Update File: b\n@@\n+y\n*** End Patch";
+    let ported = Ported::new(&one_call(Some("patch"), json!({"patch": patch}), json!({})), &[]);
     let call = &ported.updates("tool_call")[0];
     assert_eq!((&call["kind"], &call["title"]), (&json!("edit"), &json!("a, b")));
     assert_eq!(drawn(&ported)["_meta"]["details"][1]["new_string"], "y\n");

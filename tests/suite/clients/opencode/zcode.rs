@@ -166,7 +166,9 @@ fn a_port_reads_back_and_has_the_rows_of_zcodes_own_importer() {
     let (home, source) = (home(), rich());
     let id = home.port(&source, &[]);
     let (session, _) = home.read(&id);
-    assert_eq!((context(&session), session.counts()), (context(&source), source.counts()));
+    // The patch of two files is two calls.
+    let counts = chatport::ucf::Counts { calls: source.counts().calls + 1, ..source.counts() };
+    assert_eq!((context(&session), session.counts()), (context(&source), counts));
     assert!(lines(&session)[2].starts_with("(Think\n) | Bash ! broken\n | Edit = Edited"));
     assert_eq!(session.children[0].parent_call.as_deref(), Some("call_task"));
     assert!(session.messages.iter().filter_map(Message::time).is_sorted_by(|a, b| a < b));
