@@ -11,6 +11,7 @@ mod pi;
 mod server_tools;
 mod store;
 mod t3;
+mod untitled;
 mod writer;
 
 use std::path::{Path, PathBuf};

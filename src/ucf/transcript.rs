@@ -70,6 +70,13 @@ impl Transcript {
         self.input(Input { author: Author::Harness, time: result.time, parts });
     }
 
+    /// Gives a call the result that a client makes up for one that never ended. The real one may still replace it.
+    pub fn presume(&mut self, id: &str, result: ToolResult) {
+        if let Some(call) = self.unanswered(id) {
+            call.result = Some(result);
+        }
+    }
+
     /// The step at `position`, to set its usage or model.
     pub fn step_mut(&mut self, position: usize) -> Option<&mut Step> {
         if let Some(Message::Step(step)) = self.messages.get_mut(position) { Some(step) } else { None }
@@ -87,7 +94,15 @@ impl Transcript {
         }
     }
 
-    /// Forgets the messages from `position` on, as a rollback does.
+    /// Takes back the messages from `position` on, and counts them: as turns, or singly before the first prompt.
+    pub fn undo(&mut self, position: usize, notes: &mut Notes) {
+        let undone = self.messages.get(position..).unwrap_or_default();
+        notes.add_many(Note::AbandonedMessage, undone.iter().take_while(|message| message.prompt().is_none()).count());
+        notes.add_many(Note::UndoneTurn, undone.iter().filter_map(Message::prompt).count());
+        self.truncate(position);
+    }
+
+    /// Forgets the messages from `position` on.
     pub fn truncate(&mut self, position: usize) {
         self.messages.truncate(position);
         self.unanswered.retain(|_, waiting| waiting.iter().all(|(message, _)| *message < position));

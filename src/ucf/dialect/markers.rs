@@ -86,6 +86,12 @@ impl Markers {
     }
 }
 
+/// The text in the first element of this name, for the harnesses that escape what they wrap as XML does.
+pub fn element(xml: &str, name: &str) -> Option<Text> {
+    let (inside, _) = xml.split_once(&format!("<{name}>"))?.1.split_once(&format!("</{name}>"))?;
+    Some(inside.trim().replace("&lt;", "<").replace("&gt;", ">").replace("&amp;", "&").into())
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
