@@ -24,6 +24,8 @@ pub struct Thread {
     /// Releases without a `name` column rename a thread here; otherwise it only repeats the first prompt.
     pub title: Option<String>,
     pub model: Option<String>,
+    /// The folder that it is listed under, which is that of its last turn.
+    pub cwd: Option<String>,
 }
 
 pub fn thread(state: &sqlite::Reader, id: &str) -> Result<Option<Thread>> {
@@ -35,6 +37,7 @@ pub fn thread(state: &sqlite::Reader, id: &str) -> Result<Option<Thread>> {
                 name: text("name"),
                 title: text("title").filter(|title| text("first_user_message").is_some_and(|first| first != *title)),
                 model: text("model"),
+                cwd: text("cwd").map(|cwd| super::home::plain_path(&cwd)),
             })
         };
         database.prepare_cached("SELECT * FROM threads WHERE id = ?1")?.query_row([id], read).optional()

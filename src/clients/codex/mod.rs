@@ -4,6 +4,7 @@ mod changes;
 mod check;
 mod compaction;
 mod display;
+mod envelopes;
 mod glance;
 mod home;
 mod index;

@@ -1,7 +1,12 @@
 //! Builds a session from a thread's records. The conversation comes from the response items alone; the display
-//! records, which repeat it, add only diffs, failures, usage, interruptions and children.
+//! records, which repeat it, add only diffs, failures, usage, interruptions, children and the commands that start work.
 
 mod calls;
+mod commands;
+
+use std::ops::Range;
+
+use rustc_hash::FxHashSet;
 
 use super::compaction::{self, Positions};
 use super::glance::Glance;
@@ -10,9 +15,10 @@ use super::rollout::Header;
 use super::speech::{self, Bytes, Said};
 use crate::Result;
 use crate::storage::jsonl::Lines;
-use crate::ucf::{Author, Block, Compaction, Input, Note, Notes, Session, Stamp, Step, Text, Transcript, Usage};
+use crate::ucf::{Author, Block, Compaction, Input, Note, Notes, Session, Stamp, Step, Text, Transcript, Usage, title};
 pub use calls::Spawn;
 use calls::Traffic;
+use commands::Objective;
 
 /// How much of a thread is read.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -20,7 +26,7 @@ pub enum Extent {
     Whole,
     /// Of a subagent, only what was not copied from its parent.
     Own,
-    /// Up to the first prompt or answer.
+    /// Up to the first prompt that gives a title.
     Opening,
     /// The first few lines, to tell whether the file is a rollout at all.
     Probe,
@@ -34,6 +40,13 @@ pub struct Reader {
     positions: Positions,
     /// Where the human's prompts are.
     prompts: Vec<usize>,
+    /// Where the turns start that a rollback counts.
+    turns: Vec<usize>,
+    /// That of the first prompt which gives one. As in Codex's own list, it outlasts a rollback.
+    title: Option<String>,
+    objective: Objective,
+    /// Whether the last turn has ended, and nothing has been asked or answered since.
+    is_idle: bool,
     /// The newest step since the last input, and whether the model's response is still going on.
     step: Option<(usize, Response)>,
     model: Option<String>,
@@ -68,6 +81,10 @@ impl Reader {
             traffic: Traffic::default(),
             positions: Positions::default(),
             prompts: Vec::new(),
+            turns: Vec::new(),
+            title: None,
+            objective: Objective::default(),
+            is_idle: false,
             step: None,
             model: None,
             meter: Meter::default(),
@@ -75,7 +92,21 @@ impl Reader {
     }
 
     /// Reads the records of one file that come before the ordinal `end`.
-    pub fn read(&mut self, mut lines: Lines, end: u64, notes: &mut Notes) -> Result<()> {
+    pub fn read(&mut self, lines: Lines, end: u64, notes: &mut Notes) -> Result<()> {
+        self.read_range(lines, 0..end, notes)
+    }
+
+    /// Counts what a file holds from the ordinal `start` on, where a revert of this thread has cut it.
+    pub fn count_reverted(lines: Lines, start: u64, notes: &mut Notes) -> Result<()> {
+        let mut reverted = Self::new(Header::default(), Extent::Whole);
+        reverted.read_range(lines, start..u64::MAX, &mut Notes::default())?;
+        reverted.transcript.undo(0, notes);
+        Ok(())
+    }
+
+    fn read_range(&mut self, mut lines: Lines, ordinals: Range<u64>, notes: &mut Notes) -> Result<()> {
+        // Codex also reuses an ordinal for another record, so that alone does not tell one that was written again.
+        let mut seen = FxHashSet::default();
         let mut left = if self.extent == Extent::Probe { 16 } else { usize::MAX };
         while left > 0 && !self.has_opening() {
             let Some(line) = lines.next(notes)? else { break };
@@ -85,13 +116,18 @@ impl Reader {
                 items.for_each(|item| self.item(&item, Stamp::default(), notes));
                 continue;
             }
-            if Glance::at(line.as_str()).is_some_and(|glance| self.skips(&glance, notes)) {
+            if let Some(glance) = Glance::at(line.as_str()).filter(|glance| self.skips(glance, notes)) {
+                self.is_idle |= glance.kind == Type::TaskComplete;
                 continue;
             }
             for record in line.records::<Record>(notes) {
-                let ordinal = (end < u64::MAX || self.inherited).then(|| record.ordinal.parse::<u64>()).flatten();
-                if ordinal.is_some_and(|ordinal| ordinal >= end) {
-                    return Ok(());
+                let ordinal = record.ordinal.source().parse::<u64>().ok();
+                match ordinal {
+                    Some(ordinal) if ordinal >= ordinals.end => return Ok(()),
+                    Some(ordinal) if ordinal < ordinals.start || !seen.insert((ordinal, line.as_str().len())) => {
+                        continue;
+                    }
+                    _ => {}
                 }
                 if self.inherited && self.is_own(&record.payload, ordinal) {
                     self.disinherit();
@@ -109,12 +145,13 @@ impl Reader {
         let Header { time, cwd, branch, task, .. } = self.header;
         let answered = messages.iter().rev().find_map(|message| message.step()?.model.clone());
         let model = answered.or(self.model);
-        let session = Session { title: task, model, cwd, branch, created_at: time, messages, ..Session::default() };
+        let title = task.or(self.title);
+        let session = Session { title, model, cwd, branch, created_at: time, messages, ..Session::default() };
         self.recognised.then_some((session, spawns))
     }
 
     fn has_opening(&self) -> bool {
-        self.extent == Extent::Opening && (!self.prompts.is_empty() || self.step.is_some())
+        self.extent == Extent::Opening && self.title.is_some()
     }
 
     /// Whether a line has nothing for us.
@@ -158,6 +195,7 @@ impl Reader {
         self.traffic.spawns.clear();
         if self.extent == Extent::Own {
             self.truncate(0);
+            self.title = None;
         }
     }
 
@@ -167,6 +205,7 @@ impl Reader {
         match record.channel {
             Channel::ResponseItem => self.item(payload, *timestamp, notes),
             Channel::EventMsg => self.event(payload.item.as_deref().unwrap_or(payload), *timestamp, notes),
+            Channel::InterAgentCommunication => self.mail(speech::mail(payload, notes), *timestamp, notes),
             Channel::Compacted => self.compact(payload, *timestamp, notes),
             Channel::TurnContext => {
                 self.model = payload.model.string().or(self.model.take());
@@ -185,15 +224,11 @@ impl Reader {
         match item.kind {
             Type::Message => match item.role.parse() {
                 Some(Role::User) => self.user_message(item, stamp, notes),
-                Some(Role::Assistant) => {
-                    records::texts(item.content)
-                        .into_iter()
-                        .for_each(|text| self.block(Block::Text(text), stamp, notes));
-                }
+                Some(Role::Assistant) => self.answer_texts(item, stamp, notes),
                 Some(Role::Developer) => notes.add(Note::InjectedText),
                 None => notes.add(Note::UnknownRecord),
             },
-            Type::AgentMessage => self.input(speech::mail(item, notes), stamp, notes),
+            Type::AgentMessage => self.mail(speech::mail(item, notes), stamp, notes),
             Type::Reasoning => {
                 let joined = |texts: Vec<Text>| Some(Text::join(&texts, "\n\n").into_owned()).filter(|t| !t.is_blank());
                 match joined(records::texts(item.summary)).or_else(|| joined(records::texts(item.content))) {
@@ -203,6 +238,7 @@ impl Reader {
             }
             Type::FunctionCall | Type::CustomToolCall | Type::LocalShellCall => self.call(item, stamp, notes),
             Type::WebSearchCall | Type::ImageGenerationCall => self.hosted_call(item, stamp, notes),
+            Type::Output if !item.call_id.exists() && item.name.exists() => self.delivery(item, stamp, notes),
             Type::Output => self.output(item, stamp, notes),
             Type::Compaction | Type::Bookkeeping => {}
             _ => notes.add(Note::UnknownRecord),
@@ -217,13 +253,16 @@ impl Reader {
                 self.end_response(fresh.map(|info| info.last_token_usage.usage()));
             }
             Type::TurnAborted if matches!(event.reason.parse(), None | Some("interrupted")) => self.interrupt(),
+            Type::TaskComplete => self.is_idle = true,
             Type::ThreadRolledBack => {
-                let undone = event.num_turns.parse().unwrap_or(0).min(self.prompts.len());
-                notes.add_many(Note::UndoneTurn, undone);
-                if let Some(&first) = self.prompts.get(self.prompts.len() - undone) {
+                let kept = self.turns.len().saturating_sub(event.num_turns.parse().unwrap_or(0));
+                if let Some(&first) = self.turns.get(kept) {
+                    self.transcript.undo(first, notes);
                     self.truncate(first);
                 }
             }
+            Type::ThreadGoalUpdated => self.goal_updated(event),
+            Type::Review => self.review(event, stamp, notes),
             Type::ShownReasoning if event.unsent.0.is_some() => {
                 for text in
                     event.text.text().into_iter().chain(event.summary_text.parse::<Vec<_>>().unwrap_or_default())
@@ -237,12 +276,39 @@ impl Reader {
 
     fn user_message(&mut self, message: &Payload, stamp: Stamp, notes: &mut Notes) {
         let bytes = if self.extent == Extent::Opening { Bytes::Skip } else { Bytes::Keep };
-        let said = Said::of(message, bytes, notes);
+        self.said(Said::of(message, bytes, notes), stamp, notes);
+    }
+
+    fn said(&mut self, said: Said, stamp: Stamp, notes: &mut Notes) {
         if said.aborted {
             self.interrupt();
         }
         self.header.cwd = self.header.cwd.take().or(said.cwd);
-        said.inputs.into_iter().for_each(|input| self.input(input, stamp, notes));
+        if let Some(reminder) = said.reminder {
+            self.pursue(reminder.objective, stamp, notes);
+        }
+        self.turns.extend(said.opens_turn.then_some(self.transcript.messages().len()));
+        for mut input in said.inputs {
+            // Another thread's message is the task of a thread that it starts.
+            if said.opens_turn && input.author == Author::Subagent && self.prompts.is_empty() {
+                input.author = Author::Human;
+            }
+            self.input(input, stamp, notes);
+        }
+    }
+
+    fn answer_texts(&mut self, message: &Payload, stamp: Stamp, notes: &mut Notes) {
+        for text in records::texts(message.content) {
+            match speech::mail_in_answer(&text, notes) {
+                Some(mail) => self.mail(mail, stamp, notes),
+                None => self.block(Block::Text(text), stamp, notes),
+            }
+        }
+    }
+
+    fn mail(&mut self, mail: Input, stamp: Stamp, notes: &mut Notes) {
+        self.turns.push(self.transcript.messages().len());
+        self.input(mail, stamp, notes);
     }
 
     fn input(&mut self, input: Input, stamp: Stamp, notes: &mut Notes) {
@@ -250,6 +316,8 @@ impl Reader {
         if input.author == Author::Human {
             self.prompts.push(self.transcript.messages().len());
             self.traffic.new_turn();
+            self.is_idle = false;
+            self.title = self.title.take().or_else(|| input.texts().find_map(title::from_prompt));
         }
         self.transcript.input(Input { time: stamp.noted(notes), ..input });
     }
@@ -262,6 +330,7 @@ impl Reader {
         let (time, model, usage) = (stamp.noted(notes), self.model.clone(), self.meter.early.take());
         let position = self.transcript.step(Step { time, model, usage, ..Step::default() });
         self.step = Some((position, Response::Open));
+        self.is_idle = false;
         position
     }
 
@@ -281,8 +350,11 @@ impl Reader {
     }
 
     fn interrupt(&mut self) {
-        self.end_response(None);
-        self.transcript.interrupt();
+        // A stopped `/compact`, for one, is a turn of its own with nothing in it.
+        if !self.is_idle {
+            self.end_response(None);
+            self.transcript.interrupt();
+        }
     }
 
     fn compact(&mut self, record: &Payload, stamp: Stamp, notes: &mut Notes) {
@@ -293,7 +365,8 @@ impl Reader {
             self.truncate(position);
         }
         (self.step, self.meter.early) = (None, None);
-        let compaction = self.positions.compaction(record, self.transcript.messages(), &self.prompts, notes);
+        let mut compaction = self.positions.compaction(record, self.transcript.messages(), &self.prompts, notes);
+        self.objective.keep_in(&mut compaction);
         self.transcript.compaction(Compaction { time: stamp.noted(notes), ..compaction });
     }
 
@@ -303,5 +376,7 @@ impl Reader {
         self.positions.truncate(position);
         self.traffic.truncate(position);
         self.prompts.truncate(self.prompts.partition_point(|prompt| *prompt < position));
+        self.turns.truncate(self.turns.partition_point(|turn| *turn < position));
+        self.objective.truncate(position);
     }
 }

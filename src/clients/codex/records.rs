@@ -46,7 +46,10 @@ pub enum Channel {
     EventMsg,
     Compacted,
     TokenUsageRecord,
+    /// Mail between agents, before that was a response item.
+    InterAgentCommunication,
     #[serde(rename = "world_state", alias = "inter_agent_communication_metadata", alias = "retained_context")]
+    #[serde(alias = "security_risk_score", alias = "dynamic_tools_updated", alias = "id_allocation")]
     Bookkeeping,
     #[serde(other)]
     Unknown,
@@ -84,6 +87,9 @@ pub enum Type {
     TaskComplete,
     TurnAborted,
     ThreadRolledBack,
+    ThreadGoalUpdated,
+    #[serde(rename = "EnteredReviewMode", alias = "entered_review_mode")]
+    Review,
     TokenCount,
     ItemCompleted,
     #[serde(rename = "Reasoning", alias = "agent_reasoning")]
@@ -121,6 +127,8 @@ pub struct Payload<'a> {
     pub labels: Field<'a>,
     pub author: Field<'a>,
     pub recipient: Field<'a>,
+    pub trigger_turn: Field<'a>,
+    pub encrypted_content: Field<'a>,
 
     pub call_id: Field<'a>,
     pub name: Field<'a>,
@@ -140,6 +148,9 @@ pub struct Payload<'a> {
     pub turn_id: Field<'a>,
     pub reason: Field<'a>,
     pub num_turns: Field<'a>,
+    pub goal: Field<'a>,
+    pub target: Field<'a>,
+    pub user_facing_hint: Field<'a>,
     pub usage: Option<Tokens>,
     pub info: Option<TokenInfo>,
 

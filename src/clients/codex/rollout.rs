@@ -136,6 +136,8 @@ pub struct Rollout {
 pub struct Earlier {
     pub path: PathBuf,
     pub end: u64,
+    /// Whether the thread itself went on there, so that the rest was undone. A fork's original keeps its rest.
+    pub is_reverted: bool,
 }
 
 impl Rollout {
@@ -177,11 +179,12 @@ impl Rollout {
                 notes.add(Note::MissingHistory);
                 break;
             };
-            if header.id == self.header.id {
+            let is_reverted = header.id == self.header.id;
+            if is_reverted {
                 self.header.time = header.time.or(self.header.time);
             }
             let end = base.end_ordinal_exclusive.min(chain.last().map_or(u64::MAX, |later| later.end));
-            chain.push(Earlier { path, end });
+            chain.push(Earlier { path, end, is_reverted });
             next = header.base;
         }
         chain.reverse();

@@ -2,6 +2,7 @@
 
 use serde::Deserialize;
 
+use super::envelopes::{self, BROWSER_CONTEXT, IDE_REQUEST, Reminder};
 use super::records::{self, Content, Payload};
 use crate::ucf::dialect::{Markers, Voice};
 use crate::ucf::{Author, File, Input, Note, Notes, Part, Text};
@@ -11,7 +12,6 @@ pub const ABORTED: &str = "<turn_aborted>";
 pub const TYPED: &str = "user.text";
 /// How the line in front of Codex's summaries starts.
 pub const PREAMBLE: &str = "Another language model started to solve this problem";
-const IDE_REQUEST: &str = "## My request for Codex:";
 
 pub static MARKERS: Markers = Markers {
     boilerplate: &[
@@ -20,7 +20,10 @@ pub static MARKERS: Markers = Markers {
         "<environment_context>",
         "<permissions instructions>",
         "<codex_internal_context",
+        "<goal_context>",
         "<recommended_plugins>",
+        "<user_verification_notice>",
+        "Warning: Your account was flagged for potentially",
         "Warning: apply_patch was requested via ",
         "Warning: The maximum number of unified exec processes",
         ABORTED,
@@ -28,6 +31,9 @@ pub static MARKERS: Markers = Markers {
     context: &[
         ("<user_shell_command>", Author::Harness),
         ("<user_action>", Author::Harness),
+        (BROWSER_CONTEXT, Author::Harness),
+        ("<external_codex_", Author::Harness),
+        ("<agent_message_board_notification>", Author::Subagent),
         (PREAMBLE, Author::Harness),
         ("<skill>", Author::Harness),
         ("<hook_prompt", Author::Harness),
@@ -59,6 +65,9 @@ pub struct Said {
     pub aborted: bool,
     /// The folder that an environment report names.
     pub cwd: Option<String>,
+    pub reminder: Option<Reminder>,
+    /// Whether Codex takes it for the start of a turn, as it does some texts that no human wrote.
+    pub opens_turn: bool,
 }
 
 impl Said {
@@ -92,12 +101,19 @@ impl Said {
 
     fn text(&mut self, text: Text, label: Option<&str>, notes: &mut Notes) -> Option<Author> {
         let opening = text.opening();
-        let typed = label.is_some_and(|label| label.starts_with("user."));
-        if let Some((context, request)) = ide_prompt(&text) {
-            // The prompt comes first, so that its context is in its turn.
-            self.add(Author::Human, Part::Text(request));
-            self.add(Author::Harness, Part::Text(context));
-            return Some(Author::Human);
+        let typed = label.is_some_and(|label| label.starts_with("user.") && !label.starts_with("user.goal"));
+        if let Some(pieces) = envelopes::open(&text) {
+            self.opens_turn = true;
+            let first = pieces.first().map(|(author, _)| *author);
+            for (author, text) in pieces.into_iter().filter(|(_, text)| !text.is_empty()) {
+                self.add(author, Part::Text(text));
+            }
+            return first;
+        }
+        if !typed && let Some(reminder) = Reminder::of(&text) {
+            self.reminder = Some(reminder);
+            notes.add(Note::InjectedText);
+            return None;
         }
         if !typed && opening.starts_with(ABORTED) {
             self.aborted = true;
@@ -106,7 +122,8 @@ impl Said {
         if !typed && opening.starts_with("<environment_context>") {
             self.cwd = folder(&text.decode());
         }
-        let (author, text) = match if typed { Voice::Said(Author::Human, text) } else { MARKERS.judge(text) } {
+        let markers = Markers { wrappers: &[], ..MARKERS };
+        let (author, text) = match if typed { Voice::Said(Author::Human, text) } else { markers.judge(text) } {
             Voice::Said(author, text) if typed || label.is_none() || author != Author::Human => (author, text),
             _ => {
                 notes.add(Note::InjectedText);
@@ -120,20 +137,12 @@ impl Said {
     }
 
     fn add(&mut self, author: Author, part: Part) {
+        self.opens_turn |= author == Author::Human;
         match self.inputs.iter_mut().find(|input| input.author == author) {
             Some(input) => input.parts.push(part),
             None => self.inputs.push(Input { author, time: None, parts: vec![part] }),
         }
     }
-}
-
-/// The open files and selection that the IDE extension puts before a prompt, and the prompt.
-fn ide_prompt(text: &Text) -> Option<(Text, Text)> {
-    let opening = text.opening();
-    let wrapped = opening.starts_with("# ") && !opening.starts_with("# AGENTS.md");
-    let (context, request) = wrapped.then(|| opening.split_once(IDE_REQUEST))??;
-    let trimmed = |escaped| Text::from(Text::from_escaped(&[escaped]).decode().trim());
-    Some((trimmed(context), trimmed(request)))
 }
 
 fn folder(report: &str) -> Option<String> {
@@ -143,7 +152,8 @@ fn folder(report: &str) -> Option<String> {
 
 /// Mail from another agent: a task from above, or else a report.
 pub fn mail(message: &Payload, notes: &mut Notes) -> Input {
-    let parts = records::parts(message.content);
+    let mut parts = records::parts(message.content);
+    parts.push(Content { encrypted_content: message.encrypted_content, ..Content::default() });
     let texts = parts.iter().filter_map(|part| {
         let text = part.text.text().or_else(|| part.encrypted_content.text())?;
         Some(readable(text, notes))
@@ -157,6 +167,13 @@ pub fn mail(message: &Payload, notes: &mut Notes) -> Input {
         true => Input::new(Author::Human, None, body),
         false => Input::new(Author::Subagent, None, body.wrapped(&format!("From {sender}:\n"), "")),
     }
+}
+
+/// The first releases with mail logged it as an answer of the model that holds nothing but the mail's JSON.
+pub fn mail_in_answer(answer: &Text, notes: &mut Notes) -> Option<Input> {
+    let json = answer.escaped().starts_with(r#"{\"author\":\"/"#).then(|| answer.decode())?;
+    let message: Payload = serde_json::from_str(&json).ok()?;
+    (message.recipient.exists() && message.trigger_turn.exists()).then(|| mail(&message, notes))
 }
 
 /// How OpenAI's ciphertext starts. Other providers leave mail between agents readable, in the same fields.

@@ -144,6 +144,9 @@ impl Rollouts {
         let mut reader = Reader::new(rollout.header, extent);
         for file in earlier {
             reader.read(Rollout::open(&file.path, notes)?.lines, file.end, notes)?;
+            if file.is_reverted && extent != Extent::Opening {
+                Reader::count_reverted(Rollout::open(&file.path, &mut Notes::default())?.lines, file.end, notes)?;
+            }
         }
         reader.read(rollout.lines, u64::MAX, notes)?;
         Ok(reader)
@@ -154,7 +157,9 @@ impl Rollouts {
         let reader = self.replay(&entry.path, Rollout::open(&entry.path, notes)?, extent, notes)?;
         let (mut session, spawns) =
             reader.finish().ok_or_else(|| Error::unreadable(&entry.path, "it holds no record of Codex"))?;
-        session.title = self.name(&entry.id, &self.thread(&entry.id)?.unwrap_or_default())?.or(session.title);
+        let row = self.thread(&entry.id)?.unwrap_or_default();
+        session.title = self.name(&entry.id, &row)?.or(session.title);
+        session.cwd = row.cwd.or(session.cwd);
         for spawn in spawns {
             if !seen.insert(spawn.thread.clone()) {
                 continue;
@@ -228,10 +233,9 @@ impl Store for Rollouts {
         let opening = self.replay(&entry.path, rollout, Extent::Opening, notes)?.finish();
         let Some((session, _)) = opening.filter(|(session, _)| !session.messages.is_empty()) else { return Ok(None) };
         let row = self.thread(&entry.id)?.unwrap_or_default();
-        let prompt = || title::from_prompt(&session.messages.iter().find_map(|message| message.prompt())?.text());
         Ok(Some(Summary {
-            title: self.name(&entry.id, &row)?.or_else(prompt),
-            cwd: session.cwd,
+            title: self.name(&entry.id, &row)?.or(session.title),
+            cwd: row.cwd.or(session.cwd),
             model: row.model.or(session.model),
             created_at: session.created_at,
             updated_at: rollout::last_active(&entry.path),

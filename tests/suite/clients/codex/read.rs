@@ -229,3 +229,18 @@ fn a_turn_that_is_aborted_before_any_reply_gets_one_empty_step() {
         assert_eq!(outline(&session), ["Human: One.", "1", "Human: Two.", " STOPPED", "Human: Three."]);
     }
 }
+
+#[test]
+fn a_stop_with_nothing_in_its_turn_does_not_mark_the_turn_before() {
+    let aborted = event(json!({"type": "turn_aborted", "reason": "interrupted"}));
+    let (session, _) = read(&[user("One."), answer("1"), event(json!({"type": "task_complete"})), aborted]);
+    assert_eq!(outline(&session), ["Human: One.", "1"]);
+}
+
+#[test]
+fn a_record_that_is_written_again_is_read_once_and_another_with_its_ordinal_is_kept() {
+    let turn = log(1, &[user("One."), answer("1")]);
+    let (session, _) =
+        read_text([log(0, &[header(ID, json!({}))]), turn.clone(), turn, log(2, &[user("Two.")])].concat());
+    assert_eq!(outline(&session), ["Human: One.", "1", "Human: Two."]);
+}

@@ -37,6 +37,7 @@ fn a_fork_starts_with_its_archived_and_packed_base() {
     sandbox.write(&format!(".codex/archived_sessions/rollout-2026-03-01T10-00-00-{ID}.jsonl.zst"), packed);
     place(&sandbox, SECOND, log(3, &[based_on(SECOND, ID, 3), user("Two.")]));
     assert_eq!(outline(&load(&sandbox, SECOND).0), ["Human: One.", "1", "Human: Two."]);
+    assert_eq!(load(&sandbox, SECOND).1.count(Note::UndoneTurn), 0);
     assert_eq!(titles(&sandbox), [Some("One.".into()), Some("One.".into())]);
 }
 
@@ -48,6 +49,7 @@ fn a_reverted_thread_is_listed_once_and_read_from_the_file_that_its_row_names() 
         place(&sandbox, &format!("{ID}_{SECOND}"), log(2, &[based_on(ID, ID, 2), user("Two."), user("More.")]));
     place(&sandbox, &format!("{ID}_{THIRD}"), log(4, &[based_on(ID, SECOND, 4), user("Three.")]));
     assert_eq!(outline(&load(&sandbox, ID).0), ["Human: One.", "Human: Two.", "Human: Three."]);
+    assert_eq!(load(&sandbox, ID).1.count(Note::UndoneTurn), 2);
     add_row(&sandbox.database(".codex/state_5.sqlite", "codex/schema.sql"), ID, &second, None);
     assert_eq!(outline(&load(&sandbox, ID).0), ["Human: One.", "Human: Two.", "Human: More."]);
     assert_eq!(open(&sandbox).entries().unwrap(), [clients::Entry { id: ID.into(), path: second }]);
@@ -166,4 +168,15 @@ fn the_store_is_found_from_its_variable_its_home_or_its_folder() {
     };
     let roots = [None, Some("copy"), Some("copy/sessions"), Some("new")].map(root);
     assert_eq!(roots, ["moved/sessions", "copy/sessions", "copy/sessions", "new"].map(PathBuf::from));
+}
+
+#[test]
+fn a_thread_that_changed_folder_has_the_one_that_codex_lists_it_under() {
+    let sandbox = Sandbox::new();
+    let database = sandbox.database(".codex/state_5.sqlite", "codex/schema.sql");
+    add_row(&database, ID, &place(&sandbox, ID, log(0, &[header(ID, json!({})), user("One.")])), None);
+    database.execute("UPDATE threads SET cwd = '/worktree'", []).unwrap();
+    let store = open(&sandbox);
+    let listed = store.summary(&store.find(ID).unwrap().unwrap()).unwrap().unwrap().cwd;
+    assert_eq!([listed, load(&sandbox, ID).0.cwd], [Some("/worktree".into()), Some("/worktree".into())]);
 }
