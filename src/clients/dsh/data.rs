@@ -78,6 +78,43 @@ pub struct Stepped<'a> {
     /// Free-form data for a result's card.
     #[serde(borrow, skip_serializing_if = "Option::is_none")]
     pub meta: Option<&'a Raw>,
+    #[serde(deserialize_with = "lenient", skip_serializing)]
+    pub error: Option<Failure>,
+    /// The members that the first releases kept here, with no `message` around them.
+    #[serde(borrow, skip_serializing)]
+    pub content: Vec<Block<'a>>,
+    #[serde(borrow, alias = "provenance", skip_serializing)]
+    pub source: Option<Box<Source<'a>>>,
+    #[serde(rename = "callId", deserialize_with = "lenient", skip_serializing)]
+    pub call_id: Option<String>,
+    #[serde(rename = "isError", deserialize_with = "lenient", skip_serializing)]
+    pub is_error: Option<bool>,
+}
+
+impl<'a> Stepped<'a> {
+    /// The message, in either shape.
+    pub fn take_message(&mut self) -> Message<'a> {
+        if self.content.is_empty() && self.call_id.is_none() {
+            return std::mem::take(&mut self.message);
+        }
+        Message {
+            content: std::mem::take(&mut self.content),
+            source: *self.source.take().unwrap_or_default(),
+            tool_call_id: self.call_id.take().map(Cow::Owned),
+            is_error: self.is_error,
+            ..Message::default()
+        }
+    }
+
+    /// Whether it is a result that DSH made up to close a turn which it took for crashed.
+    pub fn is_repair(&self) -> bool {
+        self.error.as_ref().is_some_and(|error| matches!(&*error.code, "TOOL_OUTCOME_UNKNOWN" | "TOOL_NOT_STARTED"))
+    }
+}
+
+#[derive(Deserialize)]
+pub struct Failure {
+    code: String,
 }
 
 #[derive(Default, Deserialize, Serialize)]
@@ -289,11 +326,6 @@ pub struct Subagent {
     pub provider: Option<&'static str>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub label: Option<Text>,
-}
-
-#[derive(Deserialize, Serialize)]
-pub struct Moved {
-    pub cwd: Option<String>,
 }
 
 /// A model, and the provider that serves it.

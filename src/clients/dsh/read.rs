@@ -1,6 +1,10 @@
 //! Folds one log's events into a session.
 
+use std::hash::{Hash, Hasher};
 use std::path::Path;
+
+use rustc_hash::{FxHashSet, FxHasher};
+use xxhash_rust::xxh3::xxh3_64;
 
 use super::data::{Block, BlockType, CHECKPOINT_FRAME, Message, REPORTER, Source, Span, Stepped, UNKNOWN_MODEL};
 use super::layout::{self, NEWEST};
@@ -9,6 +13,7 @@ use super::surface::Surface;
 use super::tools::{self, Meta, TOOLS};
 use crate::storage::files;
 use crate::storage::jsonl::{self, Lines};
+use crate::ucf::dialect::Goal;
 use crate::ucf::{
     self, Author, Compaction, File, Input, Json, Kind, Note, Notes, Part, Session, Step, Text, Timestamp, ToolResult,
     Transcript, Usage, title,
@@ -65,7 +70,6 @@ pub fn log(path: &Path, home: Option<&Path>, inherited: Inherited, notes: &mut N
     notes.add_many(Note::NewerFormat, (version > NEWEST).into());
     notes.merge(&reader.notes);
     session.title = reader.label.filter(|_| reader.is_child).or(reader.title);
-    session.cwd = reader.moved_to.or(session.cwd);
     session.messages = reader.transcript.finish();
     Ok(Log { session, version, catalog: reader.catalog, started: reader.started })
 }
@@ -75,7 +79,7 @@ pub fn not_a_log(path: &Path) -> Error {
 }
 
 /// Who wrote a message in the user's role. `None` for standing instructions, of which the target has its own.
-pub fn author(source: &Source) -> Option<Author> {
+fn author(source: &Source) -> Option<Author> {
     match source.producer() {
         "user" | "" => Some(Author::Human),
         "subagent-settled" | "subagent-report" | "agent-message" | "team-message" | "coordinator" | REPORTER => {
@@ -98,6 +102,29 @@ pub fn author(source: &Source) -> Option<Author> {
     }
 }
 
+/// What `/goal` was given, if the message opens a round of work on it.
+fn objective(message: &Message) -> Option<Text> {
+    let round = (message.source.producer() == "goal").then(|| joined(&message.content))?;
+    serde_json::from_str(round.decode().strip_prefix("<goal_round>\nObjective: ")?.lines().next()?).ok()
+}
+
+/// The title that a message gives, if it is a prompt.
+pub fn title_from(message: &Message) -> Option<String> {
+    let texts = message.content.iter().filter(|_| author(&message.source) == Some(Author::Human));
+    texts.filter_map(Block::text).chain(objective(message)).find_map(|text| title::from_prompt(&text))
+}
+
+/// Tells a message from any other that has the same `seq`.
+fn digest(seq: u64, message: &Message) -> u64 {
+    let (call, content, _) = message.result();
+    let mut hasher = FxHasher::default();
+    (seq, call).hash(&mut hasher);
+    for block in content {
+        (block.text.map(|text| xxh3_64(text.get().as_bytes())), &block.id).hash(&mut hasher);
+    }
+    hasher.finish()
+}
+
 #[derive(Default)]
 struct Reader<'h> {
     home: Option<&'h Path>,
@@ -113,7 +140,9 @@ struct Reader<'h> {
     summary: Option<Text>,
     title: Option<String>,
     label: Option<String>,
-    moved_to: Option<String>,
+    goal: Goal,
+    /// A digest of each message so far. Two processes that share a log can both append the same event.
+    seen: FxHashSet<u64>,
     catalog: Vec<String>,
     started: Vec<(String, String)>,
     notes: Notes,
@@ -121,9 +150,19 @@ struct Reader<'h> {
 
 impl Reader<'_> {
     fn take(&mut self, event: Event) {
-        let Event { seq, body, time, .. } = event;
-        let is_message = matches!(body, Body::Input(_) | Body::Reply(_) | Body::Result(_));
-        let time = is_message.then(|| time.noted(&mut self.notes)).flatten();
+        let Event { seq, mut body, time, .. } = event;
+        let message = match &mut body {
+            Body::Input(message) => Some(&*message),
+            Body::Reply(record) | Body::Result(record) => {
+                record.message = record.take_message();
+                Some(&record.message)
+            }
+            _ => None,
+        };
+        if seq.zip(message).is_some_and(|(seq, message)| !self.seen.insert(digest(seq, message))) {
+            return;
+        }
+        let time = message.and_then(|_| time.noted(&mut self.notes));
         match (body, event.surface_op.and_then(SurfaceOp::span)) {
             (Body::Input(checkpoint), Some(span)) => self.checkpoint(&checkpoint, span, seq, time),
             // A new system prompt, or a pruned copy of a result. The UI goes on showing the whole result, as we do.
@@ -148,7 +187,6 @@ impl Reader<'_> {
             (Body::Title(record), _) => self.title = title::one_line(&record.title.decode()),
             (Body::Descriptor(child), _) => self.label = child.label.and_then(|label| title::one_line(&label.decode())),
             (Body::Catalog(child), _) => self.catalog.extend(child.child_id),
-            (Body::Moved(moved), _) => self.moved_to = moved.cwd,
             (Body::Unknown, _) => self.notes.add(Note::UnknownRecord),
             _ => {}
         }
@@ -156,7 +194,7 @@ impl Reader<'_> {
 
     fn end_turn(&mut self, reason: &str) {
         match reason {
-            "aborted" if self.is_prompted || self.step.is_some() => self.transcript.interrupt(),
+            "aborted" | "disposed" if self.is_prompted || self.step.is_some() => self.transcript.interrupt(),
             "error" => self.notes.add(Note::ClientNotice),
             _ => {}
         }
@@ -164,6 +202,13 @@ impl Reader<'_> {
     }
 
     fn input(&mut self, message: &Message, time: Option<Timestamp>) -> Option<usize> {
+        if let Some(objective) = objective(message)
+            && self.goal.is_new_prompt(&objective, self.transcript.messages())
+        {
+            self.is_prompted = true;
+            self.notes.add(Note::InjectedText);
+            return Some(self.transcript.input(Input::new(Author::Human, time, objective)));
+        }
         let Some(author) = author(&message.source) else {
             self.notes.add(Note::InjectedText);
             return None;
@@ -257,6 +302,10 @@ impl Reader<'_> {
                 announced.filter(|child| meta.child_ids.is_empty() && !child.contains(' ')).map(String::from);
             self.started.extend(meta.child_ids.into_iter().chain(announced).map(|child| (child, id.to_owned())));
         }
+        if record.is_repair() {
+            self.transcript.presume(id, result);
+            return None;
+        }
         let next = self.transcript.messages().len();
         self.transcript.result(id, result, &mut self.notes);
         (self.transcript.messages().len() > next).then_some(next)
@@ -282,7 +331,7 @@ impl Reader<'_> {
 }
 
 /// The text blocks as one text.
-pub fn joined(blocks: &[Block]) -> Text {
+fn joined(blocks: &[Block]) -> Text {
     let mut texts: Vec<Text> =
         blocks.iter().filter(|block| block.r#type == BlockType::Text).filter_map(Block::text).collect();
     if texts.len() > 1 { Text::join(&texts, "\n").into_owned() } else { texts.pop().unwrap_or_default() }

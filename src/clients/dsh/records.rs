@@ -8,8 +8,8 @@ use serde::ser::SerializeMap;
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
 use super::data::{
-    Bracket, CompactionSummary, EndSeed, Message, Moved, Place, Route, Span, Stepped, Subagent, Title, ToolCall,
-    TurnEnd, lenient,
+    Bracket, CompactionSummary, EndSeed, Message, Place, Route, Span, Stepped, Subagent, Title, ToolCall, TurnEnd,
+    lenient,
 };
 use crate::storage::jsonl;
 use crate::ucf::{Raw, Stamp};
@@ -88,6 +88,9 @@ macro_rules! bodies {
             fn deserialize<D: Deserializer<'de>>(self, data: D) -> Result<Body<'de>, D::Error> {
                 match self.0 {
                     $($name => Deserialize::deserialize(data).map(Body::$variant),)*
+                    // Two names that the first releases used.
+                    "compact/summary" => Deserialize::deserialize(data).map(Body::Summary),
+                    "steering/message" => Stepped::deserialize(data).map(|mut old| Body::Input(old.take_message())),
                     other => IgnoredAny::deserialize(data).map(|_| skipped(other)),
                 }
             }
@@ -113,7 +116,6 @@ bodies! {
     "session/end-seed" => EndSeed(EndSeed),
     "subagent/descriptor" => Descriptor(Subagent),
     "subagent/catalog" => Catalog(Subagent),
-    "working-directory/change" => Moved(Moved),
     "model/selection" => Model(Route),
 }
 
@@ -124,7 +126,8 @@ struct DataOf<'t>(&'t str);
 fn skipped<'a>(name: &str) -> Body<'a> {
     const FAMILIES: &str = "assistant text-chunks reasoning-chunks tool-call-chunks agent request job session tool \
         session-log-deepseek agent-preset approval command compaction deliverables feedback goal hook image llm model \
-        permission plan sandbox schedule subagent team todo tool-workflow web workspace";
+        permission plan sandbox schedule subagent team todo tool-workflow web workspace \
+        working-directory compact mode";
     let family = name.split('/').next();
     if FAMILIES.split(' ').any(|known| Some(known) == family) { Body::Bookkeeping } else { Body::Unknown }
 }

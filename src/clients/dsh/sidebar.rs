@@ -84,9 +84,10 @@ pub fn takes_titles(home: &Path) -> bool {
         || home.join(CACHES).read_dir().is_ok_and(|mut caches| caches.next().is_some())
 }
 
-pub fn cached_title(home: &Path, id: &str, created_at: Timestamp) -> Option<String> {
+pub fn cached_title(home: &Path, id: &str, created_at: Timestamp) -> Option<(String, u64)> {
     let Cache { record, .. } = serde_json::from_slice(&std::fs::read(cache_path(home, id)?).ok()?).ok()?;
-    ucf::title::one_line(&record.rows.title.val.decode()).filter(|_| record.identity.created_at == created_at.0)
+    let Row { val, seq, .. } = record.rows.title;
+    Some((ucf::title::one_line(&val.decode())?, seq)).filter(|_| record.identity.created_at == created_at.0)
 }
 
 /// Without this, the row says "Untitled", and sorts by when the session began, until it is first opened.

@@ -1,8 +1,10 @@
-//! What a list shows, from the two ends of a log.
+//! What a list shows, from the two ends of a log where those are enough.
 
 use std::fs::File;
 use std::io::{Cursor, Read, Seek, SeekFrom};
 use std::path::Path;
+
+use memchr::memmem::Finder;
 
 use super::data::UNKNOWN_MODEL;
 use super::records::{Body, Event, Header};
@@ -13,7 +15,7 @@ use crate::clients::{Entry, Summary};
 use crate::error::At;
 use crate::storage::files;
 use crate::storage::jsonl::Lines;
-use crate::ucf::{Author, Notes, Timestamp, title};
+use crate::ucf::{Notes, Timestamp, title};
 
 const TAIL: u64 = 8 * 1024;
 
@@ -28,28 +30,27 @@ pub fn of(entry: &Entry) -> Result<Option<Summary>> {
     }
     let mut summary = Summary { created_at: header.created_at.time(), cwd: header.cwd, ..Summary::default() };
 
-    // The last title wins, wherever it is. Only the sidebar's cache knows of one in the middle.
-    let (last_time, last_title) = ending(&entry.path).unwrap_or_default();
-    summary.updated_at = last_time.or_else(|| files::modified(&entry.path));
-    let known = last_title.or_else(|| sidebar::cached_title(home_of(&entry.path)?, &entry.id, summary.created_at?));
-    let (mut began, mut settled, mut prompt) = (false, known.is_some(), None);
-    while !(began && settled) {
+    let ending = Ending::of(&entry.path).unwrap_or_default();
+    summary.updated_at = ending.time.or_else(|| files::modified(&entry.path));
+    // The last title wins, wherever it is. The sidebar's cache spares the search, unless it lags behind the log.
+    let cached = || {
+        let (title, seq) = sidebar::cached_title(home_of(&entry.path)?, &entry.id, summary.created_at?)?;
+        ending.first_seq.is_none_or(|first| first.saturating_sub(1) <= seq).then_some(title)
+    };
+    let known = ending.title.or_else(cached);
+    let (mut began, mut answered, mut prompt) = (false, false, None);
+    while !(began && (known.is_some() || answered && prompt.is_some())) {
         let Some(line) = lines.next(notes)? else { break };
         for event in line.records::<Event>(notes) {
             match event.body {
                 Body::TurnStart(_) => began = true,
-                Body::Input(message) if prompt.is_none() && read::author(&message.source) == Some(Author::Human) => {
-                    prompt = title::from_prompt(&read::joined(&message.content));
+                Body::Input(message) if prompt.is_none() => prompt = read::title_from(&message),
+                Body::Title(record) => summary.title = title::one_line(&record.title.decode()),
+                Body::Reply(mut reply) => {
+                    answered = true;
+                    let model = reply.take_message().source.model;
+                    summary.model = model.filter(|model| model != UNKNOWN_MODEL).map(String::from);
                 }
-                Body::Title(record) => {
-                    summary.title = title::one_line(&record.title.decode());
-                    settled |= record.source.kind != "fallback";
-                }
-                Body::Reply(reply) => {
-                    summary.model = reply.message.source.model.filter(|model| model != UNKNOWN_MODEL).map(String::from);
-                }
-                // A generated title arrives while the first turn runs.
-                Body::TurnEnd(_) => settled |= summary.title.is_some() || prompt.is_some(),
                 _ => {}
             }
         }
@@ -57,24 +58,50 @@ pub fn of(entry: &Entry) -> Result<Option<Summary>> {
     if !has_header && !began {
         return Err(read::not_a_log(&entry.path));
     }
-    summary.title = known.or(summary.title).or(prompt);
+    let title = if known.is_some() { known } else { last_title(lines)? };
+    summary.title = title.or(summary.title).or(prompt);
     Ok(began.then_some(summary))
 }
 
-/// The time of the last event, and a title if one is near it.
-fn ending(log: &Path) -> Result<(Option<Timestamp>, Option<String>)> {
-    let is_compressed = log.extension().is_some_and(|extension| extension == "zstd");
-    let mut lines = if is_compressed { last_frame(log)? } else { Lines::tail(log, TAIL)? };
-    let (notes, mut time, mut title) = (&mut Notes::default(), None, None);
-    while let Some(line) = lines.next(notes)? {
-        for event in line.records::<Event>(notes) {
-            time = event.time.time().or(time);
-            if let Body::Title(record) = event.body {
+/// The last title in the rest of a log. Only the lines that name one are parsed.
+fn last_title(mut lines: Lines) -> Result<Option<String>> {
+    let (finder, mut title) = (Finder::new(r#""session/title""#), None);
+    while let Some(block) = lines.next_block()? {
+        for found in finder.find_iter(block) {
+            let start = memchr::memrchr(b'\n', &block[..found]).map_or(0, |end| end + 1);
+            let event = serde_json::Deserializer::from_slice(&block[start..]).into_iter::<Event>().next();
+            if let Some(Ok(Event { body: Body::Title(record), .. })) = event {
                 title = title::one_line(&record.title.decode());
             }
         }
     }
-    Ok((time, title))
+    Ok(title)
+}
+
+/// What the last few events of a log say.
+#[derive(Default)]
+struct Ending {
+    first_seq: Option<u64>,
+    time: Option<Timestamp>,
+    title: Option<String>,
+}
+
+impl Ending {
+    fn of(log: &Path) -> Result<Self> {
+        let is_compressed = log.extension().is_some_and(|extension| extension == "zstd");
+        let mut lines = if is_compressed { last_frame(log)? } else { Lines::tail(log, TAIL)? };
+        let (mut ending, notes) = (Self::default(), &mut Notes::default());
+        while let Some(line) = lines.next(notes)? {
+            for event in line.records::<Event>(notes) {
+                ending.first_seq = ending.first_seq.or(event.seq);
+                ending.time = event.time.time().or(ending.time);
+                if let Body::Title(record) = event.body {
+                    ending.title = title::one_line(&record.title.decode());
+                }
+            }
+        }
+        Ok(ending)
+    }
 }
 
 /// Frames are independent, so the last can be unpacked alone. One that starts further back gives no lines.

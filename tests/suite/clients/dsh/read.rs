@@ -277,3 +277,92 @@ fn a_turn_that_is_aborted_before_any_reply_gets_an_empty_step() {
     let (session, _) = read(&[event("turn/start", json!({})), said("user", "one"), aborted]);
     assert!(matches!(&session.messages[1..], [Message::Step(step)] if step.interrupted && step.blocks.is_empty()));
 }
+
+/// Reads a plain log whose events have the given numbers.
+fn read_numbered(events: &[(u64, Value)]) -> (Session, Notes) {
+    let sandbox = Sandbox::new();
+    let lines = events.iter().map(|(seq, event)| format!("{}\n", with(event.clone(), "seq", json!(seq))));
+    sandbox
+        .write(".dsh/sessions/--shop--/s/session.jsonl", format!("{}\n{}", header("s", 0), lines.collect::<String>()));
+    read_from(&*store(&sandbox, None), "s")
+}
+
+#[test]
+fn a_result_that_a_repair_made_up_gives_way_to_the_real_one_in_either_order() {
+    let mut repair = returned("c", "unknown");
+    repair["data"]["message"]["isError"] = json!(true);
+    repair["data"]["error"] = json!({"name": "ToolOutcomeUnknownError", "code": "TOOL_OUTCOME_UNKNOWN"});
+    let real = returned("c", "real");
+    for (results, text) in [(vec![&repair, &real], "real"), (vec![&real, &repair], "real"), (vec![&repair], "unknown")]
+    {
+        let mut events = vec![(0, called("c", "bash", "{}"))];
+        events.extend(results.into_iter().map(|result| (1, result.clone())));
+        let (session, notes) = read_numbered(&events);
+        let result = session.calls().next().unwrap().result.as_ref().unwrap();
+        assert_eq!((result.text.escaped(), result.is_error), (text, text == "unknown"));
+        assert_eq!((session.messages.len(), notes), (1, Notes::default()));
+    }
+}
+
+#[test]
+fn events_that_are_written_again_are_read_once_and_others_with_their_numbers_are_kept() {
+    let turn = [(0, said("user", "one")), (1, called("c", "bash", "{}")), (2, returned("c", "ok")), (3, answered("1"))];
+    let (session, notes) = read_numbered(&[&turn[..], &turn, &[(3, said("user", "two"))]].concat());
+    assert_eq!((texts(&session.messages), notes), (["one", "", "1", "two"].map(String::from).into(), Notes::default()));
+}
+
+#[test]
+fn the_flat_records_of_the_first_releases_are_read() {
+    let words = |text| json!([{"type": "text", "text": text}]);
+    let call = json!([{"type": "tool-call", "id": "c", "name": "bash", "arguments": "{}"}]);
+    let (session, notes) = read(&[
+        said("user", "ask"),
+        event("assistant/message", json!({"provenance": {"provider": "p", "model": "m"}, "content": call})),
+        event("tool/result", json!({"callId": "c", "content": words("output"), "isError": true})),
+        event("steering/message", json!({"turn": 1, "content": words("flat"), "source": {"kind": "user"}})),
+        event(
+            "steering/message",
+            json!({"turn": 1, "message": {"content": words("wrapped"), "source": {"kind": "user"}}}),
+        ),
+        event("assistant/message", json!({"content": words("answer")})),
+        event("compact/start", json!({})),
+        event("compact/summary", json!({"summary": words("summary")})),
+        replacing(said("compact-checkpoint", "framed"), 0, 4),
+    ]);
+    assert_eq!(texts(&session.messages), ["ask", "", "flat", "wrapped", "answer", "summary"]);
+    let result = session.calls().next().unwrap().result.as_ref().unwrap();
+    assert_eq!((result.text.escaped(), result.is_error), ("output", true));
+    assert_eq!((session.messages[1].step().unwrap().model.as_deref(), notes), (Some("m"), Notes::default()));
+}
+
+#[test]
+fn a_goal_is_one_prompt_and_the_title_unless_the_model_set_it() {
+    let round = || said("goal", "<goal_round>\nObjective: \"Make \\\"it\\\" pass\"\nRound: 1/9\n</goal_round>");
+    let sandbox = Sandbox::new();
+    log(&sandbox, header("s", 4), &[event("turn/start", json!({})), round(), answered("1"), round(), answered("2")]);
+    let store = store(&sandbox, None);
+    let (session, _) = read_from(&*store, "s");
+    assert_eq!((session.counts().turns, &*texts(&session.messages)[0]), (1, "Make \"it\" pass"));
+    assert_eq!(store.summary(&store.find("s").unwrap().unwrap()).unwrap().unwrap().title.unwrap(), "Make \"it\" pass");
+    let sets = called("c", "create_goal", r#"{"objective":"Make it pass"}"#);
+    assert_eq!(read(&[said("user", "go"), sets, returned("c", "set"), round()]).0.counts().turns, 1);
+}
+
+#[test]
+fn a_list_and_a_port_agree_on_a_title_and_a_folder_that_change_midway() {
+    let titled = |title| event("session/title", json!({"title": title, "source": {"kind": "user"}}));
+    let stale =
+        json!({"identity": {"createdAt": TIME.unwrap().0}, "rows": {"title": {"ver": 1, "seq": 3, "val": "Old"}}});
+    for cache in [String::new(), json!({"version": 7, "record": stale}).to_string()] {
+        let sandbox = Sandbox::new();
+        sandbox.write(".dsh/storages/session_projcache/sessions/s.json", cache);
+        let opening = [event("turn/start", json!({})), said("user", "one"), titled("Old"), answered("1")];
+        let moved = event("working-directory/change", json!({"cwd": "/shop/src"}));
+        log(&sandbox, header("s", 4), &[&opening[..], &[titled("New"), moved, answered("2")]].concat());
+        let store = store(&sandbox, None);
+        let (listed, (read, notes)) =
+            (store.summary(&store.find("s").unwrap().unwrap()).unwrap().unwrap(), read_from(&*store, "s"));
+        assert_eq!((listed.title.as_deref(), listed.cwd.as_deref()), (Some("New"), Some("/shop")));
+        assert_eq!((read.title, read.cwd, notes), (listed.title, listed.cwd, Notes::default()));
+    }
+}
