@@ -36,6 +36,12 @@ pub fn unframe_prompt(text: &Text) -> Option<(Text, Option<Text>)> {
     Some((Text::from_escaped(&[words]), attached))
 }
 
+/// What `/goal` was given, in the instructions that stand for the command.
+pub fn unframe_goal(text: &Text) -> Option<Text> {
+    let rest = text.opening().strip_prefix(REMINDER)?.strip_prefix("\\nA goal has been set: ")?;
+    Some(Text::from_escaped(&[rest.rsplit_once("\\n\\nYou are working directly on this goal")?.0]))
+}
+
 pub fn frame_summary(summary: &Text) -> Text {
     summary.wrapped(&format!("{CONTINUED} from the conversation that is summarized here.\n\nSummary:\n"), "")
 }

@@ -18,6 +18,9 @@ use crate::ucf::{
     Author, Block, Call, Compaction, Input, Json, Message, Note, Notes, Part, Step, Text, ToolResult, Transcript,
 };
 
+/// Opens the result of a call that was cancelled or cut short.
+const UNFINISHED: &str = "Tool execution was ";
+
 #[derive(Default)]
 struct Chat {
     transcript: Transcript,
@@ -28,12 +31,9 @@ struct Chat {
     recognized: bool,
 }
 
-/// Reads rows until `enough` is true of the messages so far.
-pub fn read(mut lines: Lines, enough: fn(&[Message]) -> bool, notes: &mut Notes) -> Result<Log> {
+pub fn read(mut lines: Lines, notes: &mut Notes) -> Result<Log> {
     let mut chat = Chat::default();
-    while !enough(chat.transcript.messages())
-        && let Some(line) = lines.next(notes)?
-    {
+    while let Some(line) = lines.next(notes)? {
         line.records(notes).for_each(|row| chat.add(&row, notes));
     }
     Ok(chat.finish())
@@ -59,7 +59,13 @@ impl Chat {
             RowKind::BackendToolCall => self.leading.extend(row.backend_call.iter().map(backend_call)),
             RowKind::Assistant => self.assistant(row, notes),
             RowKind::ToolResult => {
-                self.transcript.result(&row.tool_call_id.string().unwrap_or_default(), result(row), notes);
+                let (id, result) = (row.tool_call_id.string().unwrap_or_default(), result(row));
+                // Grok closes a call in this way when it finds no result, which may yet arrive.
+                if result.text.escaped().starts_with(UNFINISHED) {
+                    self.transcript.presume(&id, result);
+                } else {
+                    self.transcript.result(&id, result, notes);
+                }
             }
             RowKind::WebSearchCall | RowKind::Unknown => return notes.add(Note::UnknownRecord),
         }
@@ -223,7 +229,7 @@ fn backend_call(item: &Row) -> Block {
 
 /// A row has no error flag, so this goes by Grok's own wording. The updates overrule it.
 fn result(row: &Row) -> ToolResult {
-    const FAILURES: [&str; 4] = ["Error: ", "Tool execution was ", "Failed to parse arguments", "User rejected the "];
+    const FAILURES: [&str; 4] = ["Error: ", UNFINISHED, "Failed to parse arguments", "User rejected the "];
     let text = text(row.content);
     let is_error = FAILURES.iter().any(|opening| text.escaped().starts_with(opening));
     ToolResult { files: row.images.iter().filter_map(Piece::file).collect(), ..ToolResult::new(None, text, is_error) }

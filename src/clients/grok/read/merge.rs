@@ -160,7 +160,7 @@ fn combine(shown: Message, live: Message) -> Message {
     match (shown, live) {
         (Message::Step(shown), Message::Step(live)) => Message::Step(combine_steps(shown, live)),
         (Message::Input(mut shown), Message::Input(live)) => {
-            if shown.author != Author::Human && live.author != Author::Human {
+            if live.author != Author::Human {
                 shown.author = live.author;
             }
             if shown.files().next().is_none() {

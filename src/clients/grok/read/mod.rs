@@ -14,11 +14,11 @@ use std::path::{Path, PathBuf};
 use self::records::{Notification, Row, RowKind, SummaryFile, Update};
 use super::layout::{self, CHAT, SUMMARY, UPDATES};
 use super::{frames, tools};
-use crate::clients::{Store, Summary};
+use crate::clients::{Store, Summary, untitled};
 use crate::error::At;
 use crate::storage::files;
 use crate::storage::jsonl::Lines;
-use crate::ucf::{Message, Note, Notes, Param, Session, title};
+use crate::ucf::{Author, Input, Message, Note, Notes, Param, Part, Session, title};
 use crate::{Error, Result};
 
 /// The messages of one log.
@@ -138,7 +138,7 @@ impl LogKind {
     }
 
     /// Reads this log of the session at `path`, which is its folder or a lone log.
-    fn read(self, path: &Path, enough: fn(&[Message]) -> bool, notes: &mut Notes) -> Result<Log> {
+    fn read(self, path: &Path, notes: &mut Notes) -> Result<Log> {
         let file = match path.is_file() {
             true if Self::of(path)? != Some(self) => return Ok(Log::default()),
             true => path.into(),
@@ -146,8 +146,35 @@ impl LogKind {
         };
         match (files::optional(Lines::open(&file))?, self) {
             (None, _) => Ok(Log::default()),
-            (Some(lines), Self::Chat) => chat::read(lines, enough, notes),
-            (Some(lines), Self::Updates) => updates::read(lines, enough, notes),
+            (Some(lines), Self::Chat) => chat::read(lines, notes),
+            (Some(lines), Self::Updates) => updates::read(lines, notes),
+        }
+    }
+}
+
+/// Both logs as one.
+fn conversation(path: &Path, notes: &mut Notes) -> Result<Log> {
+    let mut chat_notes = Notes::default();
+    let (shown, live) =
+        rayon::join(|| LogKind::Updates.read(path, notes), || LogKind::Chat.read(path, &mut chat_notes));
+    notes.merge(&chat_notes);
+    let (mut shown, live) = (shown?, live?);
+    let recognized = shown.recognized || live.recognized;
+    let spawns =
+        if live.recognized && !shown.recognized { recorded_spawns(path)? } else { std::mem::take(&mut shown.spawns) };
+    let mut messages = merge::merge(shown, live, path, notes);
+    unframe_goals(&mut messages, notes);
+    Ok(Log { messages, spawns, recognized, ..Log::default() })
+}
+
+fn unframe_goals(messages: &mut [Message], notes: &mut Notes) {
+    for message in messages {
+        if let Message::Input(input @ Input { author: Author::Human, .. }) = message
+            && let Some(Part::Text(text)) = input.parts.first_mut()
+            && let Some(objective) = frames::unframe_goal(text)
+        {
+            *text = objective;
+            notes.add(Note::InjectedText);
         }
     }
 }
@@ -160,13 +187,10 @@ pub fn summary(path: &Path) -> Result<Option<Summary>> {
         return Ok(None);
     }
     if summary.title.is_none() {
-        let ends_in_prompt = |messages: &[Message]| messages.iter().rev().take(2).any(|last| last.prompt().is_some());
-        let mut messages = LogKind::Updates.read(path, ends_in_prompt, notes)?.messages;
-        if !ends_in_prompt(&messages) {
-            messages = LogKind::Chat.read(path, ends_in_prompt, notes)?.messages;
-        }
+        // The whole of both, since the first prompt may have been taken back.
+        let messages = conversation(path, notes)?.messages;
         let Some(prompt) = messages.iter().find_map(Message::prompt) else { return Ok(None) };
-        summary.title = title::from_prompt(&prompt.text());
+        summary.title = untitled::title_of(&messages);
         summary.created_at = summary.created_at.or(prompt.time);
     }
     summary.cwd = summary.cwd.or_else(|| layout::cwd_of(path));
@@ -189,18 +213,10 @@ impl<'a> Family<'a> {
     pub fn read(&mut self, path: &Path, depth: usize, notes: &mut Notes) -> Result<Session> {
         self.seen.insert(path.into());
         let header = Header::read(path, notes)?.unwrap_or_default();
-        let mut chat_notes = Notes::default();
-        let (shown, live) = rayon::join(
-            || LogKind::Updates.read(path, |_| false, notes),
-            || LogKind::Chat.read(path, |_| false, &mut chat_notes),
-        );
-        notes.merge(&chat_notes);
-        let (mut shown, live) = (shown?, live?);
-        if !shown.recognized && !live.recognized {
+        let Log { messages, spawns, recognized, .. } = conversation(path, notes)?;
+        if !recognized {
             return Err(Error::unreadable(path, "no conversation of Grok Build is here"));
         }
-        let spawns = if shown.recognized { std::mem::take(&mut shown.spawns) } else { recorded_spawns(path)? };
-        let messages = merge::merge(shown, live, path, notes);
         let Summary { title, cwd, model, created_at, updated_at } = header.summary;
         let mut session = Session {
             title,

@@ -75,6 +75,9 @@ pub struct PieceMeta<'a> {
     /// What the user typed, where the text is a skill's expansion or a wrapped interjection.
     #[serde(rename = "displayText")]
     pub display_text: Field<'a>,
+    /// Marks a prompt that a schedule sent.
+    #[serde(rename = "displayAsCron")]
+    pub display_as_cron: Field<'a>,
     pub bash_command: Field<'a>,
     pub details: Field<'a>,
 }
@@ -137,11 +140,12 @@ pub enum RowKind {
 #[serde(rename_all = "snake_case")]
 pub enum Reason {
     /// The user's own message, sent while the model worked.
-    #[serde(alias = "human")]
+    #[serde(alias = "human", alias = "primary", alias = "parent_human_message")]
     Interjection,
     CompactionMeta,
     #[serde(rename = "system_reminder", alias = "project_instructions", alias = "environment_context")]
     #[serde(alias = "auto_continue", alias = "auto_recovery", alias = "goal_classifier_nudge")]
+    #[serde(alias = "length_continue", alias = "session_prefix")]
     Instructions,
     #[serde(rename = "subagent_completed", alias = "agent_message")]
     Report,
@@ -184,6 +188,8 @@ pub struct Timing<'a> {
     pub agent_timestamp_ms: Field<'a>,
     /// The same in all the records of one response.
     pub stream_start_ms: Field<'a>,
+    /// A count that may start again with each process.
+    pub event_id: Field<'a>,
 }
 
 #[derive(Default, Deserialize)]

@@ -2,6 +2,9 @@
 
 use std::collections::HashSet;
 
+use rustc_hash::FxHashSet;
+use xxhash_rust::xxh3::xxh3_64;
+
 use super::records::{Notification, Piece, Status, StopReason, TurnUsage, Update, UpdateKind};
 use super::{Log, Spawn, output};
 use crate::Result;
@@ -24,11 +27,17 @@ struct Updates {
     log: Log,
     /// The input whose chunks are still arriving, with its prompt index.
     input: Option<(Option<u64>, Input)>,
+    /// What the model got in place of that input, if it is a command.
+    expansion: Option<Text>,
     response: Option<Response>,
     /// The steps that the next `turn_completed` accounts for.
     steps: Vec<usize>,
+    /// Whether that turn has a prompt.
+    is_prompted: bool,
     model: Option<String>,
     calls: HashSet<String>,
+    /// A digest of each record that has an id, to know one that is written again.
+    seen: FxHashSet<u64>,
     /// A checkpoint has been read, and the notice that follows it has not.
     compacting: bool,
 }
@@ -40,12 +49,9 @@ struct Response {
     answered: bool,
 }
 
-/// Reads records until `enough` is true of the messages so far.
-pub fn read(mut lines: Lines, enough: fn(&[Message]) -> bool, notes: &mut Notes) -> Result<Log> {
+pub fn read(mut lines: Lines, notes: &mut Notes) -> Result<Log> {
     let mut updates = Updates::default();
-    while !enough(updates.transcript.messages())
-        && let Some(line) = lines.next(notes)?
-    {
+    while let Some(line) = lines.next(notes)? {
         line.records(notes).for_each(|record| updates.add(&record, line.as_str(), notes));
     }
     updates.end_input();
@@ -64,6 +70,11 @@ impl Updates {
         let Some(update) = &params.update else { return notes.add(Note::UnknownRecord) };
         self.log.recognized = true;
         if update.kind == UpdateKind::Display || update.meta.get(|meta| meta.host_turn).is_true() {
+            return;
+        }
+        let event = params.meta.get(|meta| meta.event_id).word();
+        let written = params.meta.get(|meta| meta.agent_timestamp_ms).source();
+        if !event.is_empty() && !self.seen.insert(xxh3_64(event.as_bytes()) ^ xxh3_64(written.as_bytes())) {
             return;
         }
         let millis = params.meta.get(|meta| meta.agent_timestamp_ms).parse().map(Timestamp);
@@ -109,8 +120,13 @@ impl Updates {
         }
         let index = update.meta.get(|meta| meta.prompt_index).parse();
         let is_interjection = update.meta.get(|meta| meta.interjection).is_true();
+        let mut expansion = None;
         let (author, part) = match piece.part() {
-            Some(Part::Text(text)) => {
+            Some(Part::Text(mut text)) => {
+                let command = piece.meta.get(|meta| meta.display_text).text().filter(|typed| *typed != text);
+                if let Some(typed) = command.filter(|typed| !is_interjection && typed.opening().starts_with('/')) {
+                    expansion = Some(std::mem::replace(&mut text, typed));
+                }
                 let (author, text) = said(update, piece, text, is_interjection || index.is_none());
                 (Some(author), Some(text).filter(|text| !text.is_empty()).map(Part::Text))
             }
@@ -129,12 +145,18 @@ impl Updates {
         let author = author.unwrap_or_default();
         let (_, input) = self.input.get_or_insert_with(|| (index, Input { author, time, parts: Vec::new() }));
         input.parts.extend(part);
+        self.expansion = expansion.or(self.expansion.take());
     }
 
     fn end_input(&mut self) {
         if let Some((index, input)) = self.input.take() {
+            let time = input.time;
+            self.is_prompted |= input.author == Author::Human;
             let position = self.transcript.input(input);
             index.into_iter().for_each(|index| self.log.turns.open(index, position));
+            if let Some(expansion) = self.expansion.take() {
+                self.transcript.input(Input::new(Author::Harness, time, expansion));
+            }
             self.response = None;
         }
     }
@@ -185,9 +207,9 @@ impl Updates {
 
     fn end_turn(&mut self, update: &Update, notes: &mut Notes) {
         let steps = std::mem::take(&mut self.steps);
-        let is_unanswered = self.transcript.messages().last().and_then(Message::prompt).is_some();
+        let is_prompted = std::mem::take(&mut self.is_prompted);
         match update.stop_reason.parse() {
-            Some(StopReason::Cancelled) if is_unanswered || !steps.is_empty() => self.transcript.interrupt(),
+            Some(StopReason::Cancelled) if is_prompted || !steps.is_empty() => self.transcript.interrupt(),
             Some(StopReason::Error) => notes.add(Note::ClientNotice),
             _ => {}
         }
@@ -210,9 +232,8 @@ impl Updates {
     /// Undoes the turns from `index` on. A prompt that reuses an index does so too, without any marker.
     fn rewind(&mut self, index: u64, notes: &mut Notes) {
         let Some(position) = self.log.turns.undo(index) else { return };
-        let undone = self.transcript.messages().iter().skip(position).filter_map(Message::prompt);
-        notes.add_many(Note::UndoneTurn, undone.count());
-        self.transcript.truncate(position);
+        self.transcript.undo(position, notes);
+        self.is_prompted = false;
         self.log.checkpoints.split_off(&position);
         self.log.spawns.truncate(self.log.spawns.partition_point(|spawn| spawn.position <= position));
         self.steps.clear();
@@ -222,7 +243,8 @@ impl Updates {
 
 /// The author and the words of a text chunk. Only an interjection is wrapped here; a prompt is as it was typed.
 fn said(update: &Update, piece: &Piece, text: Text, may_be_wrapped: bool) -> (Author, Text) {
-    if update.meta.get(|meta| meta.hide_from_scrollback).is_true() {
+    let is_scheduled = piece.meta.get(|meta| meta.display_as_cron).is_true();
+    if is_scheduled || update.meta.get(|meta| meta.hide_from_scrollback).is_true() {
         return match Markers::NONE.judge(text.clone()) {
             Voice::Said(author, text) if author != Author::Human => (author, text),
             _ if text.escaped().contains("<subagent_result>") => (Author::Subagent, text),

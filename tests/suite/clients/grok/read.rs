@@ -342,3 +342,61 @@ fn a_turn_that_is_cancelled_before_any_reply_gets_one_step_from_either_log_or_bo
         assert!(session.messages[1].step().unwrap().interrupted);
     }
 }
+
+#[test]
+fn a_goal_is_its_objective_and_a_command_is_what_was_typed() {
+    let goal = "<system-reminder>\nA goal has been set: Make it pass\n\nYou are working directly on this goal.\n</system-reminder>";
+    let row = json!({"type": "user", "content": format!("<user_query>\n{goal}\n</user_query>"), "prompt_index": 0});
+    assert_eq!(outline(&of_one_log(CHAT, &[row]).0), ["Human: Make it pass"]);
+
+    let shown_as = |text, index, meta| {
+        let mut record = chunk("user_message_chunk", text, Some(index), 9 * index);
+        record["update"]["content"]["_meta"] = meta;
+        record
+    };
+    let records = [
+        shown_as(goal, 0, json!({})),
+        shown_as("How to schedule", 1, json!({"displayText": "/loop 1h check"})),
+        shown_as("Time to check", 2, json!({"displayAsCron": true})),
+    ];
+    assert_eq!(
+        outline(&of_one_log(UPDATES, &records).0),
+        ["Human: Make it pass", "Human: /loop 1h check", "Harness: How to schedule", "Harness: Time to check"]
+    );
+}
+
+#[test]
+fn what_either_log_holds_twice_is_read_once() {
+    let record = |kind, text, id| {
+        let mut record = chunk(kind, text, None, 1);
+        record["_meta"]["eventId"] = json!(id);
+        record
+    };
+    let turn = [record("user_message_chunk", "one", "s-1"), record("agent_message_chunk", "1", "s-2")];
+    assert_eq!(outline(&of_one_log(UPDATES, &[turn.clone(), turn].concat()).0), ["Human: one", "> 1"]);
+
+    let (session, notes) = of_one_log(
+        CHAT,
+        &[
+            json!({"type": "assistant", "content": "", "tool_calls": [{"id": "c", "name": "x", "arguments": "{}"}]}),
+            json!({"type": "tool_result", "tool_call_id": "c", "content": "Tool execution was cancelled"}),
+            json!({"type": "tool_result", "tool_call_id": "c", "content": "real"}),
+        ],
+    );
+    assert_eq!((result(&session, "{}"), notes), (&ToolResult::new(None, "real", false), Notes::default()));
+}
+
+#[test]
+fn an_untitled_session_is_listed_by_its_first_live_prompt_and_a_rewound_event_is_counted() {
+    let (user, agent) = ("user_message_chunk", "agent_message_chunk");
+    let mut event = chunk(user, "A task ended", Some(1), 20);
+    event["update"]["_meta"]["hideFromScrollback"] = json!(true);
+    let rewind = json!({"update": {"sessionUpdate": "rewind_marker", "target_prompt_index": 1}});
+    let records =
+        [chunk(user, "oops", Some(0), 1), chunk(agent, "?", None, 2), chunk(user, "meant", Some(0), 9), event, rewind];
+    let sandbox = Sandbox::new();
+    sandbox.write(&format!("{PROJECT}/s/{UPDATES}"), records.map(|record| format!("{record}\n")).concat());
+    let store = open(&sandbox, None);
+    assert_eq!(store.summary(&store.find("s").unwrap().unwrap()).unwrap().unwrap().title.unwrap(), "meant");
+    assert_eq!(read(&sandbox, "s").1.iter().collect::<Vec<_>>(), [(Note::UndoneTurn, 1), (Note::AbandonedMessage, 1)]);
+}
