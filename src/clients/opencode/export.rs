@@ -83,6 +83,7 @@ pub fn read(path: &Path, notes: &mut Notes) -> Result<Stored> {
         let info = Info::parse(info.get(), notes);
         records.push(Record::salvaged(info.as_ref().map(|info| info.id.clone()).unwrap_or_default(), info, parts));
     }
+    Record::sort(&mut records);
     Ok(Stored { header: export.info.header(notes), records, children: Vec::new() })
 }
 

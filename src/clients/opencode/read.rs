@@ -90,16 +90,22 @@ impl Reader<'_> {
         }
         let mut markers = FxHashMap::default();
         let mut keeps_all = false;
+        let mut has_overflowed = false;
         for Record { info, parts } in records {
             conversation.begin(&info.id);
             let time = info.created().noted(conversation.notes);
             match (info.role, parts.iter().find(|part| part.kind == PartKind::Compaction)) {
                 (Role::User, Some(marker)) => {
+                    has_overflowed = marker.overflow.0;
                     let tail_start = marker.tail_start.0.clone();
                     markers.insert(info.id, Marker { preface: conversation::joined(&parts), tail_start });
                 }
-                (Role::User, None) => conversation.input(time, Author::Human, parts),
-                (Role::Assistant, _) if info.is_summary() && info.finish.0.is_some() && info.error.0.is_none() => {
+                (Role::User, None) => {
+                    let is_copy = std::mem::take(&mut has_overflowed)
+                        && repeats_prompt(&parts, conversation.transcript.messages());
+                    conversation.input(time, if is_copy { Author::Harness } else { Author::Human }, parts);
+                }
+                (Role::Assistant, _) if is_whole_summary(&info, &markers) => {
                     let asked = info.parent.0.and_then(|id| markers.remove_entry(&id));
                     let (preface, first) = asked.map(|(id, m)| (m.preface, m.tail_start.unwrap_or(id))).unzip();
                     let tail = first.as_ref().and_then(|id| conversation.span(id));
@@ -127,6 +133,21 @@ impl Reader<'_> {
     }
 }
 
+fn is_whole_summary(info: &Info, markers: &FxHashMap<String, Marker>) -> bool {
+    // Releases before 1.0 wrote no marker, and no reason for a reply's end.
+    let is_unasked = info.parent.get().is_none_or(|parent| !markers.contains_key(parent));
+    let has_ended =
+        info.finish.0.is_some() || is_unasked && info.time.get().is_some_and(|times| times.end.time.is_some());
+    info.is_summary() && has_ended && info.error.0.is_none()
+}
+
+/// When a request is refused as too large, OpenCode compacts, and then stores the last prompt a second time.
+fn repeats_prompt(parts: &[Part], messages: &[Message]) -> bool {
+    let typed = messages.iter().rev().find_map(Message::prompt).and_then(|prompt| prompt.texts().next());
+    messages.last().is_some_and(|last| last.compaction().is_some())
+        && typed.is_some_and(|typed| parts.iter().any(|part| part.text.0.as_ref() == Some(typed)))
+}
+
 /// Takes out the undone messages, which stay in the store until the next prompt.
 fn undo(records: &mut Vec<Record>, revert: &Revert) -> Vec<Record> {
     let Some(at) = records.iter().position(|record| Some(&record.info.id) == revert.message.as_ref()) else {
@@ -135,9 +156,8 @@ fn undo(records: &mut Vec<Record>, revert: &Revert) -> Vec<Record> {
     let Some(part) = records[at].parts.iter().position(|part| Some(&part.id) == revert.part.as_ref()) else {
         return records.split_off(at);
     };
-    let mut undone = records.split_off(at + 1);
-    undone.push(Record { parts: records[at].parts.split_off(part), ..Record::default() });
-    undone
+    let rest = Record { parts: records[at].parts.split_off(part), ..Record::default() };
+    [rest].into_iter().chain(records.split_off(at + 1)).collect()
 }
 
 /// When the last compaction's tail starts at a message that is gone, OpenCode sends the whole history.
@@ -153,6 +173,8 @@ fn reply(conversation: &mut Conversation<Reader>, time: Option<Timestamp>, info:
     let interrupted = info.error.get().is_some_and(|error| error.name == ABORTED);
     // OpenCode never sends a reply that failed.
     if info.is_summary() || info.error.0.is_some() && !interrupted {
+        let has_work = !info.is_summary() && parts.iter().any(Part::says_something);
+        conversation.notes.add_many(Note::AbandonedMessage, has_work.into());
         return conversation.notes.add(Note::ClientNotice);
     }
     if interrupted && !parts.iter().any(|part| matches!(part.kind, PartKind::Text | PartKind::Tool)) {

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use super::common::conversation::first_title;
 use super::common::database::{Database, Schema, Tables};
 use super::common::family::{self, Stored};
-use super::common::records::{Header, Record};
+use super::common::records::Header;
 use super::read::{self, Reader};
 use super::tree::Tree;
 use super::writer::OpenCodeWriter;
@@ -151,8 +151,9 @@ fn summarize(tables: Tables, id: &str) -> rusqlite::Result<Option<Summary>> {
     let Some((header, Some(engine))) = locate(tables, id)?.filter(|(header, _)| header.parent.is_none()) else {
         return Ok(None);
     };
+    let is_rewound = header.revert.is_some();
     let mut summary = read::titled(header).summary();
-    if summary.title.is_none() {
+    if summary.title.is_none() && !is_rewound {
         let opening = match engine {
             Engine::First => tables.opening(id)?,
             Engine::Second => v2::records(tables, id, OPENING, &mut Notes::default())?,
@@ -163,11 +164,6 @@ fn summarize(tables: Tables, id: &str) -> rusqlite::Result<Option<Summary>> {
         summary.model = tables.last_reply(id)?.and_then(|info| info.model().cloned());
     }
     Ok(Some(summary))
-}
-
-fn summary_of(header: Header, records: &[Record]) -> Summary {
-    let summary = read::titled(header).summary();
-    Summary { title: summary.title.or_else(|| first_title(records, read::is_prompt)), ..summary }
 }
 
 impl Store for OpenCode {
@@ -220,18 +216,16 @@ impl Store for OpenCode {
 
     fn summary(&self, entry: &Entry) -> Result<Option<Summary>> {
         let notes = &mut Notes::default();
-        match self.place(entry) {
-            Place::Database => self.database.read(|tables| summarize(tables, &entry.id)),
-            Place::Export => export::read(&entry.path, notes).map(|file| Some(summary_of(file.header, &file.records))),
-            Place::Tree(root) => self.with_tree(root, |tree| {
+        let summary = match self.place(entry) {
+            Place::Database => self.database.read(|tables| summarize(tables, &entry.id))?,
+            Place::Export => Some(read::titled(export::read(&entry.path, notes)?.header).summary()),
+            Place::Tree(root) => {
                 let header = read::titled(Tree::header(&entry.path, notes)?);
-                if header.parent.is_some() || !tree.messages(&entry.id).is_dir() {
-                    return Ok(None);
-                }
-                let wanted = if header.title.is_some() { 0 } else { OPENING as usize };
-                Ok(Some(summary_of(header, &tree.records(&entry.id, wanted, notes)?)))
-            }),
-        }
+                let has_messages = self.with_tree(root, |tree| tree.messages(&entry.id).is_dir());
+                (header.parent.is_none() && has_messages).then(|| header.summary())
+            }
+        };
+        summary.map(|summary| summary.completed(|| self.read(entry, notes))).transpose()
     }
 
     fn fingerprint(&self, entry: &Entry) -> Result<String> {

@@ -57,7 +57,7 @@ impl Tree {
     pub fn load(&self, id: &str, notes: &mut Notes) -> Result<Option<Stored>> {
         let sessions = self.sessions()?;
         let Some(file) = sessions.get(id) else { return Ok(None) };
-        let (header, records) = (Self::header(file, notes)?, self.records(id, usize::MAX, notes)?);
+        let (header, records) = (Self::header(file, notes)?, self.records(id, notes)?);
         let children = self.children.get_or_init(|| {
             let mut children = FxHashMap::<_, Vec<_>>::default();
             // The ids of sessions descend with time.
@@ -72,22 +72,17 @@ impl Tree {
         Ok(Some(Stored { header, records, children: children.get(id).cloned().unwrap_or_default() }))
     }
 
-    /// A session's first `limit` messages, with their parts.
-    pub fn records(&self, session: &str, limit: usize, notes: &mut Notes) -> Result<Vec<Record>> {
+    /// A session's messages, with their parts.
+    pub fn records(&self, session: &str, notes: &mut Notes) -> Result<Vec<Record>> {
         let mut records = Vec::new();
-        for (id, file) in json_files(&self.messages(session))?.into_iter().take(limit) {
+        for (id, file) in json_files(&self.messages(session))? {
             let mut parts = Vec::new();
             for (_, file) in json_files(&self.root.join("part").join(&id))? {
                 parts.extend(text(&file, notes).and_then(|json| Part::parse(&json, notes)));
             }
             records.push(Record::salvaged(id, text(&file, notes).and_then(|json| Info::parse(&json, notes)), parts));
         }
-        // Ids wrap around, so time decides. A message without one stays behind the message before it.
-        let mut time = None;
-        records.sort_by_cached_key(|record| {
-            time = record.info.created().time.or(time);
-            time
-        });
+        Record::sort(&mut records);
         Ok(records)
     }
 

@@ -8,7 +8,9 @@ use super::family::Member;
 use super::fields::Field;
 use super::records::{Header, Outcome, Part as Stored, PartKind, Record, State, Status};
 use crate::ucf::dialect::{Markers, Toolbox, Voice};
-use crate::ucf::{Author, Block, Call, File, Input, Note, Notes, Part, Step, Text, Timestamp, ToolResult, Transcript};
+use crate::ucf::{
+    Author, Block, Call, File, Input, Note, Notes, Part, Step, Text, Timestamp, ToolResult, Transcript, title,
+};
 
 /// What differs between the clients in the parts of a message.
 pub trait Dialect {
@@ -45,8 +47,9 @@ impl<'a, D: Dialect> Conversation<'a, D> {
 
     /// Accounts for messages that the user took back.
     pub fn leave_out(&mut self, undone: &[Record], is_prompt: impl Fn(&Record) -> bool) {
-        let turns = undone.iter().filter(|record| is_prompt(record)).count();
-        self.notes.add_many(Note::UndoneTurn, turns.max(undone.len().min(1)));
+        let loose = undone.iter().take_while(|record| !is_prompt(record));
+        self.notes.add_many(Note::AbandonedMessage, loose.count());
+        self.notes.add_many(Note::UndoneTurn, undone.iter().filter(|record| is_prompt(record)).count());
         let states = undone.iter().flat_map(|record| &record.parts).filter_map(|part| part.state.as_deref());
         self.undone.extend(states.flat_map(D::children));
     }
@@ -198,7 +201,7 @@ pub fn joined(parts: &[Stored]) -> Option<Text> {
 pub fn first_title(records: &[Record], is_prompt: impl Fn(&Record) -> bool) -> Option<String> {
     let parts = records.iter().filter(|record| is_prompt(record)).flat_map(|record| &record.parts);
     let mut typed = parts.filter(|part| !part.synthetic.0 && !part.ignored.0);
-    typed.find_map(|part| crate::ucf::title::from_prompt(part.text.0.as_ref().or(part.prompt.0.as_ref())?))
+    typed.find_map(|part| title::from_prompt(part.text.0.as_ref().or(part.prompt.0.as_ref())?))
 }
 
 /// The attachment of a `file` part, with the bytes that its URL holds.

@@ -77,6 +77,16 @@ impl Record {
         });
         Self { info: Info { id, ..info }, parts }
     }
+
+    /// Puts messages that are in the order of their ids, which wrap around, in the order of their times.
+    pub fn sort(records: &mut [Self]) {
+        // A message without a time stays behind the message before it.
+        let mut time = None;
+        records.sort_by_cached_key(|record| {
+            time = record.info.created().time.or(time);
+            time
+        });
+    }
 }
 
 /// A message without its parts. Rows keep the id in a column of its own.
@@ -227,6 +237,8 @@ pub struct Part {
     pub filename: Lenient<String>,
     #[serde(rename = "tail_start_id")]
     pub tail_start: Lenient<String>,
+    /// Marks a compaction that a refused request set off.
+    pub overflow: Flag,
     pub timeline_status: Lenient<String>,
     pub compact_boundary: Lenient<Box<Boundary>>,
 }
@@ -239,7 +251,16 @@ impl Part {
         if let Some(outcome) = outcome.filter(|outcome| !outcome.interrupted.0) {
             outcome.output = Words::default();
         }
+        // The Oh My OpenAgent plugin sends its reminders as prompts, and marks them in the text.
+        const PLUGINS_OWN: &str = "<!-- OMO_INTERNAL_INITIATOR -->";
+        part.synthetic.0 |= part.text.0.as_ref().is_some_and(|text| text.escaped().ends_with(PLUGINS_OWN));
         Some(part)
+    }
+
+    /// Whether it holds words or a call.
+    pub fn says_something(&self) -> bool {
+        self.kind == PartKind::Tool
+            || self.kind == PartKind::Text && self.text.0.as_ref().is_some_and(|t| !t.is_blank())
     }
 }
 

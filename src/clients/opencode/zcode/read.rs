@@ -186,7 +186,9 @@ impl<'a> Reader<'a> {
             let time = info.created().noted(conversation.notes);
             match info.role {
                 _ if boundary(&parts).is_some() => compaction(&mut conversation, time, info, parts),
-                _ if is_unsent(&info) => {}
+                _ if is_unsent(&info) => {
+                    conversation.notes.add_many(Note::AbandonedMessage, parts.iter().any(Part::says_something).into());
+                }
                 Role::User => match author(&info) {
                     Some(author) => conversation.input(time, author, parts),
                     None => conversation.notes.add(Note::InjectedText),
@@ -220,6 +222,8 @@ fn reply(conversation: &mut Conversation<Reader>, time: Option<Timestamp>, info:
     conversation.notes.add_many(Note::ClientNotice, (info.error.0.is_some() && !interrupted).into());
     // Of an attempt that zcode threw away and made again, only the tools that it ran still count.
     let discarded = info.error.get().is_some_and(|error| error.name == "StreamRecoveryDiscarded");
+    let is_lost = |part: &Part| part.kind == PartKind::Text && (discarded || part.ignored.0) && part.says_something();
+    conversation.notes.add_many(Note::AbandonedMessage, parts.iter().any(is_lost).into());
     parts.retain(|part| match part.kind {
         PartKind::Text | PartKind::Reasoning => !discarded && !part.ignored.0,
         kind => kind != PartKind::StepStart && !is_screenshot(part),

@@ -12,9 +12,9 @@ use super::writer::ZcodeWriter;
 use crate::clients::opencode::common::conversation::first_title;
 use crate::clients::opencode::common::database::{Database, Tables};
 use crate::clients::opencode::common::family::{self, Stored};
-use crate::clients::{Entry, Store, Summary, WriteOptions, Writer};
+use crate::clients::{Entry, Store, Summary, WriteOptions, Writer, untitled};
 use crate::storage::{files, process};
-use crate::ucf::{Message, Notes, Session, title};
+use crate::ucf::{Notes, Session};
 use crate::{Environment, Error, Result};
 
 const DATABASE: &str = "cli/db/db.sqlite";
@@ -144,8 +144,9 @@ fn summarize(tables: Tables, id: &str) -> rusqlite::Result<Option<Summary>> {
     let is_hidden = |kind: &str| CHILD_TYPES.contains(&kind) || kind == SIDE_CHAT;
     let header = tables.header("session", id)?.filter(|header| !header.task_type.as_deref().is_some_and(is_hidden));
     let (Some(header), true) = (header, tables.has_rows("message", id)?) else { return Ok(None) };
+    let is_rewound = header.revert.is_some();
     let mut summary = header.summary();
-    if summary.title.is_none() {
+    if summary.title.is_none() && !is_rewound {
         summary.title = first_title(&tables.opening(id)?, read::is_prompt);
     }
     summary.model = tables.last_reply(id)?.and_then(|info| info.model().cloned());
@@ -180,12 +181,13 @@ impl Store for Zcode {
 
     fn summary(&self, entry: &Entry) -> Result<Option<Summary>> {
         if entry.path == self.database.path() {
-            return self.database.read(|tables| summarize(tables, &entry.id));
+            let summary = self.database.read(|tables| summarize(tables, &entry.id))?;
+            let read = || self.read(entry, &mut Notes::default());
+            return summary.map(|summary| summary.completed(read)).transpose();
         }
         let Session { title, cwd, model, created_at, updated_at, messages, .. } =
             legacy::read(&entry.path, &mut Notes::default())?;
-        let mut prompts = messages.iter().filter_map(Message::prompt);
-        let title = title.or_else(|| prompts.find_map(|prompt| title::from_prompt(&prompt.text())));
+        let title = title.or_else(|| untitled::title_of(&messages));
         Ok((!messages.is_empty()).then_some(Summary { title, cwd, model, created_at, updated_at }))
     }
 

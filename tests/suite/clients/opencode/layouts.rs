@@ -113,3 +113,20 @@ fn a_damaged_or_foreign_database_never_looks_empty() {
     zcode.database(OPENCODE_DB, "zcode/schema.sql");
     assert!(zcode.fails(&["list", "opencode"]).contains("unknown schema"));
 }
+
+#[test]
+fn an_export_is_read_in_the_order_of_its_times_since_ids_wrap() {
+    let message = |id, role, time| json!({"info": {"id": id, "role": role, "time": {"created": TIME + time}}, "parts": [text(id)]});
+    let messages = [
+        message("msg_0", "user", 3),
+        message("msg_1", "assistant", 4),
+        message("msg_e", "user", 1),
+        message("msg_f", "assistant", 2),
+    ];
+    let sandbox = Sandbox::new();
+    let file = sandbox.write("export.json", json!({"info": {"id": "ses_1"}, "messages": messages}).to_string());
+    let store = (clients::named("opencode").unwrap().open)(&sandbox.environment(), Some(&file));
+    let entry = store.entries().unwrap().remove(0);
+    assert_eq!(lines(&store.read(&entry, &mut Notes::default()).unwrap()), ["msg_e", "msg_f", "msg_0", "msg_1"]);
+    assert_eq!(store.summary(&entry).unwrap().unwrap().title.unwrap(), "msg_e");
+}

@@ -60,7 +60,9 @@ fn undone_turns_and_their_subagents_are_left_out() {
     let (session, notes) = undone(r#"{"messageID":"u2"}"#);
     assert_eq!(lines(&session), ["u1", "a1"]);
     assert_eq!((session.children.len(), notes.count(Note::UndoneTurn)), (0, 1));
-    assert_eq!(lines(&undone(r#"{"messageID":"a2","partID":"a2.1"}"#).0), ["u1", "a1", "u2", "a2"]);
+    let (session, notes) = undone(r#"{"messageID":"a2","partID":"a2.1"}"#);
+    assert_eq!(lines(&session), ["u1", "a1", "u2", "a2"]);
+    assert_eq!(notes.iter().collect::<Vec<_>>(), [(Note::AbandonedMessage, 1)]);
 }
 
 #[test]
@@ -92,7 +94,7 @@ fn failed_replies_are_left_out_and_stopped_ones_are_marked() {
         home.message("ses_1", "e2", failed("APIError"), &[text("never sent")]);
     });
     assert_eq!(lines(&session), ["u1", "a1 | stopped"]);
-    assert_eq!(notes.count(Note::ClientNotice), 1);
+    assert_eq!((notes.count(Note::ClientNotice), notes.count(Note::AbandonedMessage)), (1, 1));
 }
 
 #[test]
@@ -214,4 +216,50 @@ fn a_turn_that_is_aborted_before_any_reply_gets_an_empty_step() {
         home.message("ses_1", "a", json!({"role": "assistant", "error": {"name": "MessageAbortedError"}}), &[]);
     });
     assert_eq!(lines(&session), ["Go", "stopped"]);
+}
+
+#[test]
+fn a_prompt_that_is_stored_again_after_an_overflow_and_a_plugins_reminder_open_no_turn() {
+    let (session, _) = session_of(|home| {
+        home.user("ses_1", "u", &[text("Go")]);
+        home.user("ses_1", "m", &[json!({"type": "compaction", "auto": true, "overflow": true})]);
+        let summary = json!({"role": "assistant", "parentID": "m", "summary": true, "finish": "stop"});
+        home.message("ses_1", "s", summary, &[text("So far")]);
+        home.user("ses_1", "copy", &[text("Go")]);
+        home.user("ses_1", "plugin", &[text("Go on\n<!-- OMO_INTERNAL_INITIATOR -->")]);
+        home.user("ses_1", "again", &[text("Go")]);
+    });
+    assert_eq!(
+        lines(&session),
+        ["Go", "Summary: So far", "Harness: Go", "Harness: Go on\n<!-- OMO_INTERNAL_INITIATOR -->", "Go"]
+    );
+}
+
+#[test]
+fn a_summary_of_an_early_release_is_a_compaction() {
+    let (session, _) = session_of(|home| {
+        home.turn("ses_1", "1");
+        home.message("ses_1", "s", json!({"role": "assistant", "summary": true}), &[text("So far")]);
+        home.sql("UPDATE message SET data = json_set(data, '$.time.completed', 1750000000100) WHERE id = 's'");
+    });
+    assert_eq!(context(&session), ["Summary: So far"]);
+}
+
+#[test]
+fn a_list_finds_the_title_and_the_folder_wherever_a_port_does() {
+    let home = Home::opencode();
+    home.session("ses_1", "");
+    home.sql("UPDATE session SET directory = ''");
+    for number in 0..9 {
+        home.message(
+            "ses_1",
+            &format!("m{number}"),
+            json!({"role": "assistant", "path": {"cwd": "/shop"}}),
+            &[text("Hm")],
+        );
+    }
+    home.turn("ses_1", "1");
+    let store = home.store();
+    let listed = store.summary(&store.find("ses_1").unwrap().unwrap()).unwrap().unwrap();
+    assert_eq!((listed.title.as_deref(), listed.cwd), (Some("u1"), home.read("ses_1").0.cwd));
 }

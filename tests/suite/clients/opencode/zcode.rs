@@ -206,3 +206,33 @@ fn a_session_that_the_sidebar_lists_is_not_undone() {
     home.sandbox.ok(&["undo", "--force"]);
     assert!(home.listed().is_empty());
 }
+
+#[test]
+fn words_that_the_model_is_not_sent_are_counted_and_give_no_title() {
+    let home = empty();
+    home.session("sess_1", "");
+    ["1", "2"].iter().for_each(|name| home.turn("sess_1", name));
+    home.sql(r#"UPDATE session SET revert = '{"targetMessageID":"u1","createdMessageID":"u2"}'"#);
+    let discarded = json!({"role": "assistant", "error": {"name": "StreamRecoveryDiscarded"}});
+    home.message("sess_1", "d", discarded, &[text("Half")]);
+    home.message("sess_1", "h", json!({"role": "user", "semantics": {"providerVisibility": "hidden"}}), &[text("Hid")]);
+    let (session, notes) = home.read("sess_1");
+    assert_eq!((lines(&session), notes.count(Note::AbandonedMessage)), (vec!["u2".into(), "a2".into()], 2));
+    assert_eq!(home.listed(), ["sess_1 u2"]);
+}
+
+#[test]
+fn a_turn_that_is_stopped_before_any_reply_gets_an_empty_step_in_either_store() {
+    let home = home();
+    home.user("sess_1", "u", &[text("Go")]);
+    home.message("sess_1", "a", json!({"role": "assistant", "error": {"name": "AbortError"}}), &[]);
+    let messages =
+        json!([{"role": "user", "content": "Go"}, {"role": "assistant", "content": "", "interrupted": true}]);
+    home.sandbox.write(
+        ".zcode/v2/sessions/shop/old.json",
+        json!({"meta": {"taskId": "old"}, "messages": messages}).to_string(),
+    );
+    for id in ["sess_1", "old"] {
+        assert_eq!(lines(&home.read(id).0), ["Go", "stopped"]);
+    }
+}
