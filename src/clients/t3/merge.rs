@@ -8,12 +8,9 @@ use std::ops::Range;
 
 use similar::{Algorithm, DiffTag, capture_diff_slices};
 
+use super::frames;
 use super::read::count_losses;
-use crate::ucf::dialect::{Markers, Voice};
-use crate::ucf::{Message, Note, Notes, Part, Step, Text};
-
-/// How Synara passes a prompt on, behind a shortened copy of the messages that its own rows hold.
-const HANDOFF: Markers = Markers { wrappers: &[("<latest_user_message>", "</latest_user_message>")], ..Markers::NONE };
+use crate::ucf::{Message, Notes, Step, Text};
 
 /// A prompt and what follows it, or whatever comes before the first prompt.
 struct Turn {
@@ -36,7 +33,8 @@ const LIKENESSES: [Likeness; 3] = [
 type Alignment<'a> = Vec<(Option<&'a Turn>, Option<&'a Turn>)>;
 
 /// The native messages, with those that only the app has in their places.
-pub fn merge(shown: Vec<Message>, native: Vec<Message>, notes: &mut Notes) -> Vec<Message> {
+pub fn merge(shown: Vec<Message>, mut native: Vec<Message>, notes: &mut Notes) -> Vec<Message> {
+    frames::sort_out(&mut native, &shown, notes);
     let (shown_turns, native_turns) = (turns(&shown), turns(&native));
     let mut alignment = Vec::new();
     align(&shown_turns, &native_turns, &LIKENESSES, &mut alignment);
@@ -55,11 +53,16 @@ pub fn merge(shown: Vec<Message>, native: Vec<Message>, notes: &mut Notes) -> Ve
                     *list = list.iter().filter_map(|&old| moved.get(old).copied()).collect();
                 }
             }
+            let typed = only_shown.first().and_then(Message::prompt).filter(|_| merged.len() == start);
+            let context = match (&mut message, typed) {
+                (Message::Input(prompt), Some(typed)) => frames::unwrap(prompt, typed, notes),
+                _ => None,
+            };
             moved.push(merged.len());
             merged.push(message);
+            merged.extend(context.map(Message::Input));
         }
         if let (Some(shown_turn), Some(native_turn)) = (shown_turn, native_turn) {
-            unwrap_prompt(&mut merged[start], &only_shown[0], notes);
             let is_cut = native_turn.answer.is_none() || native_turn.messages.end == total;
             let lost = is_cut && shown_turn.answer.is_some() && shown_turn.answer != native_turn.answer;
             // An agent that is stopped early enough records only the prompt.
@@ -85,10 +88,7 @@ fn turns(messages: &[Message]) -> Vec<Turn> {
     let mut end = 0;
     let turn = |turn: &[Message]| {
         end += turn.len();
-        let typed = turn[0].prompt().map(|prompt| unwrapped(prompt.text().into_owned()));
-        // T3 Code tells the agent where each attachment is saved, behind the prompt.
-        let typed = typed.as_ref().map(Text::decode);
-        let prompt = hash(typed.as_deref().and_then(|typed| typed.split("[Attached ").next()).map(str::trim));
+        let prompt = hash(turn[0].prompt().map(frames::typed));
         let last = turn.iter().filter_map(Message::step).flat_map(Step::texts).filter(|text| !text.is_blank()).last();
         Turn { messages: end - turn.len()..end, prompt, answer: last.map(|text| hash(text.decode().trim())) }
     };
@@ -116,30 +116,6 @@ fn align<'a>(shown: &'a [Turn], native: &'a [Turn], likenesses: &[Likeness], ali
         }
     }
     align(&shown[next_shown..], &native[next_native..], weaker, alignment);
-}
-
-fn unwrapped(text: Text) -> Text {
-    match HANDOFF.judge(text) {
-        Voice::Said(_, text) => text,
-        Voice::Boilerplate => Text::default(),
-    }
-}
-
-/// Takes the app's wrapper off a native prompt, unless the user typed it.
-fn unwrap_prompt(native: &mut Message, shown: &Message, notes: &mut Notes) {
-    let is_wrapped = |text: &Text| HANDOFF.wrappers.iter().any(|(open, _)| text.escaped().contains(open));
-    let (Message::Input(native), Some(typed)) = (native, shown.prompt()) else { return };
-    if typed.texts().any(is_wrapped) {
-        return;
-    }
-    for part in &mut native.parts {
-        if let Part::Text(text) = part
-            && is_wrapped(text)
-        {
-            *text = unwrapped(std::mem::take(text));
-            notes.add(Note::InjectedText);
-        }
-    }
 }
 
 /// How many of a shown turn's messages its native turn has, up to the last one that both have.

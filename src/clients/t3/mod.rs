@@ -9,6 +9,7 @@ mod card;
 mod catalog;
 mod check;
 mod events;
+mod frames;
 mod merge;
 mod read;
 mod records;

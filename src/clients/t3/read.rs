@@ -52,8 +52,24 @@ fn continues(step: &Step, block: &Block, time: Option<Timestamp>) -> bool {
 /// A thread's messages. What they lack is counted by [`count_losses`], since a native session may yet supply it.
 pub fn messages(items: Vec<Item>, attachments: &Attachments) -> Vec<Message> {
     let mut transcript = Transcript::default();
-    for Item { time, body } in items {
+    let mut is_stopped = false;
+    let mut items = items.into_iter().peekable();
+    while let Some(Item { time, body }) = items.next() {
+        // An agent may still say something after the user has asked it to stop.
+        if matches!(body, Body::Prompt(..)) && std::mem::take(&mut is_stopped) {
+            transcript.interrupt();
+        }
+        let is_unanswered = items.peek().is_none_or(|next| matches!(next.body, Body::Prompt(..)));
         let block = match body {
+            Body::Interruption => {
+                is_stopped = true;
+                continue;
+            }
+            // Claude Code then starts a new session, while the app goes on showing the old one.
+            Body::Prompt(text, _) if is_unanswered && text.escaped() == "/clear" => {
+                transcript.compaction(Compaction { time, summary: Some(Text::default()), ..Compaction::default() });
+                continue;
+            }
             Body::Text(text) => Block::Text(text),
             Body::Reasoning(text) => Block::Reasoning(text),
             Body::Call(call) => Block::Call(call),
@@ -69,6 +85,9 @@ pub fn messages(items: Vec<Item>, attachments: &Attachments) -> Vec<Message> {
             _ => _ = transcript.step(Step { time, blocks: vec![block], ..Step::default() }),
         }
     }
+    if is_stopped {
+        transcript.interrupt();
+    }
     transcript.finish()
 }
 
@@ -82,8 +101,7 @@ fn add_input(transcript: &mut Transcript, time: Option<Timestamp>, body: Body, a
         }
         Body::Context(author, text) => _ = transcript.input(Input::new(author, time, text)),
         Body::Compaction(summary) => _ = transcript.compaction(Compaction { time, summary, ..Compaction::default() }),
-        Body::Interruption => transcript.interrupt(),
-        Body::Text(_) | Body::Reasoning(_) | Body::Call(_) => {}
+        Body::Interruption | Body::Text(_) | Body::Reasoning(_) | Body::Call(_) => {}
     }
 }
 

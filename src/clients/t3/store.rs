@@ -164,10 +164,16 @@ impl AppStore {
         };
         // The app's own rows are still the conversation when the agent's log cannot be read.
         notes.add_many(Note::DamagedRecord, native.is_err().into());
-        notes.merge(&native_notes);
         let native = native.ok().flatten().unwrap_or_default();
 
-        let mut shown = self.shown(id, notes)?;
+        let mut shown_notes = Notes::default();
+        let mut shown = self.shown(id, &mut shown_notes)?;
+        notes.merge(&native_notes);
+        for (note, count) in shown_notes.iter() {
+            // The agent undoes a turn when the app does.
+            let repeated = if note == Note::UndoneTurn { native_notes.count(note) } else { 0 };
+            notes.add_many(note, count.saturating_sub(repeated));
+        }
         let messages = merge::merge(read::messages(shown.items, &self.attachments), native.messages, notes);
         let mut children = native.children;
         above.insert(id);
@@ -222,20 +228,14 @@ impl Store for AppStore {
         let is_child = |thread: &Thread| thread.parent.as_ref().is_some_and(|id| catalog.threads.contains_key(id));
         let listed = catalog.threads.get(&entry.id).filter(|thread| thread.has_messages && !is_child(thread));
         let Some(thread) = listed else { return Ok(None) };
-        let title = match thread.title.as_deref().filter(|title| *title != UNTITLED) {
-            Some(title) => title::one_line(title),
-            None => self.shown(&entry.id, &mut Notes::default())?.items.iter().find_map(|item| match &item.body {
-                read::Body::Prompt(text, _) => title::from_prompt(text),
-                _ => None,
-            }),
-        };
-        Ok(Some(Summary {
-            title,
+        let summary = Summary {
+            title: thread.title.as_deref().filter(|title| *title != UNTITLED).and_then(title::one_line),
             cwd: catalog.cwd(thread),
             model: thread.selection.as_ref().map(|selection| selection.model.clone()),
             created_at: thread.created_at,
             updated_at: thread.updated_at,
-        }))
+        };
+        summary.completed(|| self.read(entry, &mut Notes::default())).map(Some)
     }
 
     fn fingerprint(&self, entry: &Entry) -> Result<String> {

@@ -1,6 +1,6 @@
 //! One thread's rows in the first generation, with the events that the app has not projected yet.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
 use rusqlite::Connection;
 use serde::Deserialize;
@@ -13,6 +13,12 @@ use crate::ucf::{Author, Note, Notes, Raw, Text, Timestamp};
 
 pub const ACTIVITIES: &str = "projection_thread_activities";
 pub const OF_THREAD: &str = "WHERE thread_id = ?1";
+const OF_STREAM: &str = "WHERE aggregate_kind = 'thread' AND stream_id = ?1";
+const TURN_REQUESTED: &str = "thread.turn-start-requested";
+const STOP_REQUESTED: &str = "thread.turn-interrupt-requested";
+const REVERTED: &str = "thread.reverted";
+/// Synara's, when the user edits a prompt.
+const ROLLED_BACK: &str = "thread.conversation-rolled-back";
 
 /// A message, which arrives in pieces while it streams.
 #[derive(Default)]
@@ -45,6 +51,13 @@ struct Reverted {
     turn_count: usize,
 }
 
+/// An event about one message.
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct About {
+    message_id: String,
+}
+
 pub struct Timeline<'a> {
     database: &'a Connection,
     schema: &'a Schema,
@@ -56,12 +69,16 @@ pub struct Timeline<'a> {
     activities: Activities,
     /// Stretches of time whose turns were undone.
     undone: Vec<(Option<Timestamp>, Option<Timestamp>)>,
+    /// The prompts of all undone turns, whether or not their rows are still there.
+    undone_prompts: HashSet<String>,
+    /// When the user asked for a stop.
+    stops: Vec<Timestamp>,
 }
 
 impl<'a> Timeline<'a> {
     pub fn new(database: &'a Connection, schema: &'a Schema, thread: &'a str, notes: &'a mut Notes) -> Self {
-        let (messages, places, plans, activities, undone) = Default::default();
-        Self { database, schema, thread, notes, messages, places, plans, activities, undone }
+        let (messages, places, plans, activities, undone, undone_prompts, stops) = Default::default();
+        Self { database, schema, thread, notes, messages, places, plans, activities, undone, undone_prompts, stops }
     }
 
     /// Everything that the thread shows.
@@ -69,6 +86,7 @@ impl<'a> Timeline<'a> {
         self.load_messages()?;
         self.load_work()?;
         self.fold_pending()?;
+        self.load_requests()?;
         self.finish()
     }
 
@@ -133,8 +151,7 @@ impl<'a> Timeline<'a> {
         let plans = schema.applied(database, "thread-proposed-plans")?;
         let applied = messages.min(activities).min(plans);
         let events = (EVENTS, &["sequence", "event_type", "payload_json", "occurred_at"][..]);
-        let filter =
-            format!("WHERE aggregate_kind = 'thread' AND stream_id = ?1 AND sequence > {applied} ORDER BY sequence");
+        let filter = format!("{OF_STREAM} AND sequence > {applied} ORDER BY sequence");
         schema.each(database, events, (&filter, Some(self.thread)), |row| {
             let sequence: i64 = row.get(0).unwrap_or_default();
             let payload = text(row, 2).unwrap_or_default();
@@ -154,12 +171,37 @@ impl<'a> Timeline<'a> {
                         self.plans.insert(plan.id, item);
                     })
                 }
-                "thread.reverted" if sequence > messages => {
+                REVERTED if sequence > messages => {
                     serde_json::from_str(&payload).map(|Reverted { turn_count }| self.revert(turn_count, time(row, 3)))
                 }
+                ROLLED_BACK if sequence > messages => serde_json::from_str(&payload).map(|About { message_id }| {
+                    if let Some(&place) = self.places.get(&message_id) {
+                        self.undo(place, time(row, 3));
+                    }
+                }),
                 _ => Ok(()),
             };
             self.notes.add_many(Note::DamagedRecord, folded.is_err().into());
+        })
+    }
+
+    /// The rows lack the turns that were undone, and may call a turn that the user stopped completed.
+    fn load_requests(&mut self) -> rusqlite::Result<()> {
+        let kinds = [TURN_REQUESTED, STOP_REQUESTED, REVERTED, ROLLED_BACK].join("','");
+        let filter = format!("{OF_STREAM} AND event_type IN ('{kinds}') ORDER BY sequence");
+        let events = (EVENTS, &["event_type", "payload_json", "occurred_at"][..]);
+        let (mut missing, mut is_live) = (Vec::new(), true);
+        self.schema.each(self.database, events, (&filter, Some(self.thread)), |row| {
+            match &*text(row, 0).unwrap_or_default() {
+                TURN_REQUESTED => {
+                    let gone =
+                        json::<About>(row, 1).map(|about| about.message_id).filter(|id| !self.places.contains_key(id));
+                    is_live = gone.is_none();
+                    missing.extend(gone);
+                }
+                STOP_REQUESTED => self.stops.extend(time(row, 2).filter(|_| is_live)),
+                _ => self.undone_prompts.extend(missing.drain(..)),
+            }
         })
     }
 
@@ -190,11 +232,17 @@ impl<'a> Timeline<'a> {
     fn revert(&mut self, turns: usize, now: Option<Timestamp>) {
         let is_prompt = |said: &Said| said.role == "user" && !said.id.starts_with("import:");
         let mut prompts = self.messages.iter().enumerate().filter(|(_, said)| is_prompt(said));
-        let Some((first_undone, said)) = prompts.nth(turns) else { return };
-        self.undone.push((said.time, now));
-        for said in self.messages.drain(first_undone..) {
+        if let Some((place, _)) = prompts.nth(turns) {
+            self.undo(place, now);
+        }
+    }
+
+    /// Takes back the messages from `place` on.
+    fn undo(&mut self, place: usize, now: Option<Timestamp>) {
+        self.undone.push((self.messages[place].time, now));
+        for said in self.messages.drain(place..) {
             self.places.remove(&said.id);
-            self.notes.add_many(Note::UndoneTurn, is_prompt(&said).into());
+            self.undone_prompts.extend((said.role == "user").then_some(said.id));
         }
     }
 
@@ -207,6 +255,8 @@ impl<'a> Timeline<'a> {
         self.schema.each(self.database, ("projection_turns", &["completed_at"]), stopped, |row| {
             work.extend(time(row, 0).map(|time| Item { time: Some(time), body: Body::Interruption }));
         })?;
+        work.extend(self.stops.into_iter().map(|time| Item { time: Some(time), body: Body::Interruption }));
+        self.notes.add_many(Note::UndoneTurn, self.undone_prompts.len());
         work.retain(|item| !self.undone.iter().any(|(from, to)| (from..=to).contains(&&item.time)));
         Ok(interleave(self.messages.into_iter().filter_map(|said| said.item(self.notes)).collect(), work))
     }

@@ -14,6 +14,8 @@ use super::tools::{self, PlanStep, agents_call, apps_call};
 use crate::ucf::{Call, Diff, Json, Note, Notes, Raw, Stamp, Text, Timestamp, ToolResult};
 
 pub const ITEMS: &str = "orchestration_v2_projection_turn_items";
+/// The type of the item that ends a run which was stopped.
+const STOPPED: &str = "run_interrupt_result";
 const RUNS: &str = "orchestration_v2_projection_runs";
 const PROVIDER_THREADS: &str = "orchestration_v2_projection_provider_threads";
 const LEGACY_IMPORTS: &str = "orchestration_v2_legacy_imports";
@@ -162,6 +164,27 @@ pub fn shown(database: &Connection, schema: &Schema, thread: &str, notes: &mut N
     Ok(shown)
 }
 
+/// What became of a run.
+#[derive(Clone, Copy)]
+enum Run {
+    Live,
+    Interrupted,
+    Cancelled,
+    /// Rolled back, or later than the run that was forked.
+    Hidden,
+}
+
+impl Run {
+    fn of(status: &str) -> Self {
+        match status {
+            "interrupted" => Self::Interrupted,
+            "cancelled" => Self::Cancelled,
+            "rolled_back" => Self::Hidden,
+            _ => Self::Live,
+        }
+    }
+}
+
 impl Shown {
     fn add_thread(
         &mut self,
@@ -184,7 +207,7 @@ impl Shown {
             let (id, status) = (string(row, 0), string(row, 1).unwrap_or_default());
             notes.add_many(Note::UndoneTurn, (status == "rolled_back" && !is_later).into());
             let is_last = id.as_deref() == last_run;
-            runs.insert(id, (is_later || status == "rolled_back", status == "cancelled"));
+            runs.insert(id, if is_later { Run::Hidden } else { Run::of(&status) });
             is_later |= is_last;
         })?;
 
@@ -193,13 +216,20 @@ impl Shown {
         schema.each(database, (ITEMS, &columns), (&order, Some(thread)), |row| {
             let run = string(row, 1);
             // Until a migrated thread is opened, its few items outside any run preview the messages just read.
-            let (hidden, cancelled) = runs.get(&run).copied().unwrap_or((!is_copied && run.is_none(), false));
+            let outside = if !is_copied && run.is_none() { Run::Hidden } else { Run::Live };
+            let run = runs.get(&run).copied().unwrap_or(outside);
             let [id, kind, status, payload] = [0, 2, 3, 5].map(|column| text(row, column).unwrap_or_default());
             let Ok(item) = serde_json::from_str::<TurnItem>(&payload) else {
                 return notes.add_many(Note::DamagedRecord, CARRIED.contains(&&*kind).into());
             };
-            if hidden || cancelled && item.input_intent.as_deref() == Some("queued_turn") {
-                return;
+            match run {
+                Run::Hidden => return,
+                Run::Cancelled if item.input_intent.as_deref() == Some("queued_turn") => {
+                    return notes.add(Note::AbandonedMessage);
+                }
+                // A prompt that steers a run may stop it and start it again.
+                Run::Live if kind == STOPPED => return,
+                _ => {}
             }
             self.parent_calls.extend(item.child_thread_id.clone().map(|child| (child, id.to_string())));
             let time = item.started_at.time().or_else(|| time(row, 4));
@@ -237,7 +267,7 @@ impl TurnItem<'_> {
             "assistant_message" | "proposed_plan" => return Some(Body::Text(self.text)),
             "reasoning" => return Some(Body::Reasoning(self.text)),
             "compaction" => return (status == "completed").then_some(Body::Compaction(self.summary)),
-            "run_interrupt_result" => return (status != "failed").then_some(Body::Interruption),
+            STOPPED => return Some(Body::Interruption),
             "todo_list" => return Some(Body::Call(Box::new(tools::todo_list(id, self.steps)))),
             "command_execution" => apps_call(
                 id,

@@ -231,7 +231,7 @@ fn the_second_generation_is_read_with_its_forks_and_migrated_threads() {
     );
     let delegation = session.calls().find(|call| call.kind() == Some(Kind::Subagent)).unwrap();
     assert_eq!(session.children.iter().filter(|child| child.parent_call.as_ref() == Some(&delegation.id)).count(), 1);
-    assert_eq!(notes.iter().collect::<Vec<_>>(), [(Note::UndoneTurn, 1)]);
+    assert_eq!(notes.iter().collect::<Vec<_>>(), [(Note::UndoneTurn, 1), (Note::AbandonedMessage, 1)]);
     assert_eq!(app.store().bindings().unwrap()[0].session, "current");
 
     assert_eq!(outline(&app.read("fork").0), [&first_turn[..], &["Human: Use decimals."]].concat());
@@ -249,4 +249,109 @@ fn a_turn_that_is_stopped_before_any_reply_gets_an_empty_step() {
     let (session, _) = app.read("t");
     assert_eq!(outline(&session), ["Human: Go.", ""]);
     assert!(session.messages[1].step().unwrap().interrupted);
+}
+
+/// Binds the thread `t` to a Codex session of these prompts and answers.
+fn bind_to_codex(app: &App, turns: &[(&str, &str)]) {
+    let line = |role, text: &str| {
+        let content = [json!({"type": "input_text", "text": text})];
+        format!(
+            "{}\n",
+            json!({"type": "response_item", "payload": {"type": "message", "role": role, "content": content}})
+        )
+    };
+    let turn = |(prompt, answer): &(&str, &str)| {
+        line("user", prompt) + &if answer.is_empty() { String::new() } else { line("assistant", answer) }
+    };
+    app.sandbox
+        .write(".codex/sessions/rollout-2026-03-04T10-00-00-n.jsonl", turns.iter().map(turn).collect::<String>());
+    app.sql(r#"INSERT INTO provider_session_runtime (thread_id, provider_name, adapter_key, status, last_seen_at, resume_cursor_json)
+               VALUES ('t', 'codex', '', '', '', '{"threadId":"n"}')"#);
+}
+
+#[test]
+fn a_stop_that_only_the_events_record_marks_the_end_of_its_turn() {
+    let app = App::with_thread("t3");
+    app.say("t", "user", "One.");
+    app.event("t", "thread.turn-interrupt-requested", json!({}));
+    app.say("t", "assistant", "Late.");
+    app.say("t", "user", "Two.");
+    app.event("t", "thread.turn-interrupt-requested", json!({}));
+    let stopped =
+        || -> Vec<_> { app.read("t").0.messages.iter().map(|m| m.step().map(|step| step.interrupted)).collect() };
+    assert_eq!(stopped(), [None, Some(true), None, Some(true)]);
+    bind_to_codex(&app, &[("One.", "Late."), ("Two.", "")]);
+    assert_eq!(stopped()[2..], [None, Some(true)]);
+}
+
+#[test]
+fn undone_turns_are_counted_whether_or_not_their_rows_are_gone() {
+    let app = App::with_thread("synara");
+    app.send("1", "user", "Keep.", false);
+    app.event("t", "thread.turn-start-requested", json!({"messageId": "gone"}));
+    app.event("t", "thread.turn-interrupt-requested", json!({}));
+    app.event("t", "thread.reverted", json!({"turnCount": 1}));
+    app.send("2", "user", "Edited.", false);
+    app.event("t", "thread.turn-start-requested", json!({"messageId": "2"}));
+    app.event("t", "thread.conversation-rolled-back", json!({"messageId": "2", "numTurns": 1}));
+    let (session, notes) = app.read("t");
+    assert_eq!((outline(&session), notes.count(Note::UndoneTurn)), (vec!["Human: Keep.".into()], 2));
+}
+
+#[test]
+fn turns_before_a_clear_stay_in_the_log_and_leave_the_context() {
+    let app = App::with_thread("t3");
+    for (role, text) in [("user", "One."), ("assistant", "1"), ("user", "/clear"), ("user", "Two."), ("assistant", "2")]
+    {
+        app.say("t", role, text);
+    }
+    bind_to_codex(&app, &[("Two.", "2")]);
+    let (session, notes) = app.read("t");
+    assert_eq!(outline(&session), ["Human: One.", "1", "Compaction: ", "Human: Two.", "2"]);
+    assert_eq!((session.context(), notes.iter().count()), (vec![2, 3, 4], 0));
+}
+
+#[test]
+fn what_the_app_adds_for_the_agent_is_not_the_users() {
+    let app = App::with_thread("t3");
+    app.sql("UPDATE projection_threads SET title = 'New thread'");
+    app.say("t", "user", "Look.");
+    app.say("t", "assistant", "Seen.");
+    let saved = "[Pasted text \"log\" is saved at: /log. Inspect it as needed.]";
+    bind_to_codex(&app, &[(&format!("Look.\n\n{saved}"), ""), ("Continue where you left off.", "Seen.")]);
+    let expected = ["Human: Look.", &format!("Harness: {saved}"), "Harness: Continue where you left off.", "Seen."];
+    assert_eq!(outline(&app.read("t").0), expected);
+    let store = app.store();
+    assert_eq!(store.summary(&store.find("t").unwrap().unwrap()).unwrap().unwrap().title.unwrap(), "Look.");
+}
+
+#[test]
+fn synaras_goal_is_one_prompt() {
+    let app = App::with_thread("synara");
+    for (role, text) in [("assistant", "1"), ("assistant", "2"), ("user", "Faster."), ("assistant", "3")] {
+        app.say("t", role, text);
+    }
+    let framed =
+        |words| format!("<synara_goal>\nRules.\n<objective>\nShip &amp; test\n</objective>\n</synara_goal>\n\n{words}");
+    let round = framed("Continue working toward the active thread goal.");
+    bind_to_codex(&app, &[(&round, "1"), (&round, "2"), (&framed("Faster."), "3")]);
+    assert_eq!(
+        outline(&app.read("t").0),
+        ["Human: Ship & test", "1", "Harness: The goal is still: Ship & test", "2", "Human: Faster.", "3"]
+    );
+}
+
+#[test]
+fn in_the_second_generation_a_stop_counts_only_if_it_ended_its_run() {
+    let app = App::with_thread("t3");
+    let database = app.sandbox.database(".t3/userdata/statev2.sqlite", "t3/v2.sql");
+    let stop = "INSERT INTO orchestration_v2_projection_turn_items (thread_id, run_id, ordinal, turn_item_id, type, payload_json)
+                VALUES ('tax', 'last', 13, 'z', 'run_interrupt_result', '{}')";
+    database.execute(stop, []).unwrap();
+    let is_stopped = || app.read("tax").0.messages.last().unwrap().step().unwrap().interrupted;
+    assert!(!is_stopped());
+    database
+        .execute("UPDATE orchestration_v2_projection_runs SET status = 'interrupted' WHERE run_id = 'last'", [])
+        .unwrap();
+    assert!(is_stopped());
 }
