@@ -317,7 +317,7 @@ impl Reader {
             self.prompts.push(self.transcript.messages().len());
             self.traffic.new_turn();
             self.is_idle = false;
-            self.title = self.title.take().or_else(|| input.texts().find_map(title::from_prompt));
+            self.title = self.title.take().or_else(|| title::from_input(&input));
         }
         self.transcript.input(Input { time: stamp.noted(notes), ..input });
     }

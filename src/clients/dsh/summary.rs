@@ -14,7 +14,7 @@ use crate::Result;
 use crate::clients::{Entry, Summary};
 use crate::error::At;
 use crate::storage::files;
-use crate::storage::jsonl::Lines;
+use crate::storage::jsonl::{self, Lines};
 use crate::ucf::{Notes, Timestamp, title};
 
 const TAIL: u64 = 8 * 1024;
@@ -67,11 +67,11 @@ pub fn of(entry: &Entry) -> Result<Option<Summary>> {
 fn last_title(mut lines: Lines) -> Result<Option<String>> {
     let (finder, mut title) = (Finder::new(r#""session/title""#), None);
     while let Some(block) = lines.next_block()? {
-        for found in finder.find_iter(block) {
-            let start = memchr::memrchr(b'\n', &block[..found]).map_or(0, |end| end + 1);
-            let event = serde_json::Deserializer::from_slice(&block[start..]).into_iter::<Event>().next();
-            if let Some(Ok(Event { body: Body::Title(record), .. })) = event {
-                title = title::one_line(&record.title.decode());
+        for line in jsonl::holding(block, &finder) {
+            for event in line.records::<Event>(&mut Notes::default()) {
+                if let Body::Title(record) = event.body {
+                    title = title::one_line(&record.title.decode());
+                }
             }
         }
     }

@@ -14,7 +14,7 @@ use std::path::{Path, PathBuf};
 use self::records::{Notification, Row, RowKind, SummaryFile, Update};
 use super::layout::{self, CHAT, SUMMARY, UPDATES};
 use super::{frames, tools};
-use crate::clients::{Store, Summary, untitled};
+use crate::clients::{Store, Summary};
 use crate::error::At;
 use crate::storage::files;
 use crate::storage::jsonl::Lines;
@@ -190,7 +190,7 @@ pub fn summary(path: &Path) -> Result<Option<Summary>> {
         // The whole of both, since the first prompt may have been taken back.
         let messages = conversation(path, notes)?.messages;
         let Some(prompt) = messages.iter().find_map(Message::prompt) else { return Ok(None) };
-        summary.title = untitled::title_of(&messages);
+        summary.title = title::from_messages(&messages);
         summary.created_at = summary.created_at.or(prompt.time);
     }
     summary.cwd = summary.cwd.or_else(|| layout::cwd_of(path));

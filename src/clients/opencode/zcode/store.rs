@@ -12,9 +12,9 @@ use super::writer::ZcodeWriter;
 use crate::clients::opencode::common::conversation::first_title;
 use crate::clients::opencode::common::database::{Database, Tables};
 use crate::clients::opencode::common::family::{self, Stored};
-use crate::clients::{Entry, Store, Summary, WriteOptions, Writer, untitled};
+use crate::clients::{Entry, Store, Summary, WriteOptions, Writer};
 use crate::storage::{files, process};
-use crate::ucf::{Notes, Session};
+use crate::ucf::{Notes, Session, title};
 use crate::{Environment, Error, Result};
 
 const DATABASE: &str = "cli/db/db.sqlite";
@@ -187,7 +187,7 @@ impl Store for Zcode {
         }
         let Session { title, cwd, model, created_at, updated_at, messages, .. } =
             legacy::read(&entry.path, &mut Notes::default())?;
-        let title = title.or_else(|| untitled::title_of(&messages));
+        let title = title.or_else(|| title::from_messages(&messages));
         Ok((!messages.is_empty()).then_some(Summary { title, cwd, model, created_at, updated_at }))
     }
 
