@@ -6,4 +6,5 @@ mod dsh;
 mod grok;
 mod opencode;
 mod pi;
+mod recorded;
 mod t3;

@@ -19,8 +19,9 @@ pub const SEPARATOR: u8 = 0x1E;
 const PRIVATE: &str = "not-for-any-port";
 
 /// Each client's own logs, and their place in a home.
-const RECORDED: [(&str, &str, &str); 9] = [
+const RECORDED: [(&str, &str, &str); 10] = [
     ("codex", "../examples/codex-session.jsonl", ".codex/sessions/2026/03/04/rollout-2026-03-04T10-00-00-a.jsonl"),
+    ("codex", "codex/sessions", ".codex/sessions"),
     ("claudecode", "claudecode", ".claude"),
     ("dsh", "dsh/v0", ".dsh"),
     ("dsh", "dsh/v4", ".dsh"),
@@ -29,6 +30,12 @@ const RECORDED: [(&str, &str, &str); 9] = [
     ("pi", "pi", ".pi/agent"),
     ("opencode", "opencode/export.json", "export.json"),
     ("zcode", "zcode/snapshot.json", ".zcode/v2/sessions/shop/task.json"),
+];
+
+/// The same for the clients that keep a database.
+const DUMPED: [(&str, &str, &str); 2] = [
+    ("opencode", "opencode/recorded.sql", ".local/share/opencode/opencode.db"),
+    ("t3", "t3/recorded.sql", ".t3/userdata/state.sqlite"),
 ];
 
 pub struct Specimen {
@@ -62,7 +69,13 @@ impl Specimen {
             let path = (client == "opencode").then(|| home.0.home.join(to));
             Self { client: clients::named(client).unwrap(), home, path, slots }
         };
-        RECORDED.map(specimen).into()
+        let dumped = |(client, from, to): (&str, &str, &str)| {
+            let home = Home::new();
+            home.0.database(to, from);
+            let slots = cells_in(&home.0.home.join(to));
+            Self { client: clients::named(client).unwrap(), home, path: None, slots }
+        };
+        RECORDED.map(specimen).into_iter().chain(DUMPED.map(dumped)).collect()
     }
 
     /// One session with everything in it, ported to each client.
