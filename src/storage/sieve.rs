@@ -57,11 +57,11 @@ fn is_plain(character: char) -> bool {
     character.is_ascii_alphanumeric() || " _-.,:;()[]{}!?*#$%@^|~".contains(character)
 }
 
-/// What of a text the log must hold. The `/skill:` of a skill that the user called is the reader's.
+/// What of a text the log must hold. The `/skill:`, `/` or `!` in front of a command may be the reader's.
 fn stored_part(text: &str) -> &str {
     let is_prefix = |start: &str| "/skill".ends_with(&start.to_ascii_lowercase());
     let text = text.split_once(':').filter(|(start, _)| is_prefix(start)).map_or(text, |(_, rest)| rest);
-    let text = text.strip_prefix('/').unwrap_or(text);
+    let text = text.strip_prefix(['/', '!']).unwrap_or(text);
     // A plain opening lets the search skip ahead with SIMD.
     let start = text.find(is_plain).filter(|&start| text[start..].chars().take_while(|&c| is_plain(c)).count() >= 4);
     let text = text[start.unwrap_or_default()..].trim_start();

@@ -118,7 +118,7 @@ impl Body {
 
     pub fn said(time: Option<Timestamp>, content: Content, from_harness: bool, notes: &mut Notes) -> Self {
         let parts = parts(content, notes);
-        let command = local_command(&parts);
+        let command = typed_command(&parts);
         Self::from_user(User { command, inputs: voices::inputs(time, parts, from_harness, notes), ..User::default() })
     }
 
@@ -185,8 +185,8 @@ impl Body {
     }
 }
 
-fn local_command(parts: &[Part]) -> Option<Text> {
-    if let Some(Part::Text(text)) = parts.last() { voices::local_command(text) } else { None }
+fn typed_command(parts: &[Part]) -> Option<Text> {
+    if let Some(Part::Text(text)) = parts.last() { voices::typed_command(text) } else { None }
 }
 
 fn user(mut record: Record, time: Option<Timestamp>, notes: &mut Notes) -> Body {
@@ -207,7 +207,7 @@ fn user(mut record: Record, time: Option<Timestamp>, notes: &mut Notes) -> Body 
     } else if !parts.is_empty() {
         user.interrupts = parts.extract_if(.., |part| voices::is_interruption(part)).count() > 0;
         let from_harness = is_not_human(record.is_meta, record.origin) || record.row_source.word() == "harness";
-        user.command = local_command(&parts);
+        user.command = typed_command(&parts);
         user.inputs = voices::inputs(time, parts, from_harness, notes);
     }
     Body::from_user(user)

@@ -7,8 +7,9 @@ use super::log::Log;
 use super::nodes::{Body, Key, Reply, Role, Served, User};
 use super::subagents;
 use super::tree::{Node, Tree};
+use super::voices;
 use crate::Result;
-use crate::ucf::{Author, Compaction, Input, Message, Notes, Session, Step, Text, Transcript, title};
+use crate::ucf::{Author, Compaction, Input, Message, Notes, Session, Step, Text, Timestamp, Transcript, title};
 
 pub fn session(path: &Path, notes: &mut Notes) -> Result<Session> {
     let Log { main, sidechains, state, .. } = Log::read(path, notes)?;
@@ -67,15 +68,16 @@ impl Conversation {
     }
 }
 
-/// A command that the client runs itself may set the model to work, as `/goal` does. It is then the turn's prompt.
+/// A command that the client runs itself may set the model to work, as `/goal` and `!` do. It is then the turn's prompt.
 fn promote_commands(nodes: &mut [Node], lines: &[usize]) {
     /// What a command adds is written at once. Anything later starts the work in its own right.
     const AT_ONCE_SECONDS: i64 = 5;
     let mut is_idle = true;
     let mut command: Option<usize> = None;
+    let mut ended: Option<Timestamp> = None;
     for &line in lines {
         let node = &nodes[line];
-        let gap = command.and_then(|command| Some(node.time?.seconds() - nodes[command].time?.seconds()));
+        let gap = node.time.zip(ended).map(|(time, ended)| time.seconds() - ended.seconds());
         match &node.body {
             Body::Reply(reply) => {
                 is_idle = reply.step.calls().next().is_none();
@@ -90,7 +92,9 @@ fn promote_commands(nodes: &mut [Node], lines: &[usize]) {
             }
             Body::User(user) if user.command.is_some() => {
                 command = Some(line).filter(|_| is_idle && !node.body.is_clear_command());
+                ended = node.time;
             }
+            Body::User(user) if user.inputs.iter().any(voices::is_shell_output) => ended = node.time,
             Body::User(user) if user.inputs.iter().any(|input| input.author == Author::Subagent) => command = None,
             Body::User(_) if gap > Some(AT_ONCE_SECONDS) => command = None,
             _ if node.role == Role::Closing && gap > Some(AT_ONCE_SECONDS) => command = None,

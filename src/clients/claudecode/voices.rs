@@ -115,8 +115,18 @@ fn plain(text: Text) -> Option<Text> {
     Some(text)
 }
 
-/// A command that the client ran itself, as it was typed.
-pub fn local_command(text: &Text) -> Option<Text> {
+/// A slash command or a `!` command that the client ran itself, as it was typed.
+pub fn typed_command(text: &Text) -> Option<Text> {
+    let shell = text.opening().strip_prefix("<bash-input>").and_then(|rest| rest.strip_suffix("</bash-input>"));
+    shell.map(|line| Text::from_escaped(&["!", line])).or_else(|| local_command(text))
+}
+
+/// Whether it is the output of a `!` command.
+pub fn is_shell_output(input: &Input) -> bool {
+    input.texts().any(|text| text.opening().starts_with("<bash-stdout>"))
+}
+
+fn local_command(text: &Text) -> Option<Text> {
     Some(text.opening()).filter(|opening| opening.starts_with("<command-name>")).and_then(command)
 }
 

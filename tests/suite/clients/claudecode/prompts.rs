@@ -88,6 +88,16 @@ fn a_command_of_the_clients_own_is_a_prompt_if_it_starts_the_work() {
 }
 
 #[test]
+fn a_shell_command_that_the_model_answers_is_a_prompt_however_long_it_ran() {
+    let output = with(user("o", "i", "<bash-stdout>ok</bash-stdout>"), json!({"timestamp": "2026-03-01T11:00:00Z"}));
+    let lines = [user("i", "", "<bash-input>make all</bash-input>"), output, reply("a", "o", "Built.")];
+    let sandbox = Sandbox::new();
+    let (session, _) = read_in(&sandbox, &lines);
+    assert_eq!(history(&session), ["Human: !make all", "Harness: <bash-stdout>ok</bash-stdout>", "Built."]);
+    assert_eq!(sandbox.json(&["search", "--json", "!make all"])[0]["id"], ID);
+}
+
+#[test]
 fn search_finds_a_command_as_it_was_typed() {
     let sandbox = Sandbox::new();
     let tags = "<command-message>review</command-message>\n<command-name>/review</command-name>\n";
