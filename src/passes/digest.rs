@@ -107,7 +107,8 @@ fn files_changed<'a>(actions: impl Iterator<Item = &'a Action>) -> String {
         match (action.kind, action.text(Param::Patch)) {
             (Kind::Write | Kind::Edit, _) => paths.extend(action.text(Param::Path).map(Text::escaped)),
             (_, Some(patch)) => paths.extend(crate::ucf::patch::escaped_paths(patch)),
-            _ => {}
+            // What a patch's deletion has become.
+            _ => paths.extend(action.text(Param::Command).and_then(|command| command.escaped().strip_prefix("rm -- "))),
         }
     }
     let mut seen = HashSet::new();

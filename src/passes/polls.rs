@@ -87,9 +87,25 @@ fn fold_all(session: &mut Session, recognise: Recognise) {
     let starters: FxHashSet<&str> = session.children.iter().filter_map(|child| child.parent_call.as_deref()).collect();
     let is_within_turn = |_: &Message, next: &Message| next.prompt().is_none() && next.compaction().is_none();
     for turn in session.messages.chunk_by_mut(is_within_turn) {
-        let mut folded = fold_turn(turn, recognise, &starters).into_iter();
-        for step in turn.iter_mut().filter_map(Message::step_mut) {
-            step.blocks.retain(|block| !matches!(block, Block::Call(_)) || folded.next() != Some(true));
+        let folded = fold_turn(turn, recognise, &starters);
+        remove(turn, folded);
+    }
+}
+
+/// What a step said beside its polls joins the next step, since some providers refuse two replies in a row.
+fn remove(turn: &mut [Message], folded: Vec<bool>) {
+    let mut folded = folded.into_iter();
+    let mut said = Vec::new();
+    let mut messages = turn.iter_mut().peekable();
+    while let Some(message) = messages.next() {
+        let Some(step) = message.step_mut() else { continue };
+        let had_calls = step.calls().next().is_some();
+        step.blocks.retain(|block| !matches!(block, Block::Call(_)) || folded.next() != Some(true));
+        let only_polled = had_calls && step.calls().next().is_none();
+        said.append(&mut step.blocks);
+        let joins_next = only_polled && !step.interrupted && matches!(messages.peek(), Some(Message::Step(_)));
+        if !joins_next {
+            step.blocks = std::mem::take(&mut said);
         }
     }
 }

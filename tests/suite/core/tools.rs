@@ -9,6 +9,7 @@ use serde_json::{Value, json};
 
 use super::{PLAIN, answer, compaction, handed, log, prompt, session, step};
 use crate::home::Home;
+use crate::sandbox::Sandbox;
 
 fn client(name: &str) -> &'static Client {
     CLIENTS.iter().find(|client| client.name == name).unwrap()
@@ -177,6 +178,23 @@ fn polls_give_their_output_and_exit_code_to_the_command() {
 }
 
 #[test]
+fn words_beside_a_poll_join_the_next_reply() {
+    let waiting = step([Block::Text("Waiting.".into()), poll("", "two", Some(0)).into()]);
+    let copy = ported(tidied([prompt("p"), step([started("one ")]), waiting, answer("Done.")]), "dsh");
+    assert_eq!(log(&copy), ["p", "+bash=one two", "Waiting.\n\nDone."]);
+}
+
+#[test]
+fn a_digest_names_the_files_of_a_split_patch_but_not_of_a_failed_one() {
+    let failed = with_result(patch("*** Add File: never\n+x"), |result| result.is_error = true);
+    let calls = step([patch("*** Add File: a\n+x\n*** Delete File: b"), failed]);
+    let source = tidied([prompt("p"), calls, answer(&"a".repeat(20_000))]);
+    let history = History { max_tokens: Some(4000), ..History::default() };
+    let copy = handed(source, history, &Limits::new(client("dsh").tools)).0;
+    assert!(log(&copy).pop().unwrap().ends_with("Files changed, latest first:\n- b\n- a"));
+}
+
+#[test]
 fn output_that_was_read_after_other_work_says_so() {
     let other = call("codex", "exec_command", json!({"cmd": "ls"}), "a");
     let copy = ported(conversation([started("one"), other, poll("", "two", Some(0))]), "dsh");
@@ -308,4 +326,18 @@ fn reasoning_that_was_cut_off_leaves_an_aborted_turn() {
     let stopped = |blocks| Message::Step(Step { interrupted: true, blocks, ..Step::default() });
     let copy = ported(tidied([prompt("p"), stopped(vec![Block::Reasoning("hm".into())]), prompt("q")]), "dsh");
     assert_eq!(copy.messages, [prompt("p"), stopped(Vec::new()), prompt("q")]);
+}
+
+#[test]
+fn every_export_shows_an_aborted_turn() {
+    let sandbox = Sandbox::new();
+    let messages = json!([{"role": "user", "text": "Stop"}, {"role": "assistant", "blocks": [], "interrupted": true}]);
+    let file = sandbox.write("in.json", json!({"version": 2, "messages": messages}).to_string());
+    let export = |format| sandbox.ok(&["port", "-s", file.to_str().unwrap(), "-t", format, "-o", "-"]);
+    assert!(export("markdown").ends_with("Assistant\n\n*Interrupted by the user.*\n\n"));
+    assert!(export("html").contains("Interrupted by the user."));
+    assert!(export("claude").ends_with("<assistant interrupted=\"true\">\n</assistant>\n"));
+    let (copy, notes) = super::read(export("json")).unwrap();
+    assert!(matches!(&copy.messages[1], Message::Step(step) if step.interrupted && step.blocks.is_empty()));
+    assert_eq!(notes, Notes::default());
 }
