@@ -39,8 +39,9 @@ impl Reader {
         self.objective.set = event.goal.find(r#""objective""#).text();
     }
 
-    /// The model is reminded of the goal here.
+    /// The model is reminded of the goal here, before another round.
     pub(super) fn pursue(&mut self, told: Option<Text>, stamp: Stamp, notes: &mut Notes) {
+        self.end_response(None);
         let Some(objective) = self.objective.set.clone().or(told) else { return };
         if self.objective.goal.is_new_prompt(&objective, self.transcript.messages()) {
             self.objective.position = Some(self.transcript.messages().len());

@@ -48,7 +48,7 @@ fn a_goal_is_one_prompt_and_the_title_in_each_of_its_shapes() {
         let rounds = [reminder.clone(), answer("1"), reminder, answer("2")];
         for records in [rounds.to_vec(), [&[goal_set(OBJECTIVE)], &rounds[..]].concat()] {
             let (session, notes) = listed_and_read(&records);
-            assert_eq!(outline(&session)[0], format!("Human: {OBJECTIVE}"));
+            assert_eq!(outline(&session), [&format!("Human: {OBJECTIVE}"), "1", "2"]);
             assert_eq!((session.counts().turns, session.title.as_deref()), (1, Some("Make pass")));
             assert_eq!(notes.count(Note::OrphanResult), 0);
         }
