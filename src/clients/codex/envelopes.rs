@@ -13,7 +13,11 @@ pub const BROWSER_CONTEXT: &str = "<in-app-browser-context";
 /// The pieces of a text that an app put together, each with its author. The user's come first, so that their context
 /// is in their turn.
 pub fn open(text: &Text) -> Option<Vec<(Author, Text)>> {
-    if !text.opening().starts_with(['#', '<']) {
+    // Standing instructions are long and start in the same way, so they are told apart before they are decoded.
+    const TAGS: [&str; 4] = ["<heartbeat>", "<codex_delegation>", "<realtime_delegation>", "<send_user_message_"];
+    let opening = text.opening();
+    let has_request = opening.starts_with(['#', '<']) && opening.contains("## My request");
+    if !has_request && !TAGS.iter().any(|tag| opening.starts_with(tag)) {
         return None;
     }
     let text = text.decode();
