@@ -131,7 +131,7 @@ pub fn absolute(path: &Text, cwd: &str) -> Text {
     if cwd.is_empty() || spelled.starts_with(['/', '\\', '~']) || spelled.contains(':') {
         return path.clone();
     }
-    let separator = if cwd.starts_with('/') { '/' } else { '\\' };
+    let separator = if cwd.starts_with('/') || !cwd.contains(['\\', ':']) { '/' } else { '\\' };
     path.wrapped(&format!("{}{separator}", cwd.trim_end_matches(separator)), "")
 }
 

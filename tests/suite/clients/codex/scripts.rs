@@ -133,6 +133,7 @@ fn a_patch_in_a_here_document_is_a_patch() {
     };
     let expected = |path| Some(format!("*** Begin Patch\n*** Delete File: {path}\n*** End Patch\n"));
     assert_eq!(patch("exec_command", json!({"cmd": command, "workdir": "/api"})), expected("/api/a"));
+    assert_eq!(patch("shell_command", json!({"command": command, "workdir": "api"})), expected("api/a"));
     assert_eq!(patch("shell", json!({"command": ["bash", "-lc", command]})), expected("a"));
     assert_eq!(patch("exec_command", json!({"cmd": format!("{command}make")})), None);
 }
