@@ -1,90 +1,174 @@
-//! Replaces unmistakable credentials wherever a session holds text.
+//! Replaces credentials wherever a session holds text.
+//!
+//! A secret is known by its format, or by its place together with its looks. A false alarm damages code that the model
+//! must work on, so the less a place says, the more random a value has to be.
 
+mod colours;
+mod commands;
+mod cues;
+mod escaped;
 mod find;
 mod formats;
+mod http;
+mod links;
+mod logins;
+mod looks;
+mod names;
+mod pem;
+mod prose;
+mod repeats;
+mod settings;
+mod tables;
+mod urls;
+mod values;
+
+use std::ops::Range;
 
 use rayon::prelude::*;
 
-use crate::ucf::{Block, Call, File, Message, Note, Notes, Part, Session, Text, title};
+use self::repeats::Repeats;
+use crate::ucf::{Block, Call, File, Json, Message, Note, Notes, Part, Session, Text, title};
 
 /// It tells the model what to do, so that none writes the marker into a file as if it were the value.
 const MARKER: &str = "[secret removed by chatport: read the value again from its source]";
 /// Fewer messages than this are not worth another core.
 const LEAST_SHARE: usize = 1024;
+/// How often a text is searched. With no bound, a chain of secrets could take quadratic time.
+const MOST_ROUNDS: usize = 3;
 
 /// Redacts a session and its children, and counts what was replaced.
 pub fn redact(session: &mut Session, notes: &mut Notes) {
-    session.for_each(&mut |session| {
-        let mut redactor = Redactor::default();
-        session.title.iter_mut().for_each(|title| redactor.string(title));
-        if redactor.count > 0 {
-            session.title = session.title.as_deref().and_then(title::one_line);
-        }
-        let in_messages = session.messages.par_iter_mut().with_min_len(LEAST_SHARE).map(|message| {
-            let mut redactor = Redactor::default();
-            redactor.message(message);
-            redactor.count
-        });
-        notes.add_many(Note::SecretRedacted, redactor.count + in_messages.sum::<usize>());
-    });
+    let found = Redactor::new(&find::secrets).session(session);
+    notes.add_many(Note::SecretRedacted, found.count);
+    if let Some(repeats) = Repeats::of(&found.values) {
+        notes.add_many(Note::SecretRedacted, Redactor::new(&|text| repeats.find(text)).session(session).count);
+    }
 }
 
 /// One string, redacted.
 pub fn redact_text(string: &str) -> String {
     let mut string = string.to_owned();
-    Redactor::default().string(&mut string);
+    let mut redactor = Redactor::new(&find::secrets);
+    redactor.string(&mut string);
+    if let Some(repeats) = Repeats::of(&redactor.values) {
+        Redactor::new(&|text| repeats.find(text)).string(&mut string);
+    }
     string
 }
 
-#[derive(Default)]
-struct Redactor {
+/// Says where the secrets are in escaped text, in order.
+type Finder<'a> = &'a (dyn Fn(&str) -> Vec<Range<usize>> + Sync);
+
+struct Redactor<'a> {
+    find: Finder<'a>,
+    /// What it has replaced, as escaped.
+    values: Vec<String>,
+    /// How many to report.
     count: usize,
 }
 
-impl Redactor {
+impl<'a> Redactor<'a> {
+    fn new(find: Finder<'a>) -> Self {
+        Self { find, values: Vec::new(), count: 0 }
+    }
+
+    fn session(mut self, session: &mut Session) -> Self {
+        session.for_each(&mut |session| {
+            let before = self.count;
+            if let Some(title) = &mut session.title {
+                self.string(title);
+            }
+            if self.count > before {
+                session.title = session.title.as_deref().and_then(title::one_line);
+            }
+            let messages = session.messages.par_iter_mut().with_min_len(LEAST_SHARE);
+            let shares = messages.fold(
+                || Self::new(self.find),
+                |mut share, message| {
+                    share.message(message);
+                    share
+                },
+            );
+            for share in shares.collect::<Vec<_>>() {
+                self.count += share.count;
+                self.values.extend(share.values);
+            }
+        });
+        self
+    }
+
     fn message(&mut self, message: &mut Message) {
         match message {
-            Message::Input(input) => input.parts.iter_mut().for_each(|part| match part {
-                Part::Text(text) => self.text(text),
-                Part::File(file) => self.file(file),
-            }),
-            Message::Step(step) => step.blocks.iter_mut().for_each(|block| match block {
-                Block::Text(text) | Block::Reasoning(text) => self.text(text),
-                Block::Call(call) => self.call(call),
-            }),
+            Message::Input(input) => {
+                for part in &mut input.parts {
+                    match part {
+                        Part::Text(text) => self.text(text),
+                        Part::File(file) => self.file(file),
+                    }
+                }
+            }
+            Message::Step(step) => {
+                for block in &mut step.blocks {
+                    match block {
+                        Block::Text(text) | Block::Reasoning(text) => self.text(text),
+                        Block::Call(call) => self.call(call),
+                    }
+                }
+            }
             Message::Compaction(compaction) => {
-                compaction.preface.iter_mut().chain(&mut compaction.summary).for_each(|text| self.text(text));
+                for text in compaction.preface.iter_mut().chain(&mut compaction.summary) {
+                    self.text(text);
+                }
             }
         }
     }
 
     fn call(&mut self, call: &mut Call) {
-        // The action and the diffs repeat the arguments, so what is found there is not counted again.
-        let (before, mut repeats) = (self.count, Self::default());
-        if find::secrets(call.args.as_str()).next().is_some() {
-            call.args = call.args.map_strings(|mut text| {
-                self.text(&mut text);
-                text
-            });
-        }
+        let before = self.count;
+        let mut copies = Self::new(self.find);
         if let Some(action) = &mut call.action {
-            action.for_each_text(&mut |text| repeats.text(text));
+            action.for_each_text(&mut |text| copies.text(text));
+        }
+        if copies.count > 0 || !(self.find)(call.args.as_str()).is_empty() {
+            self.arguments(&mut call.args);
         }
         if let Some(result) = &mut call.result {
             self.text(&mut result.text);
-            result.files.iter_mut().for_each(|file| self.file(file));
-            result.diffs.iter_mut().for_each(|diff| repeats.text(&mut diff.unified));
+            for file in &mut result.files {
+                self.file(file);
+            }
+            for diff in &mut result.diffs {
+                copies.text(&mut diff.unified);
+            }
         }
-        self.count = self.count.max(before + repeats.count.min(1));
+        // The action and the diffs repeat the arguments, so what is found there is not counted again.
+        self.count = self.count.max(before + copies.count.min(1));
+        self.values.extend(copies.values);
+    }
+
+    /// First each string by itself, just as in the action. Then the whole, where a member's name may mark its value.
+    fn arguments(&mut self, args: &mut Json) {
+        *args = args.map_strings(|mut text| {
+            self.text(&mut text);
+            text
+        });
+        let json = args.as_str();
+        let secrets = (self.find)(json);
+        if let Some(redacted) = self.replace(json, &secrets).and_then(|json| serde_json::from_str(&json).ok()) {
+            *args = redacted;
+        }
     }
 
     fn file(&mut self, file: &mut File) {
-        file.name.iter_mut().for_each(|name| self.string(name));
+        if let Some(name) = &mut file.name {
+            self.string(name);
+        }
         let before = self.count;
         if let Some(mut content) = file.text() {
             self.text(&mut content);
             if self.count > before {
-                (file.content, file.data) = (Some(content), None);
+                file.content = Some(content);
+                file.data = None;
             }
         }
     }
@@ -95,16 +179,24 @@ impl Redactor {
         *string = text.to_string();
     }
 
+    /// What was glued to a secret may show as one only once that is gone, so a text that changed is searched again.
     fn text(&mut self, text: &mut Text) {
-        let (escaped, mut pieces, mut done) = (text.escaped(), Vec::new(), 0);
-        for secret in find::secrets(escaped) {
-            pieces.extend([&escaped[done..secret.start], MARKER]);
+        for _ in 0..MOST_ROUNDS {
+            let Some(redacted) = self.replace(text.escaped(), &(self.find)(text.escaped())) else { return };
+            *text = Text::from_escaped(&[&redacted]);
+        }
+    }
+
+    fn replace(&mut self, escaped: &str, secrets: &[Range<usize>]) -> Option<String> {
+        let last = secrets.last()?;
+        let mut redacted = String::with_capacity(escaped.len());
+        let mut done = 0;
+        for secret in secrets {
+            redacted.extend([&escaped[done..secret.start], MARKER]);
+            self.values.push(escaped[secret.clone()].to_owned());
             done = secret.end;
-            self.count += 1;
         }
-        if done > 0 {
-            pieces.push(&escaped[done..]);
-            *text = Text::from_escaped(&pieces);
-        }
+        self.count += secrets.len();
+        Some(redacted + &escaped[last.end..])
     }
 }
