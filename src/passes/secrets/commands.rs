@@ -27,7 +27,18 @@ pub(super) enum Takes {
 pub(super) const PROGRAMS: &[(&[&str], &[Takes])] = &[
     (&["mysql", "mysqldump", "mysqladmin", "mariadb", "mariadb-dump", "7z a", "7z x", "unrar"], &[Takes::Joined("-p")]),
     (
-        &["sshpass", "mongo", "mongosh", "mongodump", "mongorestore", "cqlsh", "cypher-shell", "twine upload"],
+        &[
+            "sshpass",
+            "mongo",
+            "mongosh",
+            "mongodump",
+            "mongorestore",
+            "cqlsh",
+            "cypher-shell",
+            "twine upload",
+            "unlock-keychain",
+            "create-keychain",
+        ],
         &[Takes::Flag("-p")],
     ),
     (&["login"], &[Takes::Flag("-p"), Takes::Input]),
@@ -35,6 +46,7 @@ pub(super) const PROGRAMS: &[(&[&str], &[Takes])] = &[
     (&["sqlcmd", "zip", "unzip", "ipmitool", "mosquitto_pub", "mosquitto_sub"], &[Takes::Flag("-P")]),
     (&["ldapsearch", "ldapadd", "ldapmodify", "ldapwhoami"], &[Takes::Flag("-w")]),
     (&["nuget push"], &[Takes::Flag("-k")]),
+    (&["signtool"], &[Takes::Flag("/p")]),
     (&["xfreerdp"], &[Takes::Joined("/p:")]),
     (&["curl", "curl.exe"], &[Takes::Login(&["--user", "--proxy-user", "-u", "-su"], ':'), Takes::Cookies("-b")]),
     (&["smbclient", "rpcclient"], &[Takes::Login(&["-U"], '%')]),
@@ -137,7 +149,8 @@ fn argument(value: &str) -> Option<&str> {
 /// Some services take a key as the user's name.
 fn login(value: &str, sign: char) -> Option<&str> {
     let (user, rest) = value.split_once(sign)?;
-    password(rest).or(values::is_secret(user, Kind::Doubtful, Place::Setting).then_some(user))
+    let is_password = values::is_secret(rest, Kind::Password, Place::Setting) && !rest.ends_with(['"', '\'']);
+    is_password.then_some(rest).or(values::is_secret(user, Kind::Doubtful, Place::Setting).then_some(user))
 }
 
 /// `IDENTIFIED BY '…'`, perhaps `WITH` a plugin.

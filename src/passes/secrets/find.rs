@@ -61,7 +61,7 @@ const RULES: &[(&[&str], Rule)] = &[
     (&["://"], urls::find),
     (&["@tcp("], urls::go_dsn),
     (&[":5432:", ":6432:", "*:*:"], urls::pgpass),
-    (&["login", "Login", "creds", "getConnection", "new PDO", "mysqli", "mysqli_connect"], logins::find),
+    (&["login", "Login", "creds", "getConnection", "WiFi.begin", "new PDO", "mysqli", "mysqli_connect"], logins::find),
     (&["jwt.sign", "jwt.verify", "jwt.encode", "jwt.decode", "createHmac"], logins::find),
     (
         &["密码", "密钥", "令牌", "パスワード", "비밀번호", "ароль", "asswort", "ontraseña", "senha", "Senha"],

@@ -75,10 +75,11 @@ fn after_type(text: &str) -> Option<&str> {
 fn paired_value(text: &str) -> Option<(Link, &str)> {
     const VALUES: &[&str] = &["value", "default", "defaultValue", "ParameterValue", "body", "secret-string"];
     /// Members that may stand between the two.
-    const BETWEEN: &[&str] = &["type", "sensitive", "description", "vault-name"];
+    const BETWEEN: &[&str] = &["type", "sensitive", "description", "vault-name", "serializeAs"];
     let mut rest = text;
     for _ in 0..=BETWEEN.len() {
-        let start = [",", "</key>", "</name>", ": {", ":{", "{", ":"].iter().find_map(|mark| rest.strip_prefix(mark));
+        let start =
+            [",", ">", "</key>", "</name>", ": {", ":{", "{", ":"].iter().find_map(|mark| rest.strip_prefix(mark));
         let start = skip_blanks(start.unwrap_or(rest));
         let line = next_line(start).map(skip_margin);
         // `password: value` is no pair.

@@ -22,6 +22,7 @@ mod tables;
 mod urls;
 mod values;
 
+use std::collections::HashMap;
 use std::ops::Range;
 
 use rayon::prelude::*;
@@ -130,7 +131,7 @@ impl<'a> Redactor<'a> {
             action.for_each_text(&mut |text| copies.text(text));
         }
         if copies.count > 0 || !(self.find)(call.args.as_str()).is_empty() {
-            self.arguments(&mut call.args);
+            self.arguments(call);
         }
         if let Some(result) = &mut call.result {
             self.text(&mut result.text);
@@ -147,16 +148,29 @@ impl<'a> Redactor<'a> {
     }
 
     /// First each string by itself, just as in the action. Then the whole, where a member's name may mark its value.
-    fn arguments(&mut self, args: &mut Json) {
-        *args = args.map_strings(|mut text| {
+    fn arguments(&mut self, call: &mut Call) {
+        call.args = call.args.map_strings(|mut text| {
             self.text(&mut text);
             text
         });
-        let json = args.as_str();
-        let secrets = (self.find)(json);
-        if let Some(redacted) = self.replace(json, &secrets).and_then(|json| serde_json::from_str(&json).ok()) {
-            *args = redacted;
+        let json = call.args.as_str();
+        let mut secrets = (self.find)(json);
+        // A private key may run through a list of lines, but not into another member.
+        secrets.retain(|secret| !json[secret.clone()].contains(r#"":""#));
+        let redacted = self.replace(json, &secrets).and_then(|json| serde_json::from_str::<Json>(&json).ok());
+        let Some(redacted) = redacted else { return };
+        if let Some(action) = &mut call.action
+            && call.args.strings().count() == redacted.strings().count()
+        {
+            let changes: HashMap<Text, Text> =
+                call.args.strings().zip(redacted.strings()).filter(|(old, new)| old != new).collect();
+            action.for_each_text(&mut |text| {
+                if let Some(changed) = changes.get(text) {
+                    text.clone_from(changed);
+                }
+            });
         }
+        call.args = redacted;
     }
 
     fn file(&mut self, file: &mut File) {

@@ -3,6 +3,7 @@
 use std::ops::Range;
 
 use super::escaped::{run, within_reach};
+use super::looks;
 
 /// From the header to the footer or, in a cut output, to the last line of the key.
 pub(super) fn find<'a>(text: &'a str, cue: Range<usize>, found: &mut Vec<&'a str>) {
@@ -22,7 +23,9 @@ pub(super) fn find<'a>(text: &'a str, cue: Range<usize>, found: &mut Vec<&'a str
         if position > end + LONGEST_GAP || run == b"END" {
             break;
         }
-        if run.len() >= LEAST_LINE {
+        // A long path is of the same characters. A line of OpenSSH's may be mostly `AAAA`.
+        let line = || within_reach(&text[position..position + run.len()]);
+        if run.len() >= LEAST_LINE && (looks::is_random(line()) || line().contains("AAAA")) {
             end = position + run.len();
         }
         position += run.len() + 1;

@@ -52,7 +52,7 @@ pub(super) fn nearby<'a>(name: &str, after: &'a str) -> Option<&'a str> {
     let (between, rest) = after.split_at(first_long_run(after)?);
     let value = run(within_reach(rest), "+/_.-").trim_end_matches('.');
     // An id has a prefix, as in `req_…` and `sha512-…`, and so has SSH's public key.
-    let is_prefix = |prefix: &str| prefix.len() < 8 && !prefix.contains(char::is_uppercase);
+    let is_prefix = |prefix: &str| (2..8).contains(&prefix.len()) && !prefix.contains(char::is_uppercase);
     let is_id = value.split_once(['_', '-']).is_some_and(|(prefix, _)| is_prefix(prefix)) || value.starts_with("AAAA");
     let is_word = between.ends_with([' ', '"', '\'', '`', '=']) && value.len() < REACH / 2;
     if is_id

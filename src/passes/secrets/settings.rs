@@ -118,6 +118,11 @@ impl<'a> Setting<'a> {
         }
         match self.link {
             Link::Argument => None,
+            // ODBC quotes with braces, and a template has a name in them.
+            Link::Equals if rest.starts_with('{') && self.is_in_connection_string() => {
+                Some((word(&rest[1..], "}"), Place::Unsure))
+                    .filter(|(value, _)| looks::has_both_cases(value) && !looks::is_code(value))
+            }
             Link::Element => {
                 let value = word(rest, "<");
                 rest[value.len()..].starts_with("</").then_some((value, Place::String))
@@ -181,7 +186,8 @@ impl<'a> Setting<'a> {
         // In C, a name and a blank come before a pointer or a macro's value. In a list of files, before a path.
         let is_c = || value.starts_with(['*', '&']) || tail(self.before).trim_end().ends_with("define");
         let is_path = || value.len() < 16 && value.contains('/');
-        let is_other = self.link == Link::Space && !self.is_flag() && (is_c() || is_path());
+        let is_setting = || letters > 0 && text[letters..].starts_with('=');
+        let is_other = self.link == Link::Space && !self.is_flag() && (is_c() || is_path() || is_setting());
         if value.len() < 4 || is_flag || is_number || is_other {
             return None;
         }
@@ -190,7 +196,7 @@ impl<'a> Setting<'a> {
             Link::Equals if is_capitals(self.name) || self.is_flag() || self.before.ends_with(['?', '&']) => {
                 Place::Setting
             }
-            Link::Equals if self.is_in_connection_string() => Place::Setting,
+            Link::Equals if self.is_in_connection_string() || after.starts_with(" dbname=") => Place::Setting,
             Link::Equals if is_line_end(after) && self.name.matches('.').count() > 1 => Place::String,
             Link::Space
                 if self.is_in_netrc() || self.is_flag() && looks::is_mixed(value) && looks::has_both_cases(value) =>

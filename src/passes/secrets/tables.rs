@@ -22,7 +22,8 @@ pub(super) fn column<'a>(before: &str, name: &str, after: &'a str, found: &mut V
     let rule = if left.contains('|') || right.contains('|') { '|' } else { ',' };
     let column = left.matches(rule).count();
     let rules = column + right.matches(rule).count();
-    let is_code = [left, right].iter().any(|part| part.contains(['(', ')', '=', '{', '.', ';']) || part.contains(", "));
+    let is_code =
+        [left, right].iter().any(|part| part.contains(['(', ')', '=', '{', '.', ';', '\'']) || part.contains(", "));
     if is_code {
         return;
     }

@@ -26,6 +26,7 @@ const WEBHOOKS: &[(&str, &str)] = &[
     (".quiknode.pro", "/"),
     ("maker.ifttt.com", "/key/"),
     ("hc-ping.com", "/"),
+    ("events.pagerduty.com", "/integration/"),
     // Mattermost, Rocket.Chat, n8n and others that are self-hosted.
     ("", "/hooks/"),
     ("", "/webhook/"),
@@ -46,7 +47,7 @@ fn webhook<'a>(host: &str, path: &'a str) -> Option<&'a str> {
     let address = word(path, "");
     let mut hooks = WEBHOOKS.iter().filter(|(part, _)| host.contains(part));
     let (start, opening) = hooks.find_map(|(_, opening)| Some((address.find(opening)?, opening)))?;
-    let secret = run(within_reach(&path[start + opening.len()..]), "/_=%-");
+    let secret = run(within_reach(&path[start + opening.len()..]), "/_=%-").trim_end_matches("/enqueue");
     values::is_secret(secret, Kind::Doubtful, Place::Setting).then_some(secret)
 }
 

@@ -192,8 +192,8 @@ const PLACEHOLDERS: [&str; 18] = [
 ];
 /// Names in code that have a digit.
 const TECHNICAL: &[&str] = &[
-    "base", "utf", "sha", "md", "uint", "int", "float", "bytes", "u", "ed", "rsa", "x", "pkcs", "aes", "oauth", "v",
-    "arg", "args", "param", "test",
+    "base", "utf", "sha", "md", "uint", "int", "float", "bytes", "u", "ed", "rsa", "x", "pkcs", "ec", "argon", "aes",
+    "oauth", "v", "arg", "args", "param", "test",
 ];
 
 pub(super) fn is_secret(value: &str, kind: Kind, place: Place) -> bool {
@@ -288,9 +288,14 @@ fn is_passphrase(value: &str, place: Place) -> bool {
 /// Whether it is a name with a digit, such as `password1`, `Uint8Array` or `shop-db-2`.
 fn is_name(value: &str) -> bool {
     let is_technical = || pieces(value).any(|piece| is_among(piece, TECHNICAL));
-    let is_counted = || pieces(value).all(|piece| piece.len() == 1 || piece.starts_with(char::is_alphabetic));
-    let is_numbered = || pieces(value).count() > 2 && is_counted() && !value.starts_with(char::is_uppercase);
-    run(value, "_.:/=-") == value && !is_random(value) && (mentions_secret(value) || is_technical() || is_numbered())
+    // People end a password in a number such as a year, or put digits in place of letters.
+    let has_number = pieces(value).any(|piece| piece.len() >= 2 && piece.starts_with(char::is_numeric));
+    let has_inner_digit =
+        value.as_bytes().windows(2).any(|pair| pair[0].is_ascii_digit() && pair[1].is_ascii_lowercase());
+    let is_numbered = || pieces(value).count() > 2 && !value.starts_with(char::is_uppercase) || mentions_secret(value);
+    let is_slug = value.matches('-').count() >= 2 && mentions_secret(value);
+    let is_chosen = (has_number || has_inner_digit) && !is_slug;
+    run(value, "_.:/=-") == value && !is_random(value) && (is_technical() || !is_chosen && is_numbered())
 }
 
 fn is_placeholder(value: &str) -> bool {

@@ -73,6 +73,13 @@ fn credentials_as_tools_print_them_are_replaced_and_nothing_around_them() {
 }
 
 #[test]
+fn most_credentials_of_a_set_that_no_rule_was_fitted_to_are_replaced() {
+    let cases = cases(include_str!("unseen.txt"));
+    let exact = cases.iter().filter(|case| redact_text(&case.text) == case.redacted).count();
+    assert!(exact * 10 >= cases.len() * 9, "{exact} of {}", cases.len());
+}
+
+#[test]
 fn code_and_prose_pass_untouched() {
     assert_exact_in_every_frame(&harmless());
 }

@@ -55,6 +55,6 @@ fn arguments_keep_their_members_and_agree_with_the_action() {
         let command: &Text = call.action.as_ref().unwrap().text(Param::Command).unwrap();
         let wanted = json!({ "command": command.to_string(), "description": "Run it", "timeout": 120000 });
         assert_eq!(call.args, Json::of(&wanted), "{text:?}");
-        assert_eq!(command.to_string(), redact_text(&text));
+        assert_eq!(redact_text(&command.decode()), command.to_string());
     }
 }
