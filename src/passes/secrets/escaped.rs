@@ -25,6 +25,7 @@ pub(super) fn range_in(text: &str, part: &str) -> Range<usize> {
 }
 
 /// The letters, digits and `others` that a text starts with.
+#[inline]
 pub(super) fn run<'a>(text: &'a str, others: &str) -> &'a str {
     &text[..text.bytes().take_while(|&byte| belongs(byte, others)).count()]
 }
@@ -41,6 +42,7 @@ pub(super) fn last_run<'a>(text: &'a str, others: &str) -> &'a str {
     }
 }
 
+#[inline]
 fn belongs(byte: u8, others: &str) -> bool {
     byte.is_ascii_alphanumeric() || others.bytes().any(|other| other == byte)
 }

@@ -62,8 +62,8 @@ pub(super) const FORMATS: &[(&[&str], Format)] = &[
     (&["fm2_", "ops_eyJ"], token("+/=_-", 100)),         // Fly.io, 1Password
     (&["eyJhIjoi"], token("+/=", 80)),                   // Cloudflare Tunnel
     // Services
-    (&["xoxb-", "xoxp-", "xoxa-", "xoxc-", "xoxe-", "xoxr-", "xoxs-", "xapp-"], token("-", 20)), // Slack
-    (&["sk_live_", "rk_live_", "sk_test_", "rk_test_"], token("", 20)),                          // Stripe
+    (&["xoxb-", "xoxp-", "xoxa-", "xoxc-", "xoxd-", "xoxe-", "xoxo-", "xoxr-", "xoxs-", "xapp-"], token("-", 20)), // Slack
+    (&["sk_live_", "rk_live_", "sk_test_", "rk_test_"], token("", 20)), // Stripe
     (&["whsec_"], token("+/=", 32)),
     (&["SG."], exactly("_.-", 66)),                               // SendGrid
     (&["shpat_", "shpss_", "shpca_", "shppa_"], exactly("", 32)), // Shopify

@@ -18,6 +18,7 @@ mod pem;
 mod prose;
 mod repeats;
 mod settings;
+mod stand_ins;
 mod tables;
 mod urls;
 mod values;
@@ -130,7 +131,7 @@ impl<'a> Redactor<'a> {
         if let Some(action) = &mut call.action {
             action.for_each_text(&mut |text| copies.text(text));
         }
-        if copies.count > 0 || !(self.find)(call.args.as_str()).is_empty() {
+        if copies.count > 0 || beyond_action(call).iter().any(|part| !(self.find)(part).is_empty()) {
             self.arguments(call);
         }
         if let Some(result) = &mut call.result {
@@ -213,4 +214,18 @@ impl<'a> Redactor<'a> {
         self.count += secrets.len();
         Some(redacted + &escaped[last.end..])
     }
+}
+
+/// A call's arguments without the longest text of its action, which is often nearly all of them.
+fn beyond_action(call: &Call) -> [&str; 2] {
+    const PROBE: usize = 32;
+    let args = call.args.as_str();
+    let texts = call.action.iter().flat_map(|action| action.args().iter().filter_map(|(param, _)| action.text(*param)));
+    let longest = texts.map(Text::escaped).max_by_key(|text| text.len()).filter(|text| text.len() > 4 * PROBE);
+    let around = longest.and_then(|text| {
+        let start = memchr::memmem::find(args.as_bytes(), &text.as_bytes()[..PROBE])?;
+        Some([&args[..start], args[start..].strip_prefix(text)?])
+            .filter(|[before, after]| before.ends_with('"') && after.starts_with('"'))
+    });
+    around.unwrap_or([args, ""])
 }

@@ -44,7 +44,11 @@ pub(super) fn find<'a>(text: &'a str, cue: Range<usize>, found: &mut Vec<&'a str
 }
 
 fn webhook<'a>(host: &str, path: &'a str) -> Option<&'a str> {
-    let address = word(path, "");
+    let address = run(within_reach(path), "/_=%.?@&-");
+    // Most addresses have no part that could be a secret.
+    let is_generated =
+        |part: &[u8]| part.len() >= 16 && part.iter().any(|byte| byte.is_ascii_digit() || byte.is_ascii_uppercase());
+    address.as_bytes().split(|&byte| byte == b'/').find(|part| is_generated(part))?;
     let mut hooks = WEBHOOKS.iter().filter(|(part, _)| host.contains(part));
     let (start, opening) = hooks.find_map(|(_, opening)| Some((address.find(opening)?, opening)))?;
     let secret = run(within_reach(&path[start + opening.len()..]), "/_=%-").trim_end_matches("/enqueue");
