@@ -2,18 +2,17 @@ use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
-use chatport::clients::{CLIENTS, Client, Entry, WriteOptions};
-use chatport::port::{self, Filter, Source};
-use chatport::storage::files::Sink;
+use chatport::catalog::{Filter, Source};
+use chatport::clients::{CLIENTS, Client, Entry};
+use chatport::port::{self};
 use chatport::ucf::{Note, Notes};
 use chatport::{Environment, Error, Result};
 use rayon::prelude::*;
-use rusqlite::ErrorCode::{DatabaseBusy, DatabaseLocked};
 use serde::Serialize;
 
 use super::select::{self, FilterArgs};
 use super::terminal::{self, BAD, BOLD, DIM, GOOD, WARN, clean, counted};
-use super::{exit_code, names};
+use super::{exit_code, hints, names};
 
 /// Check each agent's store, read every session in it, and say what to do about any fault
 #[derive(clap::Args)]
@@ -41,7 +40,7 @@ struct Checkup<'a> {
     path: &'a Path,
     format: Option<String>,
     /// The client's releases that chatport was run against.
-    tested: Option<&'static str>,
+    tested: Option<String>,
     /// None where there is no telling.
     running: Option<bool>,
     /// How many could be read.
@@ -71,18 +70,20 @@ impl Problem {
     fn unreadable(client: &Client, session: Option<&str>, error: &Error) -> Self {
         // The usual hints for bad content speak of `-f`, or lead back to this command.
         let is_bad_content = match error {
-            Error::Database { source, .. } => {
-                !matches!(source.sqlite_error_code(), Some(DatabaseBusy | DatabaseLocked))
-            }
+            Error::Database { source, .. } => !source.is_locked(),
             other => matches!(other, Error::Unreadable { .. }),
         };
-        let hint = error.hint().filter(|_| !is_bad_content);
+        let hint = hints::of(error).filter(|_| !is_bad_content);
         let otherwise = || {
             let label = client.label;
             format!("if {label} can open it, update chatport; if not, restore it from a backup or move it away")
         };
-        let (session, hint) = (session.map(String::from), hint.map_or_else(otherwise, String::from));
-        Self { severity: Severity::Error, session, message: error.to_string(), hint }
+        Self {
+            severity: Severity::Error,
+            session: session.map(String::from),
+            message: error.to_string(),
+            hint: hint.unwrap_or_else(otherwise),
+        }
     }
 
     fn warning(message: String, hint: String) -> Self {
@@ -103,8 +104,9 @@ pub fn run(environment: &Environment, args: &Args) -> Result<ExitCode> {
     } else {
         terminal::print(|out| checkups.iter().try_for_each(|checkup| write(out, environment, checkup)))?;
     }
-    let ledger = port::runs(environment).err();
-    ledger.iter().for_each(|error| terminal::warn(format!("{error}; `undo` needs this file, and nothing else does")));
+    if let Err(error) = port::runs(environment) {
+        terminal::warn(format!("past runs cannot be undone: {error}"));
+    }
     let mut problems = checkups.iter().flat_map(|checkup| &checkup.problems);
     Ok(exit_code(problems.any(|problem| problem.severity == Severity::Error)))
 }
@@ -117,7 +119,7 @@ fn check<'a>(source: &'a Source, filter: &Filter) -> Checkup<'a> {
         found: store.exists(),
         path: store.root(),
         format: None,
-        tested: Some(client.tested).filter(|tested| !tested.is_empty()),
+        tested: Some(client.tested.join(", ")).filter(|tested| !tested.is_empty()),
         running: None,
         sessions: 0,
         problems: Vec::new(),
@@ -143,9 +145,8 @@ fn check<'a>(source: &'a Source, filter: &Filter) -> Checkup<'a> {
     }
     checkup.sessions = readable.len();
     checkup.problems.extend(losses(client, &readable));
-    if let Err(error) = store.writer(&WriteOptions::default()) {
-        let hint = error.hint().unwrap_or("`chatport port --help` shows the target's flags");
-        checkup.problems.push(Problem::warning(format!("nothing can be ported into it: {error}"), hint.into()));
+    for error in source.write_problems() {
+        checkup.problems.push(Problem::warning(error.to_string(), hints::of(&error).unwrap_or_default()));
     }
     checkup
 }
@@ -185,7 +186,7 @@ fn losses(client: &Client, sessions: &[(&str, Notes)]) -> impl Iterator<Item = P
     })
 }
 
-fn write(out: &mut Sink, environment: &Environment, checkup: &Checkup) -> io::Result<()> {
+fn write(out: &mut dyn Write, environment: &Environment, checkup: &Checkup) -> io::Result<()> {
     let has = |severity| checkup.problems.iter().any(|problem| problem.severity == severity);
     let (style, state) = match checkup.found {
         false => (DIM, "not found"),
@@ -201,7 +202,10 @@ fn write(out: &mut Sink, environment: &Environment, checkup: &Checkup) -> io::Re
     let facts = [
         ("Sessions", Some(format!("{} readable", checkup.sessions))),
         ("Format", checkup.format.clone()),
-        ("Tested", Some(checkup.tested.map_or("with no real release".into(), |tested| format!("with {tested}")))),
+        (
+            "Tested",
+            Some(checkup.tested.as_ref().map_or("with no real release".into(), |tested| format!("with {tested}"))),
+        ),
         ("Running", checkup.running.map(|running| if running { "yes" } else { "no" }.into())),
     ];
     for (name, value) in facts.into_iter().filter_map(|(name, value)| Some((name, value?))) {

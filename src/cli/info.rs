@@ -1,9 +1,9 @@
-use std::io::Write;
 use std::path::PathBuf;
 use std::process::ExitCode;
 
+use chatport::catalog::{Origin, Original};
 use chatport::export::Format;
-use chatport::port::{self, Options, Original, Output, Target};
+use chatport::port::{self, Options, Output, Target};
 use chatport::ucf::{Message, Notes, Timestamp, title};
 use chatport::{Environment, Error, Result, clients, passes};
 
@@ -29,6 +29,9 @@ pub struct Args {
     /// Print the whole session as UCF
     #[arg(long)]
     json: bool,
+    /// With --json, leave credentials in
+    #[arg(long, requires = "json")]
+    keep_secrets: bool,
 }
 
 pub fn run(environment: &Environment, args: &Args) -> Result<ExitCode> {
@@ -41,11 +44,13 @@ pub fn run(environment: &Environment, args: &Args) -> Result<ExitCode> {
     let original = choice.original(environment)?;
     if args.json {
         let target = Target::Export { format: Format::Json, output: Output::Stream };
-        port::port(environment, original, &target, &Options::default(), &mut std::io::stdout().lock())?;
+        let options = Options { redact: Some(!args.keep_secrets), ..Options::default() };
+        port::port(environment, original, &target, &options, &mut std::io::stdout().lock())?;
         return Ok(ExitCode::SUCCESS);
     }
 
-    let ((source, id), path) = (original.identity(), terminal::short_path(environment, original.path()));
+    let Origin { source, id } = original.origin();
+    let path = terminal::short_path(environment, original.path());
     let origin = if let Original::Stored(source, entry) = &original { source.origin(&entry.id) } else { None };
     let mut notes = Notes::default();
     let session = original.read(&mut notes)?;

@@ -2,8 +2,8 @@ use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
+use chatport::catalog::{Catalog, Listing, Origin};
 use chatport::clients::Client;
-use chatport::port::{Catalog, Listing, Origin};
 use chatport::ucf::{Counts, Notes, Timestamp};
 use chatport::{Environment, Result};
 use rayon::prelude::*;

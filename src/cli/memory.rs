@@ -4,8 +4,7 @@ use std::process::ExitCode;
 
 use anstyle::AnsiColor;
 use chatport::clients::Client;
-use chatport::memory::{self, Fate, Operation, Plan, Request, Scope};
-use chatport::storage::files::Sink;
+use chatport::setup::instructions::{self, Operation, Outcome, Plan, Request, Scope};
 use chatport::{Environment, Error, Result};
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 
@@ -52,12 +51,12 @@ fn scope() -> impl TypedValueParser<Value = Scope> {
 pub fn run(environment: &Environment, args: &Args) -> Result<ExitCode> {
     let &Args { from, to, scope, remove, .. } = args;
     let folder = environment.resolve(args.cwd.as_deref().unwrap_or(Path::new(".")));
-    let plan = memory::plan(environment, Request { from, to, folder: &folder, scope, remove })?;
+    let plan = instructions::plan(environment, Request { from, to, folder: &folder, scope, remove })?;
     if args.json {
         terminal::print_json(&plan)?;
     } else {
         terminal::print(|out| write_diffs(out, environment, &plan))?;
-        report_fates(environment, &plan);
+        report_outcomes(environment, &plan);
     }
     plan.warnings.iter().for_each(terminal::warn);
     let files = counted(plan.changes.len(), "file");
@@ -68,15 +67,18 @@ pub fn run(environment: &Environment, args: &Args) -> Result<ExitCode> {
     } else if args.dry_run {
         say(GOOD, "Would change", files);
     } else if args.force || terminal::confirm(&format!("Change {files}?")) {
-        plan.apply()?;
+        let run = plan.apply(environment)?;
         say(GOOD, "Changed", format!("{files}; this holds for new sessions of {}", to.label));
+        if let Some(run) = run {
+            terminal::status(format!("`chatport undo {run}` takes this back."));
+        }
     } else {
         return Err(Error::refused("nothing was changed", "add --force to go ahead"));
     }
     Ok(ExitCode::SUCCESS)
 }
 
-fn write_diffs(out: &mut Sink, environment: &Environment, plan: &Plan) -> io::Result<()> {
+fn write_diffs(out: &mut dyn Write, environment: &Environment, plan: &Plan) -> io::Result<()> {
     for change in &plan.changes {
         let verb = match change.operation {
             Operation::Create => "create",
@@ -98,14 +100,14 @@ fn write_diffs(out: &mut Sink, environment: &Environment, plan: &Plan) -> io::Re
     Ok(())
 }
 
-fn report_fates(environment: &Environment, plan: &Plan) {
+fn report_outcomes(environment: &Environment, plan: &Plan) {
     let short = |path: &Path| terminal::short_path(environment, path);
     for file in &plan.instructions {
         let path = short(&file.path);
-        match &file.fate {
-            Fate::AlreadyRead => say(DIM, "read already:", path),
-            Fate::CarriedTo(target) => say(BOLD, "carried:", format!("{path} → {}", short(target))),
-            Fate::LeftBehind(obstacle) => say(WARN, "left behind:", format!("{path}: {obstacle}")),
+        match &file.outcome {
+            Outcome::AlreadyRead => say(DIM, "read already:", path),
+            Outcome::CarriedTo(target) => say(BOLD, "carried:", format!("{path} → {}", short(target))),
+            Outcome::LeftBehind(reason) => say(WARN, "left behind:", format!("{path}: {reason}")),
         }
     }
 }

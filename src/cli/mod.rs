@@ -1,7 +1,9 @@
 //! A file for each command. This is the only code that prints, prompts or reads the process's environment.
 
 mod completions;
+mod copy;
 mod doctor;
+mod hints;
 mod info;
 mod launch;
 mod list;
@@ -13,8 +15,8 @@ mod port;
 mod resume;
 mod search;
 mod select;
-mod shape;
 mod sources;
+mod stdin;
 mod table;
 mod terminal;
 mod ui;

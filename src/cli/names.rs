@@ -41,3 +41,17 @@ pub fn source() -> impl TypedValueParser<Value = From> {
 pub fn target() -> impl TypedValueParser<Value = To> {
     parser(Format::ALL, |name| Format::named(name).map(To::Format).or_else(|| clients::named(name).map(To::Client)))
 }
+
+/// Such as `a, b or c`, of the clients for which `keep` holds.
+pub fn listed(keep: fn(&Client) -> bool, word: fn(&Client) -> &'static str) -> String {
+    let words: Vec<&str> = CLIENTS.iter().filter(|client| keep(client)).map(|client| word(client)).collect();
+    match words.split_last() {
+        Some((last, others @ [_, ..])) => format!("{} or {last}", others.join(", ")),
+        _ => words.concat(),
+    }
+}
+
+/// The help for `--force`.
+pub fn force_help() -> String {
+    format!("Write into a live {} store without asking", listed(Client::needs_consent, |client| client.label))
+}

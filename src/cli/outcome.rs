@@ -52,7 +52,7 @@ fn fact(name: &str, value: String) {
 
 fn print_notes(notes: &Notes) {
     for (position, (note, count)) in notes.iter().filter(|(note, _)| *note != Note::OverWindow).enumerate() {
-        fact(if position == 0 { "Notes" } else { "" }, format!("{}: {count}", note.describe()));
+        fact(if position == 0 { "Notes" } else { "" }, format!("{}: {count}", super::hints::describe(note)));
     }
     if notes.count(Note::OverWindow) > 0 {
         terminal::warn(

@@ -2,15 +2,15 @@ use std::io::{self, IsTerminal};
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
+use chatport::catalog::{Filter, Original};
 use chatport::export::Format;
-use chatport::port::{self, Batch, Filter, Options, Original, Outcome, Output, Target};
-use chatport::storage::files;
+use chatport::port::{self, Batch, Options, Outcome, Output, Target};
 use chatport::{Environment, Error, Result};
 
+use super::copy::CopyArgs;
 use super::names::{self, From, To};
 use super::select::{self, Choice, FilterArgs};
-use super::shape::ShapeArgs;
-use super::{exit_code, outcome, terminal};
+use super::{exit_code, hints, outcome, stdin, terminal};
 
 const EXAMPLES: &str = "Examples:
   chatport port -f codex -t dsh                      this folder's newest Codex session
@@ -28,7 +28,7 @@ pub struct Args {
     /// The target: a client or a format
     #[arg(short, long, value_name = "TARGET", value_parser = names::target(), ignore_case = true)]
     to: To,
-    /// An id, a unique prefix of one, a path, or - for UCF on stdin [default: this folder's newest]
+    /// An id, a unique prefix of one, a path, or - for UCF on stdin [default: what is piped in, else this folder's newest]
     #[arg(short, long)]
     session: Option<String>,
     /// Every session of the source, or of every source
@@ -40,8 +40,7 @@ pub struct Args {
     /// Where to write instead of the target's own store; - is stdout
     #[arg(short, long, visible_alias = "to-path", value_name = "PATH")]
     out: Option<PathBuf>,
-    /// Write into a live Claude Code, OpenCode, T3 Code, Synara or zcode store without asking
-    #[arg(long)]
+    #[arg(long, help = names::force_help())]
     force: bool,
     /// Never overwrite an output file
     #[arg(long)]
@@ -59,7 +58,7 @@ pub struct Args {
     #[arg(long)]
     json: bool,
     #[command(flatten)]
-    shape: ShapeArgs,
+    copy_args: CopyArgs,
     #[command(flatten)]
     filter: FilterArgs,
 }
@@ -67,7 +66,7 @@ pub struct Args {
 pub fn run(environment: &Environment, args: &Args) -> Result<ExitCode> {
     let target = target(environment, args)?;
     let Args { force, again, dry_run, validate, copy: keep_existing, .. } = *args;
-    let options = Options { force, again, dry_run, validate, keep_existing, ..args.shape.options(environment) };
+    let options = Options { force, again, dry_run, validate, keep_existing, ..args.copy_args.options(environment) };
     let outcome = if args.all {
         all(environment, args, &target, options)?
     } else if args.filter.is_set() {
@@ -126,7 +125,7 @@ fn with_consent(environment: &Environment, target: &Target, options: Options) ->
 /// Ports one session behind a spinner.
 pub fn one(environment: &Environment, original: Original, target: &Target, options: Options) -> Result<Outcome> {
     let options = with_consent(environment, target, options);
-    let work = || port::port(environment, original, target, &options, &mut io::stdout().lock());
+    let work = || port::port(environment, original, target, &options, &mut io::stdout().lock()).map(hints::spelled_out);
     let is_on_screen = matches!(target, Target::Export { output: Output::Stream, .. }) && io::stdout().is_terminal();
     if is_on_screen { work() } else { terminal::spinning(&format!("Porting to {}", target.name()), |_| work()) }
 }
@@ -143,6 +142,7 @@ pub fn many(
     terminal::spinning(&format!("Porting to {}", target.name()), |bar| {
         let progress = |done, total| terminal::show_progress(bar, done, total);
         port::port_all(environment, batch, filter, target, &options, &mut io::stdout(), &progress)
+            .map(hints::spelled_out)
     })
 }
 
@@ -152,6 +152,9 @@ fn all(environment: &Environment, args: &Args, target: &Target, options: Options
         Some(From::Json) => return many(environment, documents(environment, args)?, &filter, target, options),
         _ if args.session.is_some() => return Err(Error::Usage("--all takes -s only with -f json".into())),
         Some(From::Client(client)) => Some(client),
+        None if args.from_path.is_none() && stdin::has_input() => {
+            return many(environment, documents(environment, args)?, &filter, target, options);
+        }
         None => None,
     };
     let mut sources = select::sources(environment, client, args.from_path.as_deref())?;
@@ -165,13 +168,8 @@ fn all(environment: &Environment, args: &Args, target: &Target, options: Options
 /// UCF from standard input, a file or a folder of files.
 fn documents(environment: &Environment, args: &Args) -> Result<Batch<'static>> {
     let typed = args.session.as_deref().map(Path::new).or(args.from_path.as_deref());
-    Ok(match typed.filter(|typed| *typed != Path::new("-")).map(|typed| environment.resolve(typed)) {
-        None => Batch::Stream(Box::new(io::stdin()), "standard input".into()),
-        Some(folder) if folder.is_dir() => {
-            let files =
-                files::children(&folder)?.into_iter().filter(|file| file.name.to_lowercase().ends_with(".json"));
-            Batch::Files(files.map(|file| file.path).collect())
-        }
-        Some(file) => Batch::Stream(files::open(&file)?, file),
-    })
+    match typed.filter(|typed| *typed != Path::new("-")) {
+        Some(typed) => Batch::documents(&environment.resolve(typed)),
+        None => Ok(Batch::Stream(Box::new(io::stdin()), "standard input".into())),
+    }
 }

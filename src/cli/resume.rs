@@ -1,14 +1,14 @@
-use std::io::Write;
 use std::path::PathBuf;
 use std::process::ExitCode;
 
-use chatport::clients::{Client, WriteOptions};
-use chatport::port::{Options, Original, Report, Target, shell_line};
+use chatport::catalog::Original;
+use chatport::clients::Client;
+use chatport::port::{Options, Report, Target, shell_line};
 use chatport::{Environment, Result};
 
+use super::copy::CopyArgs;
 use super::names::{self, From};
 use super::select::Choice;
-use super::shape::ShapeArgs;
 use super::{launch, outcome, port, terminal};
 
 const EXAMPLES: &str = "Examples:
@@ -34,14 +34,13 @@ pub struct Args {
     /// Port, and print the command instead of running it
     #[arg(long)]
     print: bool,
-    /// Write into a live Claude Code, OpenCode, T3 Code, Synara or zcode store without asking
-    #[arg(long)]
+    #[arg(long, help = names::force_help())]
     force: bool,
     /// Make a fresh copy even if there is one
     #[arg(long)]
     again: bool,
     #[command(flatten)]
-    shape: ShapeArgs,
+    copy_args: CopyArgs,
 }
 
 pub fn run(environment: &Environment, args: &Args) -> Result<ExitCode> {
@@ -50,7 +49,7 @@ pub fn run(environment: &Environment, args: &Args) -> Result<ExitCode> {
     let report = match already_there(&original, args)? {
         Some(report) => report,
         None => {
-            let options = Options { force: args.force, again: args.again, ..args.shape.options(environment) };
+            let options = Options { force: args.force, again: args.again, ..args.copy_args.options(environment) };
             let outcome = port::one(environment, original, &Target::Client { client: args.to, path: None }, options)?;
             outcome::print_one(environment, &outcome);
             let Some(report) = outcome.sessions.into_iter().find(|report| report.launch.is_some()) else {
@@ -71,16 +70,18 @@ pub fn run(environment: &Environment, args: &Args) -> Result<ExitCode> {
 /// A session that the target itself lists needs no copy, unless a flag asks for a different one.
 fn already_there(original: &Original, args: &Args) -> Result<Option<Report>> {
     let Original::Stored(source, entry) = original else { return Ok(None) };
-    let wants_copy = args.again || args.from_path.is_some() || args.shape != ShapeArgs::default();
+    let wants_copy = args.again || args.from_path.is_some() || args.copy_args != CopyArgs::default();
     if wants_copy || source.client.name != args.to.name || !source.store.exists() {
         return Ok(None);
     }
     if source.store.find(&entry.id)?.as_ref() != Some(entry) {
         return Ok(None);
     }
-    let launch = source.store.writer(&WriteOptions::default())?.resume(&entry.id);
+    let launch = source.resume(&entry.id);
     terminal::status(format!("{} has this session already.", args.to.label));
-    launch.steps.iter().for_each(terminal::status);
+    if let Some(steps) = &launch.steps {
+        terminal::status(steps);
+    }
     let cwd = source.store.summary(entry)?.and_then(|summary| summary.cwd);
     Ok(Some(Report { cwd, launch: Some(launch), ..Report::default() }))
 }

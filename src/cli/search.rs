@@ -2,9 +2,8 @@ use std::io::{self, Write};
 use std::path::PathBuf;
 use std::process::ExitCode;
 
+use chatport::catalog::{self, Found, Listing, Place, Query, Snippet};
 use chatport::clients::Client;
-use chatport::port::{self, Found, Listing, Place, Query, Snippet};
-use chatport::storage::files::Sink;
 use chatport::{Environment, Result};
 use serde::Serialize;
 use unicode_width::UnicodeWidthStr;
@@ -62,7 +61,7 @@ pub fn run(environment: &Environment, args: &Args) -> Result<ExitCode> {
     let query = query(&args.text, args.regex)?;
     let sources = select::sources(environment, args.from, args.path.as_deref())?;
     let filter = args.filter.filter(environment);
-    let Found { hits, problems } = terminal::spinning("Searching", |_| port::search(&sources, &filter, &query));
+    let Found { hits, problems } = terminal::spinning("Searching", |_| catalog::search(&sources, &filter, &query));
     let shown = list::first(&hits, args.limit.or((!args.json).then_some(HITS_ON_SHOW)));
     if args.json {
         let rows: Vec<Hit> = shown.iter().map(|(listing, snippet)| Hit { row: Row::of(listing), snippet }).collect();
@@ -78,7 +77,7 @@ pub fn run(environment: &Environment, args: &Args) -> Result<ExitCode> {
 }
 
 fn write(
-    out: &mut Sink,
+    out: &mut dyn Write,
     environment: &Environment,
     hits: &[(Listing, Snippet)],
     shorten: fn(&str) -> &str,

@@ -3,18 +3,14 @@
 use std::io;
 use std::path::{Path, PathBuf};
 
+use chatport::catalog::{Catalog, Filter, Listing, Original, Source};
 use chatport::clients::{CLIENTS, Client};
-use chatport::port::{Catalog, Filter, Listing, Original, Source};
-use chatport::storage::files;
 use chatport::ucf::Timestamp;
 use chatport::{Environment, Error, Result};
 use chrono::{Local, NaiveDate, TimeZone};
 
 use super::names::From;
-use super::{terminal, ui};
-
-/// Each of these reads the other's logs.
-const RELATIVES: [&str; 2] = ["omp", "pi"];
+use super::{stdin, terminal, ui};
 
 #[derive(clap::Args, Default)]
 #[command(next_help_heading = "Filters")]
@@ -32,9 +28,12 @@ pub struct FilterArgs {
 
 impl FilterArgs {
     pub fn filter(&self, environment: &Environment) -> Filter {
-        let project = self.project.as_deref().map(|project| match project.starts_with(['~', '/']) || project == "." {
-            true => environment.resolve(Path::new(project)).to_string_lossy().into_owned(),
-            false => project.trim_end_matches(['/', '\\']).to_owned(),
+        let project = self.project.as_deref().map(|project| {
+            if project.starts_with(['~', '/']) || project == "." {
+                environment.resolve(Path::new(project)).to_string_lossy().into_owned()
+            } else {
+                project.trim_end_matches(['/', '\\']).to_owned()
+            }
         });
         Filter { project, within: self.here.then(|| environment.cwd.clone()), since: self.since }
     }
@@ -129,6 +128,7 @@ impl Choice {
             (Some(From::Json), Some(typed)) => Wanted::Path(as_path(typed)),
             (_, Some(typed)) if is_path(typed) => Wanted::Path(as_path(typed)),
             (_, Some(id)) => Wanted::Id(id.into()),
+            (None, None) if store.is_none() && stdin::has_input() => Wanted::Stdin,
             (_, None) => Wanted::Unnamed,
         };
         let client = if let Some(From::Client(client)) = from { Some(client) } else { None };
@@ -138,7 +138,9 @@ impl Choice {
             // A file needs no store.
             Wanted::Path(_) => {
                 let store = store.map(|store| environment.resolve(store));
-                let clients = CLIENTS.iter().filter(|one| client.is_none_or(|named| reads_files_of(named, one)));
+                let clients = CLIENTS
+                    .iter()
+                    .filter(|one| client.is_none_or(|named| named == **one || named.relatives.contains(one)));
                 clients.map(|client| Source::new(client, environment, store.as_deref())).collect()
             }
             Wanted::Id(_) | Wanted::Unnamed => sources(environment, client, store)?,
@@ -156,10 +158,15 @@ impl Choice {
             Wanted::Stdin if io::IsTerminal::is_terminal(&io::stdin()) => {
                 Err(Error::Usage("name a UCF file with -s, or pipe one in".into()))
             }
-            Wanted::Stdin => Original::from_stream(io::stdin(), Path::new("standard input")),
+            Wanted::Stdin => {
+                Original::from_stream(io::stdin(), Path::new("standard input")).map_err(|error| match error {
+                    Error::Unreadable { .. } => Error::refused(error, "pipe in UCF, or name the source with -f or -s"),
+                    other => other,
+                })
+            }
             Wanted::Path(path) => match Source::identify(self.sources, path)? {
                 Some((source, entry)) => Ok(Original::Stored(source, entry)),
-                None if self.client.is_none() && !path.is_dir() => Original::from_stream(files::open(path)?, path),
+                None if self.client.is_none() && !path.is_dir() => Original::from_file(path),
                 None => {
                     let label = self.client.map_or("known client's", |client| client.label);
                     Err(Error::unreadable(path, format!("this is no {label} session")))
@@ -174,7 +181,7 @@ impl Choice {
         let mut catalog = Catalog::of(self.sources, &Filter::default());
         warn_of_problems(&catalog.problems);
         catalog.listings.retain(|listing| self.target.is_none_or(|target| target.name != listing.source.client.name));
-        let (listing, why) = match (catalog.newest_in(&environment.cwd), &catalog.listings[..], self.target) {
+        let (listing, why) = match (catalog.newest_here(environment), &catalog.listings[..], self.target) {
             (Some(newest), ..) => (newest, "this folder's newest session"),
             (None, [only], None) => (only, "the only session"),
             (None, [], None) => return Err(no_session()),
@@ -196,10 +203,6 @@ impl Choice {
         terminal::status(format!("Using {why}: {}", describe(listing)));
         Ok(listing.original())
     }
-}
-
-fn reads_files_of(client: &Client, other: &Client) -> bool {
-    client.name == other.name || RELATIVES.contains(&client.name) && RELATIVES.contains(&other.name)
 }
 
 fn describe(listing: &Listing) -> String {

@@ -1,8 +1,8 @@
 use std::path::Path;
 use std::process::ExitCode;
 
+use chatport::catalog::{Catalog, Filter, Source};
 use chatport::clients::CLIENTS;
-use chatport::port::{Catalog, Filter, Source};
 use chatport::ucf::Timestamp;
 use chatport::{Environment, Result};
 use serde::Serialize;

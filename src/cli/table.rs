@@ -71,7 +71,7 @@ impl Table {
         self.rows.iter().map(line).collect()
     }
 
-    pub fn write(&self, out: &mut impl Write) -> io::Result<()> {
+    pub fn write(&self, out: &mut dyn Write) -> io::Result<()> {
         let mut lines = self.lines(terminal::width()).into_iter();
         lines.next().map_or(Ok(()), |header| writeln!(out, "{BOLD}{header}{BOLD:#}"))?;
         lines.try_for_each(|line| writeln!(out, "{line}"))

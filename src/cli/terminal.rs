@@ -1,12 +1,11 @@
 //! Data goes to stdout, and all else to stderr. Session text is never let through as an escape sequence.
 
 use std::fmt::Display;
-use std::io::{self, IsTerminal, Write};
+use std::io::{self, BufWriter, IsTerminal, Write};
 use std::path::Path;
 use std::time::Duration;
 
 use anstyle::{AnsiColor, Style};
-use chatport::storage::files::{self, Sink};
 use chatport::ucf::Timestamp;
 use chatport::{Environment, Error, Result};
 use indicatif::{ProgressBar, ProgressStyle};
@@ -26,20 +25,21 @@ pub fn clean(text: impl Display) -> String {
 }
 
 /// Writes data for people, in colour if stdout takes it.
-pub fn print(produce: impl FnOnce(&mut Sink) -> io::Result<()>) -> Result<()> {
-    files::buffered(&mut anstream::stdout().lock(), produce).map_err(stdout_failed)
+pub fn print(produce: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> Result<()> {
+    buffered(anstream::stdout().lock(), |out| produce(out))
 }
 
 pub fn print_json(value: &impl Serialize) -> Result<()> {
-    let produce = |out: &mut Sink| {
+    buffered(io::stdout().lock(), |out| {
         serde_json::to_writer_pretty(&mut *out, value)?;
         writeln!(out)
-    };
-    files::buffered(&mut io::stdout().lock(), produce).map_err(stdout_failed)
+    })
 }
 
-fn stdout_failed(source: io::Error) -> Error {
-    Error::Io { path: "standard output".into(), source }
+fn buffered<W: Write>(stdout: W, produce: impl FnOnce(&mut BufWriter<W>) -> io::Result<()>) -> Result<()> {
+    let mut out = BufWriter::with_capacity(128 * 1024, stdout);
+    let written = produce(&mut out).and_then(|()| out.flush());
+    written.map_err(|source| Error::Io { path: "standard output".into(), source })
 }
 
 /// A line on stderr: a label in `style`, and a text that may come from a session.
@@ -60,7 +60,9 @@ pub fn warn(text: impl Display) {
 
 pub fn error(error: &Error) {
     say(BAD, "error:", error);
-    error.hint().into_iter().for_each(|hint| say(BOLD, "hint:", hint));
+    if let Some(hint) = super::hints::of(error) {
+        say(BOLD, "hint:", hint);
+    }
 }
 
 /// Whether there is someone to ask.

@@ -41,15 +41,22 @@ pub fn run(environment: &Environment, args: &Args) -> Result<ExitCode> {
         )
     })?;
     let age = terminal::age(environment.now, Some(run.started_at));
-    let what = format!("run {} ({} to {}, {age})", run.id, counted(run.sessions as usize, "session"), run.target);
+    let written = if run.is_of_files() {
+        format!("{} in {}", run.target, terminal::short_path(environment, &run.path))
+    } else {
+        format!("{} to {}", counted(run.sessions, "session"), run.target)
+    };
+    let what = format!("run {} ({written}, {age})", run.id);
     if !args.force && !args.dry_run && !terminal::confirm(&format!("Take back {what}?")) {
         return Err(Error::refused(format!("{what} was not taken back"), "add --force to go ahead, or see --dry-run"));
     }
-    let undone = terminal::spinning("Taking back", |_| port::undo(environment, run, args.dry_run))?;
+    let undone = terminal::spinning("Taking back", |_| {
+        if args.dry_run { port::preview_undo(environment, run) } else { port::undo(environment, run) }
+    })?;
     if args.json {
         terminal::print_json(&undone)?;
     }
-    let Undone { removed, restored, refused } = undone;
+    let Undone { removed, restored, refused, .. } = undone;
     let done = format!(
         "{what}: {} removed, {} back to the earlier copy, {} kept",
         removed.len(),

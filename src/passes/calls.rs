@@ -29,7 +29,7 @@ pub(super) fn make_legal(session: &mut Session, tools: &Toolbox, foreign: bool, 
                 !foreign && tools.knows(&call.name) && call.args.is_object() && !has_long_key(call.args.as_str());
             call.foreign = !is_own && !tools.adopt(call, &cwd);
         }
-        splitter.split(step);
+        splitter.split(step, notes);
     }
     give_legal_ids(session, notes);
     for call in session.calls_mut() {

@@ -6,6 +6,7 @@ use serde::Deserialize;
 use crate::ucf::dialect::Toolbox;
 use crate::ucf::patch::{self, Piece};
 use crate::ucf::{Action, Block, Call, Diff, Json, Kind, Param, Step, Text, ToolResult, Value};
+use crate::ucf::{Note, Notes};
 
 /// The arguments of a tool that makes several replacements in one file, in every spelling that agents use.
 #[derive(Deserialize)]
@@ -43,7 +44,7 @@ impl<'a> Splitter<'a> {
     }
 
     /// Replaces each foreign call that the target can make in parts.
-    pub fn split(&mut self, step: &mut Step) {
+    pub fn split(&mut self, step: &mut Step, notes: &mut Notes) {
         if !step.calls().any(changes_files) {
             return;
         }
@@ -53,6 +54,7 @@ impl<'a> Splitter<'a> {
                     if changes_files(&call)
                         && let Some(parts) = self.parts(&call) =>
                 {
+                    notes.add_if(Note::CallSplit, parts.len() > 1);
                     step.blocks.extend(self.answered(*call, parts).into_iter().map(Block::from));
                 }
                 block => step.blocks.push(block),

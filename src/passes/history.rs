@@ -5,7 +5,7 @@ use std::collections::HashSet;
 use super::{checkpoints, digest, fit};
 use crate::ucf::dialect::Limits;
 use crate::ucf::{Compaction, Message, Note, Notes, Session};
-use crate::{Error, Result};
+use crate::{Error, Remedy, Result};
 
 /// Which part of a conversation is ported. The default is all of it, with the context that the source's model had.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -55,7 +55,9 @@ pub(super) fn cut(session: &mut Session, history: &History, limits: &Limits, not
     let skipped = history.from_turn.unwrap_or_default().max(before_last);
     if skipped > 0 {
         let reason = || format!("skipping {skipped} turns leaves none: the session has {}", starts.len());
-        let start = starts.get(skipped).ok_or_else(|| Error::refused(reason(), "give --from-turn a lower number"))?;
+        let start = starts
+            .get(skipped)
+            .ok_or_else(|| Error::refused_unless(reason(), "skip fewer turns", Remedy::ChooseFirstTurn))?;
         drop_before(session, *start, notes);
     }
     if skipped > 0 || history.last_turns.is_some() {

@@ -49,7 +49,7 @@ pub fn for_client(
 ) -> Result<()> {
     session.for_each(&mut |session| {
         if foreign {
-            polls::fold(session);
+            polls::fold(session, notes);
         }
         attachments::check(session, &limits.images, notes);
         steps::drop_idle(session, notes);

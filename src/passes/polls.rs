@@ -7,6 +7,7 @@ use serde::Deserialize;
 
 use super::calls::MOST_RESULT_BYTES;
 use crate::ucf::{Block, Call, Message, Session, Text, ToolResult};
+use crate::ucf::{Note, Notes};
 
 const PROCESS: &str = "Process running with session ID ";
 const SCRIPT: &str = "Script running with cell ID ";
@@ -74,13 +75,13 @@ impl Running<'_> {
 }
 
 /// Moves what polls read into the result of the call that started the command, within one turn. Steps may be left empty.
-pub(super) fn fold(session: &mut Session) {
+pub(super) fn fold(session: &mut Session, notes: &mut Notes) {
     // Scripts first, since a script may itself poll a process.
-    fold_all(session, Poll::of_script);
-    fold_all(session, Poll::of_process);
+    fold_all(session, Poll::of_script, notes);
+    fold_all(session, Poll::of_process, notes);
 }
 
-fn fold_all(session: &mut Session, recognise: Recognise) {
+fn fold_all(session: &mut Session, recognise: Recognise, notes: &mut Notes) {
     if !session.calls().any(|call| recognise(call).is_some()) {
         return;
     }
@@ -88,6 +89,7 @@ fn fold_all(session: &mut Session, recognise: Recognise) {
     let is_within_turn = |_: &Message, next: &Message| next.prompt().is_none() && next.compaction().is_none();
     for turn in session.messages.chunk_by_mut(is_within_turn) {
         let folded = fold_turn(turn, recognise, &starters);
+        notes.add_many(Note::PollFolded, folded.iter().filter(|&&is_folded| is_folded).count());
         remove(turn, folded);
     }
 }

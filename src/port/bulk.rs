@@ -2,15 +2,17 @@
 
 use std::io::{Read, Write};
 use std::path::{Path, PathBuf};
-use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::{Mutex, PoisonError};
+use std::sync::{Mutex, OnceLock};
 
-use super::destination::Destination;
-use super::importer::Importer;
+use super::decide::RunKind;
+use super::open_target::OpenTarget;
 use super::prepare::Preparation;
-use super::target::{is_same, names_source, spare_store};
+use super::queue::locked;
+use super::target::{is_same, names_source, refuse_if_source_store};
 use super::walk::Walk;
-use super::{Filter, Listing, Options, Outcome, Output, Source, Target, single};
+use super::{Options, Outcome, Output, Source, Target, importer};
+use crate::catalog::{Filter, Listing};
+use crate::client::StoreKind;
 use crate::error::At;
 use crate::export::Format;
 use crate::storage::files;
@@ -30,11 +32,24 @@ pub enum Batch<'a> {
 }
 
 impl Batch<'_> {
-    /// Refuses a destination that is where the sessions come from.
-    fn spare(&self, target: &Target, root: &Path) -> Result<()> {
+    /// Every UCF document in a file, or the one in each `.json` file of a folder.
+    pub fn documents(path: &Path) -> Result<Self> {
+        if !path.is_dir() {
+            return Ok(Self::Stream(files::open(path)?, path.into()));
+        }
+        let files = files::children(path)?.into_iter().filter(|file| file.name.to_lowercase().ends_with(".json"));
+        Ok(Self::Files(files.map(|file| file.path).collect()))
+    }
+
+    /// Refuses a target that is where the sessions come from.
+    fn refuse_if_source(&self, target: &Target, root: &Path) -> Result<()> {
         match self {
-            Self::Sources(sources) => sources.iter().try_for_each(|source| spare_store(target, root, source)),
-            Self::Chosen(listings) => listings.iter().try_for_each(|one| spare_store(target, root, one.source)),
+            Self::Sources(sources) => {
+                sources.iter().try_for_each(|source| refuse_if_source_store(target, root, source))
+            }
+            Self::Chosen(listings) => {
+                listings.iter().try_for_each(|one| refuse_if_source_store(target, root, one.source))
+            }
             Self::Files(paths) if paths.first().and_then(|path| path.parent()).is_some_and(|f| is_same(f, root)) => {
                 Err(names_source(root))
             }
@@ -56,56 +71,51 @@ pub fn port_all(
     stream: &mut (dyn Write + Send),
     progress: Progress,
 ) -> Result<Outcome> {
-    let mut preparation = Preparation { environment, target, options, limits: None, needs_cwd: false };
-    let mut walk = Walk::new(&preparation, filter, progress);
-    let store = target.store(environment);
-    let writer = store.as_ref().map(|store| store.writer(&options.write)).transpose()?;
-    let destination = match (target, store.as_deref().zip(writer.as_deref())) {
-        (_, Some((store, writer))) if !writer.is_lone_file() => Destination::Store(store, writer),
+    let mut preparation = Preparation::new(environment, target, options)?;
+    let source = target.source(environment).filter(|source| source.store.kind() != StoreKind::LoneFile);
+    let writer = source.as_ref().map(|source| target.writer(source, options)).transpose()?;
+    preparation.limits = writer.as_ref().map(|writer| writer.limits());
+    let open = match (target, source.as_ref().zip(writer.as_deref())) {
+        (_, Some((source, writer))) => OpenTarget::Store(source, writer),
         (Target::Export { format, output: Output::Path(folder) }, _) if !folder.is_file() => {
-            Destination::Folder(folder, *format)
+            OpenTarget::Folder(folder, *format)
         }
         (Target::Export { format: Format::Json, output: Output::Stream }, _) => {
-            return to_stream(&preparation, &walk, batch, stream);
+            return to_stream(&preparation, &Walk::new(&preparation, filter, progress), batch, stream);
         }
-        _ => return Err(Error::Usage("many sessions need a folder: name one with -o".into())),
+        _ => return Err(Error::Usage("many sessions need a folder as their output".into())),
     };
-    batch.spare(target, destination.root())?;
-    preparation.limits = writer.as_ref().map(|writer| writer.limits());
-    if let Some(store) = store.as_ref().filter(|store| store.exists()) {
-        walk.taken = store.bindings()?.into_iter().map(|binding| (binding.client, binding.session)).collect();
-    }
-    let claim = single::claim(environment, target, options, destination.root())?;
-    let importer = Importer::new(preparation, destination, claim.as_ref(), true)?;
-    let others = walk.feeding(&importer).over(batch, &|original, cwd| importer.import(original, cwd));
-    let mut outcome = importer.finish();
-    outcome.sessions.extend(others);
+    batch.refuse_if_source(target, open.root())?;
+    let bindings = open.store().filter(|store| store.exists()).map(|store| store.bindings()).transpose()?;
+    let outcome = importer::run(&preparation, open, RunKind::Bulk, |importer| {
+        let walk = Walk::new(&preparation, filter, progress).feeding(importer, bindings.unwrap_or_default());
+        Ok(walk.over(batch, &|original, cwd| importer.import(original, cwd)))
+    })?;
     Ok(in_order(outcome))
 }
 
 fn to_stream(preparation: &Preparation, walk: &Walk, batch: Batch, stream: &mut (dyn Write + Send)) -> Result<Outcome> {
-    let (shared, is_broken) = (Mutex::new((stream, Vec::new(), None)), AtomicBool::new(false));
+    let stream = Mutex::new(stream);
+    let reports = Mutex::new(Vec::new());
+    let failure = OnceLock::new();
     let mut sessions = walk.over(batch, &|original, _| {
-        if is_broken.load(Ordering::Relaxed) {
+        if failure.get().is_some() {
             return Ok(());
         }
-        let (session, report) = single::read(preparation, original)?;
+        let (session, report) = preparation.read(original)?;
         if session.is_blank() {
             return Err(Error::Blank);
         }
-        let (stream, reports, failure) = &mut *shared.lock().unwrap_or_else(PoisonError::into_inner);
         if !preparation.options.dry_run
-            && let Err(error) = files::buffered(stream, |out| json::write(out, &session, Layout::OneLine))
+            && let Err(error) = files::buffered(*locked(&stream), |out| json::write(out, &session, Layout::OneLine))
         {
-            is_broken.store(true, Ordering::Relaxed);
-            *failure = Some(error);
+            failure.get_or_init(|| error);
         }
-        reports.push(report);
+        locked(&reports).push(report);
         Ok(())
     });
-    let (_, reports, failure) = shared.into_inner().unwrap_or_else(PoisonError::into_inner);
-    failure.map_or(Ok(()), Err).at(Path::new("standard output"))?;
-    sessions.extend(reports);
+    failure.into_inner().map_or(Ok(()), Err).at(Path::new("standard output"))?;
+    sessions.append(&mut locked(&reports));
     Ok(in_order(Outcome { sessions, dry_run: preparation.options.dry_run, ..Outcome::default() }))
 }
 

@@ -1,37 +1,29 @@
-//! One port from end to end, bulk runs, the ledger and undo.
+//! Decides what a port has to do, and runs it.
 //!
-//! An [`Original`] is found in a [`Source`], and [`port`] takes it to a [`Target`]. [`port_all`] does the same for many.
+//! An [`Original`] is found in a [`Source`], and [`port`] takes it to a [`Target`]. [`port_all`] does the same for many,
+//! and [`undo`] takes a run back.
 
 mod bulk;
-mod catalog;
-mod commit;
-mod destination;
+mod change;
+mod decide;
 mod importer;
-mod ledger;
-mod need;
+mod lone_file;
+mod open_target;
 mod options;
-mod original;
 mod prepare;
-mod provenance;
+mod queue;
 mod report;
-mod search;
 mod single;
-mod source;
 mod target;
 mod undo;
 mod validate;
-mod version;
 mod walk;
 
 pub use bulk::{Batch, port_all};
-pub use catalog::{Catalog, Filter, Listing};
-pub use ledger::Run;
 pub use options::{CwdRule, Options};
-pub use original::Original;
-pub use provenance::Origin;
 pub use report::{Outcome, Report, Status, shell_line};
-pub use search::{Found, Place, Query, Snippet, search};
 pub use single::port;
-pub use source::Source;
 pub use target::{Output, Target};
-pub use undo::{Kept, Undone, runs, undo};
+pub use undo::{Kept, Run, Undone, preview_undo, runs, undo};
+
+pub use crate::catalog::{Original, Source};

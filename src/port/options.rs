@@ -1,19 +1,14 @@
 //! What the user chose about a port.
 
-use std::fmt::Write;
-
-use uuid::Uuid;
-
-use super::Report;
-use crate::clients::{WriteOptions, derived_id};
+use crate::client::WriteOptions;
 use crate::passes::{History, Keep};
 
-/// Everything about a port but its two ends. The default is what `chatport port` does with no flags.
+/// Everything about a port but its two ends. The default is what the command line does with no flags.
 #[derive(Clone, Debug, Default)]
 pub struct Options {
     /// Which part of the conversation is ported.
     pub history: History,
-    /// Whether credentials are replaced. By default they are, except in JSON and within one client.
+    /// Whether credentials are replaced. By default they are, except within one client.
     pub redact: Option<bool>,
     /// Where the project is on this machine. The first rule that applies wins.
     pub cwd: Vec<CwdRule>,
@@ -68,13 +63,8 @@ impl Options {
         self.cwd.iter().any(|rule| rule.old.is_some())
     }
 
-    /// Stands for a report's source session, its target and the shaping flags.
-    pub(super) fn key(&self, report: &Report, cwd: Option<&str>) -> Uuid {
-        derived_id(&report.source_id, format!("{}\n{}{}", report.source, report.target, self.shape(cwd)))
-    }
-
-    /// The flags that shape a copy, as they enter its id. Changing a spelling here duplicates every such copy.
-    pub(super) fn shape(&self, cwd: Option<&str>) -> String {
+    /// The options that shape a copy, as they enter its id. Changing a spelling here duplicates every such copy.
+    pub(super) fn identity(&self, cwd: Option<&str>) -> String {
         let History { keep, from_turn, last_turns, max_tokens } = self.history;
         let keep = match keep {
             Keep::Checkpoints => None,
@@ -93,16 +83,12 @@ impl Options {
             ("title", self.title.clone()),
             ("id", self.id.clone()),
             ("model", self.write.model.clone()),
-            ("dsh-format", self.write.dsh_format.map(|format| format!("{format:?}"))),
-            ("agent", self.write.agent.map(|agent| format!("{agent:?}"))),
         ];
-        flags.into_iter().filter_map(|(name, value)| Some((name, value?))).fold(
-            String::new(),
-            |mut shape, (name, value)| {
-                let _ = write!(shape, "\n{name}={value}");
-                shape
-            },
-        )
+        let mut choices = self.write.choices.clone();
+        choices.sort_by_key(|(option, _)| option.name);
+        let given = flags.into_iter().filter_map(|(name, value)| Some((name, value?)));
+        let chosen = choices.into_iter().map(|(option, value)| (option.name, value.key.into()));
+        given.chain(chosen).map(|(name, value)| format!("\n{name}={value}")).collect()
     }
 }
 

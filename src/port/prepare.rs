@@ -2,11 +2,13 @@
 
 use std::path::{MAIN_SEPARATOR_STR, Path};
 
+use uuid::Uuid;
+
 use super::{Options, Original, Report, Target};
-use crate::export::Format;
+use crate::catalog::Origin;
 use crate::ucf::dialect::Limits;
-use crate::ucf::{Note, Notes, Session, title};
-use crate::{Environment, Error, Result, passes};
+use crate::ucf::{Note, Notes, Session, derived_id, title};
+use crate::{Environment, Error, Remedy, Result, passes};
 
 /// What every session of a run goes through.
 pub(super) struct Preparation<'a> {
@@ -19,18 +21,45 @@ pub(super) struct Preparation<'a> {
     pub needs_cwd: bool,
 }
 
-impl Preparation<'_> {
-    pub fn report_on(&self, original: &Original) -> Report {
-        let (source, source_id) = original.identity();
-        Report { source, source_id, target: self.target.name(), ..Report::default() }
+impl<'a> Preparation<'a> {
+    pub fn new(environment: &'a Environment, target: &'a Target, options: &'a Options) -> Result<Self> {
+        target.check(options)?;
+        Ok(Self { environment, target, options, limits: None, needs_cwd: false })
+    }
+
+    pub fn report_on(&self, origin: &Origin) -> Report {
+        Report {
+            source: origin.source.clone(),
+            source_id: origin.id.clone(),
+            target: self.target.name(),
+            ..Report::default()
+        }
+    }
+
+    /// Stands for a session that ran in `cwd`, the target, and the options that shape a copy.
+    pub fn key(&self, origin: &Origin, cwd: Option<&str>) -> Uuid {
+        derived_id(&origin.id, format!("{}\n{}{}", origin.source, self.target.name(), self.options.identity(cwd)))
+    }
+
+    /// Reads a session, and makes it ready.
+    pub fn read(&self, original: Original) -> Result<(Session, Report)> {
+        let mut report = self.report_on(&original.origin());
+        let mut session = original.read(&mut report.notes)?;
+        self.apply(&mut session, &mut report.notes)?;
+        let report = Report {
+            title: session.title.clone(),
+            cwd: session.cwd.clone(),
+            carried: Some(session.counts()),
+            ..report
+        };
+        Ok((session, report))
     }
 
     pub fn apply(&self, session: &mut Session, notes: &mut Notes) -> Result<()> {
         let Self { options, target, .. } = self;
-        let foreign = session.source.as_deref() != Some(target.name());
-        let is_archive = matches!(target, Target::Export { format: Format::Json, .. });
+        let foreign = matches!(target, Target::Export { .. }) || session.source.as_deref() != Some(target.name());
         // First, so that no cut leaves half a secret that can no longer be recognised.
-        if options.redact.unwrap_or(foreign && !is_archive) {
+        if options.redact.unwrap_or(foreign) {
             passes::redact(session, notes);
         }
         session.title = options.title.as_deref().or(session.title.as_deref()).and_then(title::one_line);
@@ -56,7 +85,7 @@ impl Preparation<'_> {
             let reason = cwd.map_or("the session names no project folder".into(), |cwd| {
                 format!("the session's project folder {cwd} does not exist here")
             });
-            return Err(Error::refused(reason, "name the project's folder with --cwd, such as `--cwd .`"));
+            return Err(Error::refused_unless(reason, "name the project's folder", Remedy::NameProjectFolder));
         }
         notes.add(Note::MissingCwd);
         let home = &self.environment.home;

@@ -4,11 +4,12 @@ use std::path::PathBuf;
 
 use serde::Serialize;
 
-use crate::Error;
-use crate::clients::Resume;
+use super::Options;
+use crate::client::{Resume, Writer};
 use crate::ucf::{Counts, Notes};
+use crate::{Error, Remedy};
 
-/// What a run did. It serializes as `port --json` prints it.
+/// What a run did. It serializes as the command line prints it.
 #[derive(Debug, Default, Serialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Outcome {
@@ -26,6 +27,17 @@ pub struct Outcome {
 }
 
 impl Outcome {
+    pub(super) fn of_one(report: Report, options: &Options) -> Self {
+        Self { sessions: vec![report], dry_run: options.dry_run, ..Self::default() }
+    }
+
+    pub(super) fn add_notices_of(&mut self, writer: &dyn Writer) {
+        self.notices.extend(writer.warnings().into_iter().flat_map(|warnings| warnings.all()));
+        if self.sessions.iter().any(|report| matches!(report.status, Status::Written | Status::Updated)) {
+            self.notices.extend(writer.notices());
+        }
+    }
+
     /// Whether any session failed.
     pub fn has_failures(&self) -> bool {
         self.sessions.iter().any(|report| report.status == Status::Failed)
@@ -81,6 +93,9 @@ pub struct Report {
     /// Why it was skipped, failed, or became a further copy.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub reason: Option<String>,
+    /// What the end of `reason` refers to.
+    #[serde(skip)]
+    pub remedy: Option<Remedy>,
     /// `resume` in a form that can be run.
     #[serde(skip)]
     pub launch: Option<Resume>,
@@ -88,12 +103,16 @@ pub struct Report {
 
 impl Report {
     pub(super) fn because(self, status: Status, reason: impl Into<String>) -> Self {
-        Self { status, reason: Some(reason.into()), ..self }
+        Self { status, reason: Some(reason.into()), remedy: None, ..self }
+    }
+
+    pub(super) fn with_hint(self, hint: &str, remedy: Remedy) -> Self {
+        Self { reason: self.reason.as_ref().map(|reason| format!("{reason}; {hint}")), remedy: Some(remedy), ..self }
     }
 
     pub(super) fn failed(self, error: &Error) -> Self {
         let reason = error.hint().map_or_else(|| error.to_string(), |hint| format!("{error}; {hint}"));
-        Self { resume: None, launch: None, ..self }.because(Status::Failed, reason)
+        Self { resume: None, launch: None, remedy: error.remedy(), ..self.because(Status::Failed, reason) }
     }
 
     pub(super) fn resumed_by(self, launch: Resume) -> Self {

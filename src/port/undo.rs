@@ -1,22 +1,51 @@
-//! Takes a run back, except for what the user has taken up since.
+//! Takes a run back, except for what the user has taken up since, and for copies that have outlived their originals.
 
-use std::collections::HashSet;
+use std::collections::HashMap;
+use std::path::PathBuf;
 
 use serde::Serialize;
 
-use super::commit::{self, Claim, Condition, Databases, Footprint, Reversal};
-use super::ledger::{Ledger, Run, Written};
-use super::provenance::{Event, Import, Imports};
-use crate::clients::{self, Card, Store, WriteOptions, Writer};
-use crate::{Environment, Error, Result};
+use super::Source;
+use super::open_target::{self, Locks};
+use crate::catalog::{Copy, FileRecord, Import, Origin, Originals, Whence};
+use crate::client::{Entry, IndexEntry, Usage};
+use crate::transaction::{self, Condition, Ledger, StoreLock, Version};
+use crate::ucf::Timestamp;
+use crate::{Environment, Error, Result, clients};
 
-/// What an undo did, or in a dry run would do.
+/// A run that wrote something, and has not been taken back.
+#[derive(Clone, Debug, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Run {
+    /// Its number.
+    pub id: i64,
+    /// When it ran.
+    pub started_at: Timestamp,
+    /// The client or format that it wrote, or `instructions`.
+    pub target: String,
+    /// Its store or file.
+    pub path: PathBuf,
+    /// How many sessions it wrote; none if its store is not there to say.
+    pub sessions: usize,
+    #[serde(skip)]
+    entry: transaction::Run,
+}
+
+impl Run {
+    /// Whether it wrote files of the user's naming, rather than into a store.
+    pub fn is_of_files(&self) -> bool {
+        self.entry.location.is_loose_files()
+    }
+}
+
+/// What an undo did, or would do. A file's id is its path.
 #[derive(Debug, Default, Serialize)]
+#[non_exhaustive]
 pub struct Undone {
     /// The sessions that were removed.
-    pub removed: Vec<Card>,
+    pub removed: Vec<IndexEntry>,
     /// The sessions whose earlier copy was put back.
-    pub restored: Vec<Card>,
+    pub restored: Vec<IndexEntry>,
     /// The sessions that stay, and why.
     pub refused: Vec<Kept>,
 }
@@ -26,111 +55,92 @@ pub struct Undone {
 pub struct Kept {
     /// The session.
     #[serde(flatten)]
-    pub session: Card,
+    pub session: IndexEntry,
     /// Why it stays.
-    pub reason: &'static str,
+    pub reason: String,
 }
 
-enum Verdict<'a> {
-    Reverse(Reversal<'a>),
-    Keep(&'static str),
-    /// Nothing of it is left to take back.
-    Void,
+impl Undone {
+    fn of<R>(undone: transaction::Undone<R>, entry: fn(R) -> IndexEntry) -> Self {
+        Self {
+            removed: undone.removed.into_iter().map(entry).collect(),
+            restored: undone.restored.into_iter().map(entry).collect(),
+            refused: undone.kept.into_iter().map(|(record, reason)| Kept { session: entry(record), reason }).collect(),
+        }
+    }
 }
 
 /// The runs that can be taken back, newest first.
 pub fn runs(environment: &Environment) -> Result<Vec<Run>> {
-    Ledger::existing(environment)?.map_or(Ok(Vec::new()), |ledger| ledger.runs())
+    let entries = Ledger::existing(environment)?.map_or(Ok(Vec::new()), |ledger| ledger.runs())?;
+    let counts = transaction::changes_by_run(&entries)?;
+    let mut runs = Vec::new();
+    for (entry, sessions) in entries.into_iter().zip(counts) {
+        if sessions > 0 || !entry.location.root().exists() {
+            let transaction::Run { id, started_at, target, path, .. } = entry.clone();
+            runs.push(Run { id, started_at, target, path, sessions, entry });
+        }
+    }
+    Ok(runs)
 }
 
 /// Removes what `run` wrote, and brings back what it replaced.
-pub fn undo(environment: &Environment, run: &Run, dry_run: bool) -> Result<Undone> {
-    let mut ledger = Ledger::existing(environment)?.ok_or_else(|| Error::Usage("there is no run to undo".into()))?;
-    let sessions = ledger.sessions(run.id)?;
-    let Some(root) = sessions.first().map(|written| &written.import.footprint.root) else {
-        return Ok(Undone::default());
-    };
-    let store = clients::named(&run.target).filter(|client| client.name == run.target);
-    let store = store.map(|client| (client.open)(environment, Some(&run.path))).filter(|store| store.exists());
-    let writer = store.as_deref().map_or(Ok(None), |store| index_keeper(store, &sessions))?;
-    let claim = (!dry_run).then(|| Claim::take(root)).transpose()?;
-    let recovered = |claim| commit::recover(environment, claim, writer.as_deref());
-    let imports = claim.as_ref().map_or_else(|| Imports::as_found(root), recovered)?;
-    let entries = store.as_ref().map_or(Ok(Vec::new()), |store| store.entries())?;
-    let listed: HashSet<String> = entries.into_iter().map(|entry| entry.id).collect();
+pub fn undo(environment: &Environment, run: &Run) -> Result<Undone> {
+    let target = open(environment, run)?;
+    let locks = Locks::take(environment, &run.entry.location, target.as_ref().map(|source| &*source.store))?;
+    take_back(environment, run, target.as_ref(), Some(&locks.own))
+}
 
-    // The transactions begin before the checks, so that no client adds a row between a check and its deletion.
-    let mut databases = Databases::default();
-    let written_rows = sessions.iter().flat_map(|written| &written.import.footprint.databases);
-    written_rows.filter(|rows| !dry_run && rows.database.exists()).try_for_each(|r| databases.begin(&r.database))?;
-    let (mut undone, mut reversals, mut struck) = (Undone::default(), Vec::new(), Vec::new());
-    for written in &sessions {
-        let card = written.import.card.clone();
-        match judge(written, imports.get(&card.id), listed.contains(&card.id), &databases)? {
-            Verdict::Keep(reason) => undone.refused.push(Kept { session: card, reason }),
-            Verdict::Void => struck.push(written),
-            Verdict::Reverse(reversal) => {
-                if reversal.previous.is_some() { &mut undone.restored } else { &mut undone.removed }.push(card);
-                reversals.push(reversal);
-                struck.push(written);
+/// What [`undo`] would do.
+pub fn preview_undo(environment: &Environment, run: &Run) -> Result<Undone> {
+    take_back(environment, run, open(environment, run)?.as_ref(), None)
+}
+
+/// The client's store that a run wrote into, if it was one.
+fn open(environment: &Environment, run: &Run) -> Result<Option<Source>> {
+    let root = run.entry.location.root();
+    if !root.exists() {
+        let reason = format!("run {} wrote to {}, which is not there now", run.id, root.display());
+        return Err(Error::refused(reason, "put it back, or name an earlier run by its number"));
+    }
+    // `claude` is a client's alias, and a format's name.
+    let client = clients::named(&run.target).filter(|client| client.name == run.target && !run.is_of_files());
+    Ok(client.map(|client| Source::new(client, environment, Some(&run.path))))
+}
+
+fn take_back(
+    environment: &Environment,
+    run: &Run,
+    target: Option<&Source>,
+    lock: Option<&StoreLock>,
+) -> Result<Undone> {
+    let originals = Originals::new(environment);
+    let is_last_copy = |origin: &Origin, whence: &Whence, condition| {
+        let is_last = condition != Condition::Gone && originals.has_left_its_store(origin, whence);
+        is_last.then(|| format!("its original is no longer in {}, so this may be the only copy", origin.source))
+    };
+    if run.is_of_files() {
+        let objection = |version: &Version<FileRecord>, condition| {
+            Ok(version.record.origin.as_ref().and_then(|(origin, whence)| is_last_copy(origin, whence, condition)))
+        };
+        let undone = transaction::undo(&run.entry, lock, &transaction::no_index, &objection)?;
+        return Ok(Undone::of(undone, |record| record.entry));
+    }
+    let store = target.map(|source| &*source.store);
+    let entries = store.map_or(Ok(Vec::new()), |store| store.entries())?;
+    let listed: HashMap<&str, &Entry> = entries.iter().map(|entry| (entry.id.as_str(), entry)).collect();
+    let objection = |copy: &Copy, condition| {
+        let import = &copy.record;
+        if let Some((target, entry)) = target.zip(listed.get(import.entry.id.as_str())) {
+            if condition == Condition::Gone || target.store.is_archived(entry)? {
+                return Ok(Some("its client has archived or moved it".into()));
+            }
+            if target.store.usage(entry) != Usage::Closed {
+                return Ok(Some(format!("{0} may have it open; quit {0}, and undo again", target.client.label)));
             }
         }
-    }
-    if let Some(claim) = &claim {
-        reverse(claim, writer.as_deref(), &reversals, databases)?;
-        ledger.strike(&struck)?;
-    }
-    Ok(undone)
-}
-
-/// The writer that keeps the store's indexes. Its refusal binds an undo only where rows would go from under an app:
-/// to remove files takes nothing that a new session would need, such as a model.
-fn index_keeper<'a>(store: &'a dyn Store, sessions: &[Written]) -> Result<Option<Box<dyn Writer + 'a>>> {
-    let has_rows = sessions.iter().any(|written| !written.import.footprint.databases.is_empty());
-    match store.writer(&WriteOptions::default()) {
-        Err(Error::Refused { .. }) if !has_rows => Ok(None),
-        writer => writer.map(Some),
-    }
-}
-
-/// `current` is what the store's journal has under the session's id.
-fn judge<'a>(
-    Written { import, previous, saved, .. }: &'a Written,
-    current: Option<&'a Import>,
-    is_listed: bool,
-    databases: &Databases,
-) -> Result<Verdict<'a>> {
-    let import = match current {
-        Some(later) if later.written_at > import.written_at => {
-            return Ok(Verdict::Keep("a later run has updated it; undo that run first"));
-        }
-        Some(earlier) if earlier.written_at < import.written_at => return Ok(Verdict::Void),
-        // After a crash, only the journal knows how much of it is there.
-        Some(same) => same,
-        None => import,
+        Ok(is_last_copy(&import.origin, import.whence(), condition))
     };
-    Ok(match import.footprint.condition(databases)? {
-        Condition::Touched => Verdict::Keep("it has been opened or continued since"),
-        Condition::Gone if is_listed => Verdict::Keep("its client has archived or moved it"),
-        Condition::Gone if current.is_none() => Verdict::Void,
-        // The user has deleted it, and would not want its earlier copy back.
-        Condition::Gone => Verdict::Reverse(Reversal { import, previous: None }),
-        _ if previous.is_some() && !Footprint::is_saved_in(saved) => {
-            Verdict::Keep("its earlier copy is no longer kept")
-        }
-        _ => Verdict::Reverse(Reversal { import, previous: previous.as_ref().map(|copy| (copy, saved.clone())) }),
-    })
-}
-
-fn reverse(claim: &Claim, writer: Option<&dyn Writer>, reversals: &[Reversal], databases: Databases) -> Result<()> {
-    let restored = || reversals.iter().filter_map(|reversal| Some(reversal.previous.as_ref()?.0));
-    let removed = || reversals.iter().filter(|reversal| reversal.previous.is_none()).map(|reversal| reversal.import);
-    // Should this be cut short, the next run finds these intents and goes by what is there.
-    claim.record(restored().chain(removed()).map(Event::Intent))?;
-    Reversal::commit_rows(reversals, databases)?;
-    reversals.iter().try_for_each(|reversal| reversal.files(claim))?;
-    commit::update_index(claim, writer, restored(), removed())?;
-    let forgotten = removed().map(|import| Event::Forgotten(import.card.id.clone()));
-    claim.record(forgotten.chain(restored().map(Event::Import)))?;
-    claim.compact()
+    let index = |added: &[&Import], removed: &[&Import]| open_target::index(store, added, removed);
+    Ok(Undone::of(transaction::undo(&run.entry, lock, &index, &objection)?, |import| import.entry))
 }

@@ -1,27 +1,40 @@
 //! Reads a written session back, and checks it against what was planned and against its client's rules.
 
 use std::hash::Hasher;
-use std::path::Path;
 
 use xxhash_rust::xxh3::Xxh3Default;
 
 use super::Source;
-use crate::clients::Writer;
+use crate::client::{StoreKind, Writer};
 use crate::ucf::{Message, Note, Notes, Session, Text};
-use crate::{Error, Result};
+use crate::{Error, Remedy, Result};
+
+/// A digest of texts. Clients split, join and trim them, so only their visible characters count.
+pub(super) fn words<'a>(texts: impl Iterator<Item = &'a Text>) -> u64 {
+    let mut hasher = Xxh3Default::new();
+    for text in texts {
+        for word in text.decode().split_whitespace() {
+            hasher.write(word.as_bytes());
+        }
+    }
+    hasher.finish()
+}
+
+/// A digest of the answers of a session's descendants, as deep as they are read. Clients keep them in orders of their own.
+fn said_by_children(session: &Session, depth: usize) -> u64 {
+    let said = |child: &Session| {
+        let answers = child.messages.iter().filter_map(Message::step).flat_map(|step| step.texts());
+        words(answers).wrapping_add(said_by_children(child, depth - 1))
+    };
+    session.children.iter().filter(|_| depth > 0).map(said).fold(0, u64::wrapping_add)
+}
 
 /// What must survive any client, small enough to keep for every session of a bulk run.
 #[derive(Debug)]
-pub(super) struct Outline([(&'static str, u64); 5]);
+pub(super) struct Outline([(&'static str, u64); 6]);
 
 impl Outline {
     pub fn of(session: &Session) -> Self {
-        // Clients split, join and trim texts, so only their visible characters count.
-        fn words<'a>(texts: impl Iterator<Item = &'a Text>) -> u64 {
-            let mut hasher = Xxh3Default::new();
-            texts.for_each(|text| text.decode().split_whitespace().for_each(|word| hasher.write(word.as_bytes())));
-            hasher.finish()
-        }
         let messages = || session.messages.iter();
         let live = session.context().into_iter().filter_map(|position| session.messages[position].step());
         Self([
@@ -30,12 +43,14 @@ impl Outline {
             ("calls", session.calls().count() as u64),
             ("results", words(session.calls().flat_map(|call| &call.result).map(|result| &result.text))),
             ("live context", words(live.flat_map(|step| step.texts()))),
+            ("subagents", said_by_children(session, Session::DEEPEST)),
         ])
     }
 
     /// `written` is the target's store, freshly opened.
-    pub fn check(&self, written: &Source, writer: &dyn Writer, id: &str, path: &Path) -> Result<()> {
-        let entry = if writer.is_lone_file() { written.store.entry_at(path)? } else { written.store.find(id)? };
+    pub fn check(&self, written: &Source, writer: &dyn Writer, id: &str) -> Result<()> {
+        let store = &written.store;
+        let entry = if store.kind() == StoreKind::LoneFile { store.entry_at(store.root())? } else { store.find(id)? };
         let Some(entry) = entry else { return Err(invalid(&["its store does not list it".into()])) };
         let mut notes = Notes::default();
         let session = written.read(&entry, &mut notes)?;
@@ -53,8 +68,6 @@ impl Outline {
 }
 
 fn invalid(faults: &[String]) -> Error {
-    Error::refused(
-        format!("the copy fails validation: {}", faults.join("; ")),
-        "`chatport undo` removes it from a store",
-    )
+    let reason = format!("the copy fails validation: {}", faults.join("; "));
+    Error::refused_unless(reason, "the run can be taken back", Remedy::Undo)
 }

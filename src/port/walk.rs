@@ -10,9 +10,10 @@ use rayon::prelude::*;
 use super::bulk::Progress;
 use super::importer::Importer;
 use super::prepare::Preparation;
-use super::provenance::{Import, Imports};
-use super::{Batch, Filter, Listing, Original, Report, Source, Status, catalog};
-use crate::clients::Entry;
+use super::{Batch, Original, Report, Source, Status};
+use crate::catalog::{self, Copy, Filter, Import, Imports, Listing, Origin, Originals};
+use crate::client::{Binding, Entry};
+use crate::clients::CLIENTS;
 use crate::error::At;
 use crate::storage::files;
 use crate::ucf::json::Documents;
@@ -25,7 +26,7 @@ const BUDGET: u64 = 96 << 20;
 type Take<'a> = &'a (dyn Fn(Original, Option<&str>) -> Result<()> + Sync);
 
 /// The imports of apps, by their logs. Those lie in an agent's store, whose own journal knows nothing of them.
-type AppLogs<'a> = HashMap<&'a Path, &'a Import>;
+type AppLogs<'a> = HashMap<&'a Path, &'a Copy>;
 
 pub(super) struct Walk<'a, 'run> {
     environment: &'a Environment,
@@ -36,7 +37,8 @@ pub(super) struct Walk<'a, 'run> {
     progress: Progress<'a>,
     done: AtomicUsize,
     /// Native sessions that the target's own threads are bound to.
-    pub taken: HashSet<(&'static str, String)>,
+    taken: HashSet<(&'static str, String)>,
+    originals: Originals<'a>,
     /// None if the target is a stream.
     importer: Option<&'a Importer<'run>>,
 }
@@ -51,12 +53,14 @@ impl<'a, 'run> Walk<'a, 'run> {
             progress,
             done: 0.into(),
             taken: HashSet::new(),
+            originals: Originals::new(preparation.environment),
             importer: None,
         }
     }
 
-    pub fn feeding(self, importer: &'a Importer<'run>) -> Self {
-        Self { importer: Some(importer), ..self }
+    pub fn feeding(self, importer: &'a Importer<'run>, bindings: Vec<Binding>) -> Self {
+        let taken = bindings.into_iter().map(|binding| (binding.client, binding.session)).collect();
+        Self { importer: Some(importer), taken, ..self }
     }
 
     /// Reports on the sessions that were not taken: the failed, and the untouched imports.
@@ -97,10 +101,10 @@ impl<'a, 'run> Walk<'a, 'run> {
 
     fn stores(&self, sources: &[Source], take: Take) -> Vec<Report> {
         let (entries, problems) = catalog::entries(sources);
-        let own = self.importer.map(Importer::imports);
+        let own = self.importer.map(|importer| &importer.contents.imports);
         let own_logs = logs(own);
-        let is_app = |other: &Source| other.store.root().is_file() && other.client.name != self.target;
-        let others: Vec<Source> = Source::all(self.environment).into_iter().filter(is_app).collect();
+        let apps = CLIENTS.iter().filter(|client| client.drives_agents && client.name != self.target);
+        let others: Vec<Source> = apps.map(|client| Source::new(client, self.environment, None)).collect();
         let app_logs = logs(others.iter().map(Source::imports));
         let is_in_target = |source: &Source, entry: &Entry| {
             own_logs.contains_key(&*entry.path) || self.taken.contains(&(source.client.name, entry.id.clone()))
@@ -164,11 +168,20 @@ impl<'a, 'run> Walk<'a, 'run> {
         } else {
             None
         };
-        let for_app = app_logs.get(&*entry.path).filter(|import| import.footprint.has_logs_intact());
-        let origin = for_app.map_or_else(|| source.origin_if_uncontinued(entry), |import| Ok(Some(&import.origin)))?;
-        let Some(origin) = origin else { return take(original, cwd.as_deref()).map(|()| None) };
-        let reason = format!("an untouched import from {}", origin.source);
+        let for_app = app_logs.get(&*entry.path).filter(|copy| copy.footprint.has_logs_intact());
+        let import = for_app.map_or_else(|| source.uncontinued_import(entry), |copy| Ok(Some(&copy.record)))?;
+        // An app's thread stands for the log behind it, whatever has become of their original.
+        let Some(import) = import.filter(|import| for_app.is_some() || self.is_redundant(import)) else {
+            return take(original, cwd.as_deref()).map(|()| None);
+        };
+        let reason = format!("an untouched import from {}", import.origin.source);
         Ok(Some(self.about(source.client.name, &entry.id).because(Status::Skipped, reason)))
+    }
+
+    /// Whether the target gets, or has got, the conversation of an untouched import by another way.
+    fn is_redundant(&self, import: &Import) -> bool {
+        self.originals.stands_for(import)
+            || self.importer.is_some_and(|importer| importer.contents.has_sibling_of(import))
     }
 
     fn document(&self, text: Result<String>, path: &Path, take: Take) -> Option<Report> {
@@ -183,14 +196,14 @@ impl<'a, 'run> Walk<'a, 'run> {
     }
 
     fn hand_over(&self, original: Original, cwd: Option<&str>, take: Take) -> Option<Report> {
-        let (source, id) = original.identity();
+        let Origin { source, id } = original.origin();
         take(original, cwd).err().map(|error| self.not_taken(&source, &id, &error))
     }
 }
 
 fn logs<'a>(journals: impl IntoIterator<Item = &'a Imports>) -> AppLogs<'a> {
-    let imports = journals.into_iter().flat_map(Imports::iter);
-    imports.flat_map(|import| import.footprint.logs().map(move |log| (&*log.path, import))).collect()
+    let copies = journals.into_iter().flat_map(Imports::iter);
+    copies.flat_map(|copy| copy.footprint.log_paths().map(move |log| (log, copy))).collect()
 }
 
 /// The size of a log that every thread may be reading at once.
@@ -198,17 +211,13 @@ fn share() -> u64 {
     BUDGET / rayon::current_num_threads() as u64
 }
 
-/// The bytes in a file or a folder.
-fn size(path: &Path) -> u64 {
-    match path.metadata() {
-        Ok(file) if file.is_file() => file.len(),
-        _ => walkdir::WalkDir::new(path).into_iter().filter_map(|file| Some(file.ok()?.metadata().ok()?.len())).sum(),
-    }
+fn size(file: &Path) -> u64 {
+    file.metadata().map_or(0, |metadata| metadata.len())
 }
 
-/// A database does not tell the size of one session cheaply.
+/// A session that is kept as rows has no files, and counts for nothing.
 fn log_size(source: &Source, entry: &Entry) -> u64 {
-    if entry.path == source.store.root() { 0 } else { size(&entry.path) }
+    source.store.files(entry).unwrap_or_default().iter().map(|file| size(file)).sum()
 }
 
 /// Groups that run one after another: all that are within a thread's share, and then the rest by the [`BUDGET`].

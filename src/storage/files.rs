@@ -115,13 +115,6 @@ pub fn modified(path: &Path) -> Option<Timestamp> {
     Some(fs::metadata(path).ok()?.modified().ok()?.into())
 }
 
-/// A file's size and time, which change whenever its client writes to it.
-pub fn fingerprint(path: &Path) -> Result<String> {
-    let metadata = fs::metadata(path).at(path)?;
-    let since_epoch = metadata.modified().at(path)?.duration_since(std::time::UNIX_EPOCH).unwrap_or_default();
-    Ok(format!("{}@{}", metadata.len(), since_epoch.as_nanos()))
-}
-
 /// Creates a folder and its parents, for the owner only.
 pub fn create_folder(path: &Path) -> Result<()> {
     let mut builder = fs::DirBuilder::new();
@@ -144,6 +137,42 @@ pub fn sync_folder(path: &Path) -> Result<()> {
     if cfg!(unix) { File::open(path).and_then(|folder| folder.sync_all()).at(path) } else { Ok(()) }
 }
 
+/// Syncs and closes a file that has been written, with these permissions if any are given.
+pub fn finish(file: File, permissions: Option<fs::Permissions>) -> io::Result<()> {
+    if let Some(permissions) = permissions {
+        file.set_permissions(permissions)?;
+    }
+    file.sync_all()
+}
+
+/// Removes each of these folders in turn, up to the first that is not empty.
+pub fn remove_empty_folders<'a>(folders: impl Iterator<Item = &'a Path>) {
+    for folder in folders {
+        if fs::remove_dir(folder).is_err() {
+            break;
+        }
+    }
+}
+
+/// A path, and then each that it leads to while it is a link. The last need not exist.
+pub fn link_chain(path: &Path) -> impl Iterator<Item = PathBuf> {
+    const MAX_LINKS: usize = 40;
+    let next = |link: &PathBuf| Some(dunce::canonicalize(link.parent()?).ok()?.join(link.read_link().ok()?));
+    std::iter::successors(Some(path.to_owned()), next).take(MAX_LINKS)
+}
+
+/// The file to write so that a link to it stays a link.
+pub fn follow_links(path: &Path) -> PathBuf {
+    link_chain(path).last().unwrap_or_else(|| path.into())
+}
+
+/// A file and all that lie under a folder, in the order of their names.
+pub fn with_folder(file: &Path, folder: &Path) -> Vec<PathBuf> {
+    let found = walkdir::WalkDir::new(folder).sort_by_file_name().into_iter().flatten();
+    let inside = found.filter(|found| found.file_type().is_file()).map(walkdir::DirEntry::into_path);
+    [file.to_owned()].into_iter().chain(inside.filter(|inside| inside != file)).collect()
+}
+
 /// Whether [`write_atomically`] may replace a file.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Existing {
@@ -159,10 +188,28 @@ pub fn write_atomically(
     existing: Existing,
     produce: impl FnOnce(&mut Sink) -> io::Result<()>,
 ) -> Result<()> {
+    write_as(path, existing, None, produce)
+}
+
+/// Copies a file with its permissions, whole or not at all.
+pub fn copy(from: &Path, to: &Path) -> Result<()> {
+    let mut file = File::open(from).at(from)?;
+    let permissions = file.metadata().at(from)?.permissions();
+    write_as(to, Existing::Replace, Some(permissions), |out| io::copy(&mut file, out).map(drop))
+}
+
+fn write_as(
+    path: &Path,
+    existing: Existing,
+    permissions: Option<fs::Permissions>,
+    produce: impl FnOnce(&mut Sink) -> io::Result<()>,
+) -> Result<()> {
     let folder = path.parent().unwrap_or(Path::new("."));
     create_folder(folder)?;
-    let mut temporary = tempfile::Builder::new().prefix(".chatport-").tempfile_in(folder).at(folder)?;
-    super::behind::write(temporary.as_file_mut(), produce).and_then(|()| temporary.as_file().sync_all()).at(path)?;
+    let (mut file, temporary) =
+        tempfile::Builder::new().prefix(".chatport-").tempfile_in(folder).at(folder)?.into_parts();
+    super::background_writer::write(&mut file, produce).at(path)?;
+    finish(file, permissions).at(path)?;
     let persisted = match existing {
         Existing::Replace => temporary.persist(path),
         Existing::Keep => temporary.persist_noclobber(path),

@@ -1,6 +1,6 @@
 //! Files, JSON lines and SQLite, and the [`Plan`](plan::Plan) in which a writer says what to put there.
 
-pub(crate) mod behind;
+pub mod background_writer;
 pub mod field;
 pub mod files;
 pub mod jsonl;

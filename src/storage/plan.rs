@@ -1,5 +1,6 @@
 //! What a writer wants written. Only the committer acts on it, so dry runs, atomicity, permissions and undo exist once.
 
+use std::fs::Permissions;
 use std::io;
 use std::path::PathBuf;
 
@@ -18,20 +19,30 @@ pub struct Plan<'a> {
     /// Rows land after the files, one transaction for each database, in this order.
     pub databases: Vec<Rows>,
     /// Signs that the client has taken the session up, beyond a change to what was written.
-    pub witnesses: Vec<Witness>,
+    pub signs_of_use: Vec<SignOfUse>,
 }
 
 /// Streams a file's bytes. An error stops the port before anything is visible.
 pub type Producer<'a> = Box<dyn FnOnce(&mut Sink) -> io::Result<()> + 'a>;
 
-/// A file to create.
+/// A file to write.
 pub struct NewFile<'a> {
     /// Where.
     pub path: PathBuf,
     /// What it is to the session.
     pub role: Role,
+    /// Whether its bytes are the whole file.
+    pub placement: Placement,
     /// Its bytes.
     pub produce: Producer<'a>,
+}
+
+/// How a [`NewFile`]'s bytes get into their file.
+pub enum Placement {
+    /// They are the file, which has these permissions, else the owner's alone.
+    Whole(Option<Permissions>),
+    /// They go at the end of a file that is there.
+    Appended,
 }
 
 /// What a file is to its session.
@@ -49,7 +60,7 @@ pub enum Role {
 impl<'a> Plan<'a> {
     /// Adds a file.
     pub fn file(&mut self, role: Role, path: PathBuf, produce: impl FnOnce(&mut Sink) -> io::Result<()> + 'a) {
-        self.files.push(NewFile { path, role, produce: Box::new(produce) });
+        self.files.push(NewFile { path, role, placement: Placement::Whole(None), produce: Box::new(produce) });
     }
 }
 
@@ -67,6 +78,8 @@ pub struct Rows {
     pub owned: Vec<Selection>,
     /// Whether a copy of the database is kept before a run first writes to it.
     pub back_up: bool,
+    /// Whether the rows only point at the session's files, and so do not keep a deleted session alive.
+    pub is_index: bool,
 }
 
 /// One row. A column that the table does not have is left out.
@@ -115,12 +128,17 @@ impl Selection {
         let watched = watched.iter().map(|&column| column.into()).collect();
         Self { table: table.into(), filter: filter.into(), key: key.into(), watched }
     }
+
+    /// Whether `other` finds the same rows.
+    pub fn selects_as(&self, other: &Self) -> bool {
+        self.table == other.table && self.filter == other.filter && self.key == other.key
+    }
 }
 
 /// Something that only the client makes, once it has opened or migrated a session.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-pub enum Witness {
+pub enum SignOfUse {
     /// This file or folder exists.
     File(PathBuf),
     /// This database exists, and has these rows.
@@ -129,9 +147,16 @@ pub enum Witness {
 
 /// A change to a file that lists many sessions.
 #[derive(Debug, PartialEq, Eq)]
-pub enum IndexEdit {
-    /// Adds whole lines, which is safe while the client appends too.
-    Append(PathBuf, Vec<u8>),
-    /// Replaces the file; with no bytes, removes it.
-    Replace(PathBuf, Vec<u8>),
+pub struct IndexEdit {
+    pub path: PathBuf,
+    pub bytes: Vec<u8>,
+    pub mode: EditMode,
+}
+
+#[derive(Debug, PartialEq, Eq)]
+pub enum EditMode {
+    /// The bytes are whole lines to add, which is safe while the client appends too.
+    Append,
+    /// They replace the file; with none, it is removed.
+    Replace,
 }

@@ -8,7 +8,7 @@ use rusqlite::{Connection, OpenFlags};
 
 use crate::error::{At, Result};
 
-const PATIENCE: Duration = Duration::from_secs(5);
+const BUSY_TIMEOUT: Duration = Duration::from_secs(5);
 
 /// A database that is only read, from any number of threads.
 pub struct Reader {
@@ -40,17 +40,29 @@ impl Reader {
 
 fn open(name: impl AsRef<Path>, flags: OpenFlags) -> rusqlite::Result<Connection> {
     let connection = Connection::open_with_flags(name, flags | OpenFlags::SQLITE_OPEN_NO_MUTEX)?;
-    connection.busy_timeout(PATIENCE)?;
+    connection.busy_timeout(BUSY_TIMEOUT)?;
     connection.query_row("SELECT count(*) FROM sqlite_schema", [], |_| Ok(()))?;
     Ok(connection)
 }
 
 fn open_to_read(path: &Path) -> rusqlite::Result<Connection> {
     open(path, OpenFlags::SQLITE_OPEN_READ_ONLY).or_else(|error| {
-        // An idle WAL database in a read-only folder cannot get its side files. With no WAL, the main file has it all.
         use rusqlite::ErrorCode::{CannotOpen, ReadOnly};
-        let wal = [path.as_os_str(), "-wal".as_ref()].into_iter().collect::<std::ffi::OsString>();
-        if !matches!(error.sqlite_error_code(), Some(CannotOpen | ReadOnly)) || Path::new(&wal).exists() {
+        // A writer died, and the file holds half of its transaction. Whoever opens it next has to roll that back.
+        if error
+            .sqlite_error()
+            .is_some_and(|error| error.extended_code.get() == rusqlite::ffi::SQLITE_READONLY_ROLLBACK)
+        {
+            open(path, OpenFlags::SQLITE_OPEN_READ_WRITE)?;
+            return open(path, OpenFlags::SQLITE_OPEN_READ_ONLY);
+        }
+        // An idle WAL database in a read-only folder cannot get its side files. With none, the main file has it all.
+        let has_side_file = |suffix: &str| {
+            let name: std::ffi::OsString = [path.as_os_str(), suffix.as_ref()].into_iter().collect();
+            Path::new(&name).metadata().is_ok_and(|file| suffix == "-wal" || file.len() > 0)
+        };
+        let is_whole = !has_side_file("-wal") && !has_side_file("-journal");
+        if !matches!(error.sqlite_error_code(), Some(CannotOpen | ReadOnly)) || !is_whole {
             return Err(error);
         }
         let name = path.as_os_str().as_encoded_bytes();

@@ -1,4 +1,4 @@
-//! The Universal Chat Format: the one model that every client is read into and written from.
+//! The Unified Chat Format: the one model that every client is read into and written from.
 //!
 //! A [`Session`] is a list of [`Message`]s: an [`Input`] in the user's role, a [`Step`] of the model with its
 //! [`Call`]s and their results, or a [`Compaction`]. Long strings are [`Text`], which stays JSON-escaped until
@@ -8,6 +8,7 @@ mod action;
 mod call;
 pub mod dialect;
 mod file;
+mod id;
 pub mod json;
 mod message;
 mod notes;
@@ -22,6 +23,7 @@ mod transcript;
 pub use action::{Action, Choice, Kind, Param, Question, Todo, TodoStatus, Value};
 pub use call::{Call, Diff, ToolResult};
 pub use file::File;
+pub(crate) use id::derived_id;
 pub use message::{Author, Block, Compaction, Input, Message, Part, Step, Usage};
 pub use notes::{Note, Notes};
 pub use raw::{Json, Raw};

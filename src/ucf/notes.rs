@@ -40,6 +40,8 @@ pub enum Note {
     ToolRenamed,
     ArgumentsWrapped,
     ForeignTool,
+    CallSplit,
+    PollFolded,
     OpeningAdded,
     AttachmentReplaced,
     // Writing
@@ -71,11 +73,11 @@ impl Note {
             Self::MissingAttachment => "attachments whose bytes the source does not have",
             Self::MissingChild => "subagent sessions that could not be read",
             Self::BlankText => "blank text blocks, left out",
-            Self::MessageCut => "messages cut by the history flags",
-            Self::CompactionRemoved => "compactions removed by the history flags",
+            Self::MessageCut => "messages cut by the history options",
+            Self::CompactionRemoved => "compactions removed by the history options",
             Self::Fitted => "older messages that stay in the log, and reach the model as a digest",
             Self::OverWindow => "histories that are likely too large for the target's model",
-            Self::SecretRedacted => "secrets, replaced by a marker (--keep-secrets keeps them)",
+            Self::SecretRedacted => "secrets, replaced by a marker",
             Self::UnansweredCall => "calls with no result, given one that says so",
             Self::EmptyResult => "empty results, given a text that says so",
             Self::ResultCut => "results cut to 64 KB",
@@ -83,13 +85,15 @@ impl Note {
             Self::ToolRenamed => "tool names rewritten to legal ones",
             Self::ArgumentsWrapped => "arguments that providers refuse as they are, wrapped in an object",
             Self::ForeignTool => "calls that match no tool of the target, kept as they are",
+            Self::CallSplit => "calls that change several places, split into the target's own edits",
+            Self::PollFolded => "polls of a running command, folded into its result",
             Self::OpeningAdded => "opening messages added, since a history must start with the user",
             Self::AttachmentReplaced => "attachments that the target cannot take, replaced by a placeholder",
             Self::ReasoningDropped => "reasoning blocks that the target has no place for",
             Self::InterruptionDropped => "interruption marks that the target has no place for",
             Self::ChildDropped => "subagent sessions left out",
             Self::TimeAdjusted => "times moved, since the target needs them in order",
-            Self::MissingCwd => "project folders that do not exist here (--cwd names another)",
+            Self::MissingCwd => "project folders that do not exist here",
         }
     }
 }
@@ -102,6 +106,11 @@ impl Notes {
     /// Counts one.
     pub fn add(&mut self, note: Note) {
         self.add_many(note, 1);
+    }
+
+    /// Counts one if `applies`.
+    pub fn add_if(&mut self, note: Note, applies: bool) {
+        self.add_many(note, applies.into());
     }
 
     /// Counts several, or none.

@@ -3,12 +3,17 @@
 use std::io;
 use std::path::PathBuf;
 
-use chatport::clients::Client;
+use chatport::clients::{CLIENTS, Client};
 use chatport::passes;
 use chatport::port::{self, Options, Original, Report, Source, Status, Target};
 use chatport::ucf::{Notes, Session};
 
 use crate::sandbox::Sandbox;
+
+/// The clients that have a writer.
+pub fn writable() -> impl Iterator<Item = &'static Client> {
+    CLIENTS.iter().copied().filter(|client| client.writing.is_some())
+}
 
 pub struct Home(pub Sandbox);
 

@@ -1,9 +1,12 @@
 //! `chatport memory`. What the real clients load is checked by tests/lab/memory_check.py.
 
+use std::collections::BTreeMap;
 use std::fs;
+use std::path::PathBuf;
 use std::process::Command;
 
-use chatport::{clients, memory};
+use chatport::clients;
+use chatport::setup::instructions;
 
 use crate::sandbox::{Output, Sandbox};
 
@@ -34,6 +37,12 @@ fn read(sandbox: &Sandbox, path: &str) -> String {
     fs::read_to_string(sandbox.home.join(path)).unwrap()
 }
 
+/// Every file but chatport's own state.
+fn users_files(sandbox: &Sandbox) -> BTreeMap<PathBuf, Vec<u8>> {
+    let state = sandbox.environment().state_folder();
+    sandbox.files("").into_iter().filter(|(path, _)| !path.starts_with(&state)).collect()
+}
+
 fn git(sandbox: &Sandbox, args: &[&str]) -> String {
     let mut git = Command::new("git");
     git.env_clear().env("PATH", std::env::var_os("PATH").unwrap()).env("HOME", &sandbox.home);
@@ -51,11 +60,11 @@ const THREE_SCOPES: &[(&str, &str)] = &[
 #[test]
 fn nothing_is_written_without_consent() {
     let sandbox = with(THREE_SCOPES);
-    let before = sandbox.files("");
+    let before = users_files(&sandbox);
     let (shown, unasked) = (run(&sandbox, "claude", "codex", &["--dry-run"]), run(&sandbox, "claude", "codex", &[]));
     assert_eq!((shown.code, unasked.code), (Some(0), Some(1)));
     assert!(shown.stdout.contains("+Be brief.") && unasked.stderr.contains("--force"));
-    assert_eq!(sandbox.files(""), before);
+    assert_eq!(users_files(&sandbox), before);
 }
 
 #[test]
@@ -63,12 +72,12 @@ fn every_pair_settles_and_is_removed_without_a_trace() {
     let names = ["codex", "claudecode", "opencode", "grok", "zcode", "omp", "pi", "dsh"];
     let more = [("shop/AGENTS.md", "Run the tests.\n"), (".codex/AGENTS.md", "Say less.\n")];
     let sandbox = with(&[THREE_SCOPES, &more].concat());
-    let before = sandbox.files("");
+    let before = users_files(&sandbox);
     for (from, to) in names.iter().flat_map(|from| names.map(|to| (*from, to))).filter(|(from, to)| from != to) {
         carry(&sandbox, from, to);
         assert!(!read(&sandbox, "shop/AGENTS.md").contains("port is"), "{from} to {to}");
         assert_eq!(run(&sandbox, from, to, &["--remove", "--force"]).code, Some(0));
-        assert!(sandbox.files("") == before, "{from} to {to}");
+        assert!(users_files(&sandbox) == before, "{from} to {to}");
     }
 }
 
@@ -108,9 +117,9 @@ fn an_edited_or_damaged_block_is_not_overwritten() {
         carry(&sandbox, "claudecode", "codex");
         sandbox.write("shop/AGENTS.md", read(&sandbox, "shop/AGENTS.md").replace(old, new));
         sandbox.write("shop/CLAUDE.md", "Use spaces.\n");
-        let before = sandbox.files("");
+        let before = users_files(&sandbox);
         assert!(run(&sandbox, "claudecode", "codex", &["--force"]).stderr.contains("has been edited"));
-        assert_eq!(sandbox.files(""), before);
+        assert_eq!(users_files(&sandbox), before);
     }
 }
 
@@ -253,14 +262,66 @@ fn a_link_out_of_the_project_is_private_and_is_not_followed_if_it_came_with_the_
 fn a_file_that_changes_after_the_plan_was_shown_is_left_alone() {
     let sandbox = with(&[("shop/CLAUDE.md", "Use tabs.\n"), ("shop/AGENTS.md", "Old.\n")]);
     let [from, to] = ["claudecode", "codex"].map(|name| clients::named(name).unwrap());
-    let request = memory::Request { from, to, folder: &sandbox.project, scope: None, remove: false };
-    let plan = memory::plan(&sandbox.environment(), request).unwrap();
+    let request = instructions::Request { from, to, folder: &sandbox.project, scope: None, remove: false };
+    let plan = instructions::plan(&sandbox.environment(), request).unwrap();
     sandbox.write("shop/AGENTS.md", "New.\n");
-    assert!(plan.apply().is_err());
+    assert!(plan.apply(&sandbox.environment()).is_err());
     assert_eq!(read(&sandbox, "shop/AGENTS.md"), "New.\n");
 }
 
 #[test]
 fn an_app_that_runs_other_agents_points_to_them() {
     assert!(Sandbox::new().fails(&["memory", "-f", "codex", "-t", "t3"]).contains("name that agent"));
+}
+
+#[test]
+#[cfg(unix)]
+fn a_copy_outlives_whatever_becomes_of_its_source() {
+    type Fate = fn(&std::path::Path) -> std::io::Result<()>;
+    let fates: [Fate; 6] = [
+        |source| fs::write(source, "@AGENTS.md\n"),
+        |source| fs::write(source, "@AGENTS.md\n\nOnly for Claude.\n"),
+        |source| fs::remove_file(source).and_then(|()| std::os::unix::fs::symlink("AGENTS.md", source)),
+        |source| fs::write(source, b"\xff\0"),
+        |source| fs::write(source, ""),
+        |source| fs::remove_file(source),
+    ];
+    for (number, fate) in fates.into_iter().enumerate() {
+        for other in [&[][..], &[("shop/.claude/CLAUDE.md", "Be kind.\n")]] {
+            let sandbox = with(&[&[("shop/CLAUDE.md", "Use tabs.\n")], other].concat());
+            carry(&sandbox, "claude", "codex");
+            fate(&sandbox.project.join("CLAUDE.md")).unwrap();
+            assert!(carry(&sandbox, "claude", "codex").contains("keeps its copy of CLAUDE.md"), "{number}");
+            assert_eq!(read(&sandbox, "shop/AGENTS.md").matches("Use tabs.").count(), 1, "{number}");
+            run(&sandbox, "claude", "codex", &["--remove", "--force"]);
+            assert!(!fs::read_to_string(sandbox.project.join("AGENTS.md")).is_ok_and(|text| text.contains("tabs")));
+        }
+    }
+}
+
+#[test]
+fn a_renamed_source_is_not_copied_twice() {
+    let sandbox = with(&[("shop/CLAUDE.md", "Use tabs.\n")]);
+    carry(&sandbox, "claude", "codex");
+    fs::remove_file(sandbox.project.join("CLAUDE.md")).unwrap();
+    sandbox.write("shop/.claude/CLAUDE.md", "Use tabs.\nBe kind.\n");
+    carry(&sandbox, "claude", "codex");
+    assert_eq!(read(&sandbox, "shop/AGENTS.md").matches("Use tabs.").count(), 1);
+}
+
+#[test]
+fn undo_takes_back_a_carry_an_update_and_a_removal() {
+    let sandbox = with(&[THREE_SCOPES, &[(".codex/AGENTS.md", "Say less.\r\n")]].concat());
+    let written = || Vec::from_iter(users_files(&sandbox).into_iter().filter(|(path, _)| !path.ends_with("CLAUDE.md")));
+    let mut states = vec![written()];
+    carry(&sandbox, "claude", "codex");
+    states.push(written());
+    sandbox.write(".claude/CLAUDE.md", "Be very brief.\n");
+    carry(&sandbox, "claude", "codex");
+    states.push(written());
+    run(&sandbox, "claude", "codex", &["--remove", "--force"]);
+    for state in states.into_iter().rev() {
+        sandbox.ok(&["undo", "--force"]);
+        assert_eq!(written(), state);
+    }
 }

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::fs;
+use std::io::{self, BufWriter, Write};
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
@@ -25,6 +26,35 @@ pub struct Output {
 /// A file under the repository's `fixtures/`.
 pub fn fixture(relative: &str) -> PathBuf {
     Path::new(env!("CARGO_MANIFEST_DIR")).join("fixtures").join(relative)
+}
+
+/// Writes one file of a writer's plan.
+pub fn produce(path: &Path, produce: impl FnOnce(&mut BufWriter<&mut dyn Write>) -> io::Result<()>) -> io::Result<()> {
+    let mut bytes = Vec::new();
+    produce(&mut BufWriter::new(&mut bytes))?;
+    fs::create_dir_all(path.parent().unwrap()).unwrap();
+    fs::write(path, bytes)
+}
+
+/// Every row of a database, on a line with its table's name.
+pub fn rows(database: &rusqlite::Connection) -> String {
+    let query = |query: &str| -> Vec<Vec<String>> {
+        let mut statement = database.prepare(query).unwrap();
+        let columns = statement.column_count();
+        let cell = |row: &rusqlite::Row, column| match row.get(column).unwrap() {
+            rusqlite::types::Value::Text(text) => text,
+            other => format!("{other:?}"),
+        };
+        let rows = statement.query_map([], |row| Ok((0..columns).map(|column| cell(row, column)).collect()));
+        rows.unwrap().map(Result::unwrap).collect()
+    };
+    let mut lines = String::new();
+    for table in query("SELECT name FROM sqlite_schema WHERE type = 'table' AND name != 'sqlite_sequence'").concat() {
+        for row in query(&format!("SELECT * FROM {table} ORDER BY 1")) {
+            lines += &format!("{table}: {}\n", row.join(" | "));
+        }
+    }
+    lines
 }
 
 impl Sandbox {

@@ -2,13 +2,20 @@
 
 use std::num::NonZeroUsize;
 
+use chatport::clients::Client;
 use schemars::JsonSchema;
 use serde::Deserialize;
+
+use crate::cli::names;
+
+fn names_of(keep: fn(&Client) -> bool) -> String {
+    names::listed(keep, |client| client.name)
+}
 
 #[derive(Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct List {
-    /// Only this agent's sessions: codex, claudecode, opencode, grok, t3, synara, zcode, omp, pi or dsh
+    #[schemars(description = format!("Only this agent's sessions: {}", names_of(|_| true)))]
     pub source: Option<String>,
     /// Only sessions whose folder's path holds this text
     pub project: Option<String>,
@@ -66,9 +73,9 @@ pub struct Port {
     pub id: String,
     /// The agent that has it, if the id does not settle that
     pub source: Option<String>,
-    /// An agent (codex, claudecode, opencode, grok, t3, synara, zcode, omp, pi, dsh) or a format (markdown, html, json)
+    #[schemars(description = format!("An agent ({}) or a format (markdown, html, json)", names_of(|client| client.writing.is_some())))]
     pub to: String,
-    /// Consent to write into the live store of claudecode, opencode, t3, synara or zcode. Ask the user first
+    #[schemars(description = format!("Consent to write into the live store of {}. Ask the user first", names_of(Client::needs_consent)))]
     #[serde(default)]
     pub force: bool,
     /// Report what would be done, and write nothing

@@ -4,22 +4,21 @@ use std::io;
 use std::num::NonZeroUsize;
 use std::ops::Range;
 
+use chatport::catalog::{self, Catalog, Filter, Found, Listing, Original, Query, Snippet, Source};
 use chatport::clients::{self, CLIENTS, Client};
 use chatport::export::Format;
 use chatport::passes::{self, History, redact_text};
-use chatport::port::{
-    self, Catalog, Filter, Found, Listing, Options, Original, Output, Query, Snippet, Source, Target,
-};
+use chatport::port::{self, Options, Output, Target};
 use chatport::ucf::{Json, Notes};
 use chatport::{Environment, Error, Result};
 use rayon::prelude::*;
 use serde::Serialize;
 
 use super::arguments::{List, Port, Read, Search};
+use crate::cli::copy;
 use crate::cli::list::Row;
 use crate::cli::search::{self, Hit};
 use crate::cli::select::{self, FilterArgs};
-use crate::cli::shape;
 
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
@@ -93,7 +92,7 @@ pub fn list(environment: &Environment, arguments: List) -> Result<String> {
 pub fn search(environment: &Environment, Search { text, regex, among }: Search) -> Result<String> {
     let query = search::query(&text, regex)?;
     let sources = sources(environment, among.source.as_deref())?;
-    let Found { hits, problems } = port::search(&sources, &among.filter(environment)?, &query);
+    let Found { hits, problems } = catalog::search(&sources, &among.filter(environment)?, &query);
     let page = hits[among.page(hits.len())].par_iter();
     let shown: Vec<_> =
         page.filter_map(|(listing, _)| Some((redacted(listing), safe_snippet(listing, &query)?))).collect();
@@ -142,13 +141,13 @@ pub fn read(environment: &Environment, arguments: Read) -> Result<String> {
 
 pub fn port(environment: &Environment, arguments: Port) -> Result<String> {
     let Port { id, source, to, force, dry_run, cwd, last_turns } = arguments;
-    let (target, redact) = match Format::named(&to) {
-        // The caller names no path, so no file can be overwritten. It may read this one, so even JSON is redacted.
-        Some(format) => (Target::Export { format, output: Output::NewFileIn(environment.cwd.clone()) }, Some(true)),
-        None => (Target::Client { client: client(&to)?, path: None }, None),
+    let target = match Format::named(&to) {
+        // The caller names no path, so no file can be overwritten.
+        Some(format) => Target::Export { format, output: Output::NewFileIn(environment.cwd.clone()) },
+        None => Target::Client { client: client(&to)?, path: None },
     };
-    let cwd = cwd.iter().map(|typed| shape::cwd_rule(environment, typed)).collect();
-    let options = Options { history: history(last_turns), redact, cwd, force, dry_run, ..Options::default() };
+    let cwd = cwd.iter().map(|typed| copy::cwd_rule(environment, typed)).collect();
+    let options = Options { history: history(last_turns), cwd, force, dry_run, ..Options::default() };
     let sources = sources(environment, source.as_deref())?;
     let (source, entry) = Source::locate(&sources, id.trim())?;
     let mut outcome = port::port(environment, Original::Stored(source, entry), &target, &options, &mut io::sink())?;

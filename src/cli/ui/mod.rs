@@ -7,12 +7,13 @@ mod targets;
 use std::path::Path;
 use std::process::ExitCode;
 
-use chatport::port::{Batch, Catalog, CwdRule, Filter, Listing, Options, Outcome, Source, Target};
+use chatport::catalog::{Catalog, Filter, Listing, Source};
+use chatport::port::{Batch, CwdRule, Options, Outcome, Target};
 use chatport::{Environment, Error, Result};
 
 use self::sessions::{Selection, Sessions};
+use super::copy::CopyArgs;
 use super::select::{self, FilterArgs};
-use super::shape::ShapeArgs;
 use super::terminal::{self, BOLD, counted, say};
 use super::{exit_code, launch, outcome, port};
 
@@ -28,7 +29,7 @@ pub struct Args {
     #[command(flatten)]
     filter: FilterArgs,
     #[command(flatten)]
-    shape: ShapeArgs,
+    copy_args: CopyArgs,
 }
 
 pub fn run(environment: &Environment, args: &Args) -> Result<ExitCode> {
@@ -46,7 +47,7 @@ pub fn run(environment: &Environment, args: &Args) -> Result<ExitCode> {
     while let Some(selection) = sessions.pick()? {
         while let Some(target) = targets::pick(environment, &selection)? {
             let job = Job { environment, selection: &selection, target, filter: &filter };
-            match job.review(args.shape.options(environment)) {
+            match job.review(args.copy_args.options(environment)) {
                 Ok(Some(outcome)) => return job.offer_launch(&outcome),
                 Ok(None) => {}
                 Err(error) if terminal::is_interruption(&error) => return Err(error),

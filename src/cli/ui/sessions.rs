@@ -6,8 +6,8 @@ use std::path::Path;
 use std::sync::{Arc, OnceLock, mpsc};
 use std::time::Duration;
 
+use chatport::catalog::Listing;
 use chatport::clients::{CLIENTS, Client};
-use chatport::port::Listing;
 use chatport::ucf::Notes;
 use chatport::{Environment, Result};
 use rayon::{ThreadPool, ThreadPoolBuilder};

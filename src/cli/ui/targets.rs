@@ -1,8 +1,9 @@
 //! The second question: where to.
 
+use chatport::catalog::Source;
 use chatport::clients::{CLIENTS, Client};
 use chatport::export::Format;
-use chatport::port::{Output, Source, Target};
+use chatport::port::{Output, Target};
 use chatport::{Environment, Result};
 
 use super::ask::{self, Labelled};
@@ -14,7 +15,7 @@ const EXPORTS: &str = "chatport-export";
 
 /// In the order in which they are offered.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-enum Standing {
+enum Availability {
     Installed,
     Export,
     Origin,
@@ -22,9 +23,9 @@ enum Standing {
 }
 
 pub fn pick(environment: &Environment, selection: &Selection) -> Result<Option<Target>> {
-    let clients = CLIENTS
-        .iter()
-        .map(|&client| (standing(environment, selection, client), client.label, Target::Client { client, path: None }));
+    let clients = CLIENTS.iter().filter(|client| client.writing.is_some()).map(|&client| {
+        (availability(environment, selection, client), client.label, Target::Client { client, path: None })
+    });
     let is_one = matches!(selection, Selection::One(_));
     let formats = Format::ALL.iter().map(|&format| {
         let output = if is_one {
@@ -33,19 +34,19 @@ pub fn pick(environment: &Environment, selection: &Selection) -> Result<Option<T
             Output::Path(environment.cwd.join(EXPORTS))
         };
         let label = if format == Format::Claude { "tagged text" } else { format.name() };
-        (Standing::Export, label, Target::Export { format, output })
+        (Availability::Export, label, Target::Export { format, output })
     });
     let mut targets: Vec<_> = clients.chain(formats).collect();
-    targets.sort_by_key(|(standing, ..)| *standing);
+    targets.sort_by_key(|(availability, ..)| *availability);
 
     let mut table = Table::new(&[("", Fit::Whole), ("", Fit::Whole), ("", Fit::Shrinks)]);
-    for (standing, label, target) in &targets {
-        let remark = match standing {
-            Standing::Installed => "installed".into(),
-            Standing::Export if is_one => "a new file in this folder".into(),
-            Standing::Export => format!("files in ./{EXPORTS}"),
-            Standing::Origin => "the source".into(),
-            Standing::Missing => "not found".into(),
+    for (availability, label, target) in &targets {
+        let remark = match availability {
+            Availability::Installed => "installed".into(),
+            Availability::Export if is_one => "a new file in this folder".into(),
+            Availability::Export => format!("files in ./{EXPORTS}"),
+            Availability::Origin => "the source".into(),
+            Availability::Missing => "not found".into(),
         };
         table.row([label.to_string(), format!("-t {}", target.name()), remark]);
     }
@@ -54,18 +55,19 @@ pub fn pick(environment: &Environment, selection: &Selection) -> Result<Option<T
     Ok(ask::one("Port to?", items, 0)?.map(|chosen| chosen.value))
 }
 
-fn standing(environment: &Environment, selection: &Selection, client: &'static Client) -> Standing {
+fn availability(environment: &Environment, selection: &Selection, client: &'static Client) -> Availability {
     let is_origin = match selection {
         Selection::One(listing) => listing.source.client.name == client.name,
         Selection::Several(listings) => listings.iter().all(|listing| listing.source.client.name == client.name),
         Selection::Sources(sources) => sources.iter().all(|(source, _)| source.name == client.name),
     };
-    let mut names = [client.name].into_iter().chain(client.aliases.iter().copied());
     if is_origin {
-        Standing::Origin
-    } else if Source::new(client, environment, None).store.exists() || names.any(|n| environment.program(n).is_some()) {
-        Standing::Installed
+        Availability::Origin
+    } else if Source::new(client, environment, None).store.exists()
+        || client.program.is_some_and(|name| environment.program(name).is_some())
+    {
+        Availability::Installed
     } else {
-        Standing::Missing
+        Availability::Missing
     }
 }

@@ -10,9 +10,9 @@ use uuid::Uuid;
 use super::display::{self, Shown};
 use super::records::{AgentMeta, IMPORTED_AGENT, Imported};
 use super::{CLIENT, results, voices};
-use crate::clients::derived_id;
 use crate::storage::files::Sink;
 use crate::storage::jsonl;
+use crate::ucf::derived_id;
 use crate::ucf::dialect::Markers;
 use crate::ucf::{Author, Block, Call, Compaction, File, Input, Json, Message, Part, Session, Step, Text, Timestamp};
 

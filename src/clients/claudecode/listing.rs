@@ -14,7 +14,7 @@ use super::log::State;
 use super::nodes::Body;
 use super::read;
 use super::records::Record;
-use crate::clients::Summary;
+use crate::client::Summary;
 use crate::error::{At, Result};
 use crate::storage::files;
 use crate::storage::jsonl::{self, Line, Lines};

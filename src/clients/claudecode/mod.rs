@@ -23,28 +23,30 @@ mod tree;
 mod voices;
 mod write;
 
-use std::path::Path;
-
-use super::{Client, Store};
-use crate::Environment;
+use crate::client::{Client, InstructionFiles, Writing};
 
 pub static CLIENT: Client = Client {
-    name: "claudecode",
     aliases: &["claude-code", "claude"],
-    label: "Claude Code",
-    tested: "2.1.358",
-    guarded: true,
+    tested: &["2.1.358"],
+    program: Some("claude"),
+    writing: Some(Writing { needs_consent: true, options: &[] }),
+    instructions: Some(&INSTRUCTIONS),
     markers: &voices::MARKERS,
     tools: &tools::TOOLS,
-    home: settings::home,
-    open,
+    ..Client::new("claudecode", "Claude Code", settings::home, |env, path| Box::new(store::Projects::open(env, path)))
 };
 
-fn open(env: &Environment, path: Option<&Path>) -> Box<dyn Store> {
-    Box::new(store::Projects::open(env, path))
-}
-
-/// The model that the user chose for every project, if they chose one. It may be an alias such as `opus[1m]`.
-pub(super) fn configured_model(env: &Environment) -> Option<String> {
-    settings::Settings::load(env).model(env)
-}
+static INSTRUCTIONS: InstructionFiles = InstructionFiles {
+    user: &[&[&["CLAUDE.md", "rules/**"]]],
+    project: &[
+        &[&["CLAUDE.md", ".claude/CLAUDE.md", "CLAUDE.local.md"], &["AGENTS.md", ".claude/AGENTS.md"]],
+        &[&[".claude/rules/**"]],
+    ],
+    looks_above: true,
+    hides_across_folders: true,
+    imports: true,
+    user_file: "CLAUDE.md",
+    shared_file: "CLAUDE.md",
+    private_file: Some("CLAUDE.local.md"),
+    ..InstructionFiles::USUAL
+};

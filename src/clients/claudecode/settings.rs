@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use serde::Deserialize;
 
 use crate::Environment;
-use crate::storage::files;
+use crate::client::kit::settings::{self, Syntax, Warnings};
 
 /// The client's own folder, which is in the same place on every system.
 pub fn home(env: &Environment) -> PathBuf {
@@ -48,10 +48,8 @@ struct Variables {
 }
 
 impl Settings {
-    /// Nothing that is written depends on the settings, so unreadable ones count as none.
-    pub fn load(env: &Environment) -> Self {
-        let text = files::read_text(&home(env).join("settings.json")).unwrap_or_default();
-        serde_json::from_str(&text).unwrap_or_default()
+    pub fn load(env: &Environment, warnings: &Warnings) -> Self {
+        settings::load(&home(env).join("settings.json"), Syntax::Json, warnings)
     }
 
     pub fn model(&self, env: &Environment) -> Option<String> {

@@ -1,14 +1,17 @@
 //! The `projects` folder: a folder for each project, and in it a log for each session.
 
-use std::cmp::Reverse;
+use std::collections::HashMap;
 use std::path::{Path, PathBuf};
+use std::sync::OnceLock;
 
+use serde::Deserialize;
 use uuid::Uuid;
 
 use super::write::LogWriter;
-use super::{listing, read, settings, subagents};
-use crate::clients::{Entry, Store, Summary, WriteOptions, Writer};
-use crate::storage::sieve::Sieve;
+use super::{listing, read, settings};
+use crate::client::kit::cache::{Lookups, Memo};
+use crate::client::kit::logs::{self, Listing};
+use crate::client::{Entry, Resume, Store, StoreKind, Summary, Usage, WriteOptions, Writer};
 use crate::storage::{files, process};
 use crate::ucf::{Notes, Session};
 use crate::{Environment, Result};
@@ -17,6 +20,18 @@ pub struct Projects {
     pub env: Environment,
     /// The `projects` folder, one project's folder, or one log.
     root: PathBuf,
+    listing: Listing,
+    lookups: Lookups,
+    /// In each project's folder, the subagents' logs of release 2.0, by the id of their session.
+    loose_subagents: Memo<PathBuf, HashMap<String, Vec<PathBuf>>>,
+    running: OnceLock<Vec<Running>>,
+}
+
+/// The `sessions/<pid>.json` that each running client keeps.
+#[derive(Default, Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct Running {
+    session_id: Option<String>,
 }
 
 impl Projects {
@@ -27,11 +42,51 @@ impl Projects {
             Some(path) if path == home || is_home(path) => path.join("projects"),
             Some(path) => path.into(),
         };
-        Self { env: env.clone(), root }
+        Self {
+            env: env.clone(),
+            root,
+            listing: Listing::default(),
+            lookups: Lookups::default(),
+            loose_subagents: Memo::default(),
+            running: OnceLock::new(),
+        }
     }
 
     pub fn is_lone_file(&self) -> bool {
-        self.root.extension().is_some_and(|extension| extension == "jsonl") && !self.root.is_dir()
+        logs::names_file(&self.root, "jsonl")
+    }
+
+    /// The `projects` folder that a plain `claude` uses.
+    pub fn live_root(&self) -> PathBuf {
+        settings::home(&self.env).join("projects")
+    }
+
+    pub fn is_live(&self) -> bool {
+        self.root.starts_with(self.live_root())
+    }
+
+    fn every_log(&self) -> Result<Vec<Entry>> {
+        let mut entries = Vec::new();
+        for folder in self.folders()? {
+            let logs = files::children(&folder)?.into_iter().filter(|child| !child.is_folder);
+            entries.extend(
+                logs.filter_map(|log| Some(Entry { id: log.name.strip_suffix(".jsonl")?.into(), path: log.path })),
+            );
+        }
+        Ok(entries)
+    }
+
+    fn running(&self) -> &[Running] {
+        self.running.get_or_init(|| {
+            let folder = self.root.ancestors().find(|folder| folder.ends_with("projects")).unwrap_or(&self.root);
+            let markers = files::children(&folder.with_file_name("sessions")).unwrap_or_default();
+            let running = |marker: files::Child| {
+                let pid = marker.name.strip_suffix(".json")?.parse().ok()?;
+                let text = process::is_alive(pid).then(|| files::read_text(&marker.path).unwrap_or_default())?;
+                Some(serde_json::from_str(&text).unwrap_or_default())
+            };
+            markers.into_iter().filter_map(running).collect()
+        })
     }
 
     /// Release 2.0 kept subagents' logs beside the sessions.
@@ -54,13 +109,17 @@ fn is_home(path: &Path) -> bool {
         || files::children(&path.join("projects")).is_ok_and(|children| children.iter().any(is_key))
 }
 
-/// A session that was copied to another project's folder lives on in the copy that was written last.
-fn newest(copies: impl IntoIterator<Item = Entry>) -> Option<Entry> {
-    let mut copies: Vec<Entry> = copies.into_iter().collect();
-    if copies.len() > 1 {
-        copies.sort_by_cached_key(|copy| (Reverse(files::modified(&copy.path)), copy.path.clone()));
+fn loose_subagents(folder: &Path) -> HashMap<String, Vec<PathBuf>> {
+    let mut by_session: HashMap<String, Vec<PathBuf>> = HashMap::new();
+    let mut logs = files::children(folder).unwrap_or_default();
+    logs.retain(|log| log.name.starts_with("agent-") && log.name.ends_with(".jsonl"));
+    logs.sort_by(|a, b| a.name.cmp(&b.name));
+    for log in logs {
+        if let Ok(Some(session)) = listing::recorded_id(&log.path) {
+            by_session.entry(session).or_default().push(log.path);
+        }
     }
-    copies.into_iter().next()
+    by_session
 }
 
 impl Store for Projects {
@@ -68,19 +127,15 @@ impl Store for Projects {
         &self.root
     }
 
+    fn kind(&self) -> StoreKind {
+        if self.is_lone_file() { StoreKind::LoneFile } else { StoreKind::Folder }
+    }
+
     fn entries(&self) -> Result<Vec<Entry>> {
         if self.is_lone_file() {
             return Ok(self.entry_at(&self.root)?.into_iter().collect());
         }
-        let mut entries = Vec::new();
-        for folder in self.folders()? {
-            let logs = files::children(&folder)?.into_iter().filter(|child| !child.is_folder);
-            entries.extend(
-                logs.filter_map(|log| Some(Entry { id: log.name.strip_suffix(".jsonl")?.into(), path: log.path })),
-            );
-        }
-        entries.sort_by(|a, b| a.id.cmp(&b.id));
-        Ok(entries.chunk_by(|a, b| a.id == b.id).filter_map(|copies| newest(copies.iter().cloned())).collect())
+        Ok(self.listing.entries(|| self.every_log())?.into())
     }
 
     fn find(&self, id: &str) -> Result<Option<Entry>> {
@@ -90,8 +145,11 @@ impl Store for Projects {
         if !files::is_plain_name(id) {
             return Ok(None);
         }
+        if self.lookups.are_many() {
+            return self.listing.find(id, || self.every_log());
+        }
         let paths = self.folders()?.into_iter().map(|folder| folder.join(format!("{id}.jsonl")));
-        Ok(newest(paths.filter(|path| path.is_file()).map(|path| Entry { id: id.into(), path })))
+        Ok(logs::newest(paths.filter(|path| path.is_file()).map(|path| Entry { id: id.into(), path })))
     }
 
     fn entry_at(&self, path: &Path) -> Result<Option<Entry>> {
@@ -112,29 +170,37 @@ impl Store for Projects {
         Ok(self.is_subagent(entry))
     }
 
-    fn may_hold(&self, entry: &Entry, sieve: &Sieve) -> Result<bool> {
-        sieve.passes_log(&entry.path, Some(entry.path.with_extension("")))
-    }
-
-    fn parent(&self, entry: &Entry) -> Result<Option<String>> {
-        if self.is_subagent(entry) { listing::recorded_id(&entry.path) } else { Ok(None) }
-    }
-
-    /// A subagent in the background writes to its own log only.
-    fn fingerprint(&self, entry: &Entry) -> Result<String> {
-        let logs = subagents::logs(&entry.path.with_extension(""));
-        let written = logs.filter_map(|log| log.metadata().ok()).map(|metadata| metadata.len()).sum::<u64>();
-        Ok(format!("{}+{written}", files::fingerprint(&entry.path)?))
+    fn files(&self, entry: &Entry) -> Result<Vec<PathBuf>> {
+        let mut paths = files::with_folder(&entry.path, &entry.path.with_extension(""));
+        if let Some(folder) = entry.path.parent() {
+            let loose = self.loose_subagents.get(folder.into(), || loose_subagents(folder));
+            paths.extend(loose.get(&entry.id).into_iter().flatten().cloned());
+        }
+        Ok(paths)
     }
 
     fn read(&self, entry: &Entry, notes: &mut Notes) -> Result<Session> {
         read::session(&entry.path, notes)
     }
 
-    /// Each running client keeps a `sessions/<pid>.json`.
     fn is_running(&self) -> Option<bool> {
-        let markers = files::children(&self.root.with_file_name("sessions")).ok()?;
-        Some(markers.iter().filter_map(|it| it.name.strip_suffix(".json")?.parse().ok()).any(process::is_alive))
+        Some(!self.running().is_empty())
+    }
+
+    fn usage(&self, entry: &Entry) -> Usage {
+        let is_open = self.running().iter().any(|client| client.session_id.as_ref() == Some(&entry.id));
+        if is_open { Usage::Held } else { Usage::Closed }
+    }
+
+    /// A chosen model goes into the command, since the log has no safe place for one.
+    fn resume(&self, id: &str, options: &WriteOptions) -> Resume {
+        let root = &self.root;
+        let session = if self.is_lone_file() { root.to_string_lossy() } else { id.into() };
+        let steps = (!self.is_lone_file() && !self.is_live()).then(|| match root.parent() {
+            Some(home) if root.ends_with("projects") => format!("first set CLAUDE_CONFIG_DIR to {}", home.display()),
+            _ => format!("first copy what is in {} into {}", root.display(), self.live_root().display()),
+        });
+        Resume { steps, ..Resume::with_model_flag(&["claude", "--resume", &session], options) }
     }
 
     fn writer(&self, options: &WriteOptions) -> Result<Box<dyn Writer + '_>> {

@@ -12,18 +12,19 @@ use super::settings::{self, Settings};
 use super::store::Projects;
 use super::tools::TOOLS;
 use crate::Result;
-use crate::clients::{Entry, Resume, Store, WriteOptions, Writer};
+use crate::client::kit::settings::Warnings;
+use crate::client::{Entry, Store, WriteOptions, Writer};
 use crate::storage::jsonl::{self, Lines};
-use crate::storage::plan::{Plan, Role, Witness};
+use crate::storage::plan::{Plan, Role, SignOfUse};
 use crate::ucf::dialect::Limits;
 use crate::ucf::{Notes, Session};
 
 pub struct LogWriter<'a> {
     store: &'a Projects,
-    /// The user's `--model`. It goes into the resume command, since the log has no safe place for one.
-    model: Option<String>,
+    configured_model: Option<String>,
     window: Option<usize>,
     retention_days: u32,
+    warnings: Warnings,
 }
 
 /// A subagent, at any depth.
@@ -50,25 +51,19 @@ fn descendants<'a>(session: &'a Session, id: &str, agent: Option<&str>, found: &
 
 impl<'a> LogWriter<'a> {
     pub fn new(store: &'a Projects, options: &WriteOptions) -> Self {
-        let model = options.model.clone().or_else(|| super::configured_model(&store.env));
+        let warnings = Warnings::default();
+        let settings = Settings::load(&store.env, &warnings);
+        let configured_model = settings.model(&store.env);
+        let model = options.model.as_ref().or(configured_model.as_ref());
         let window = model.filter(|model| model.to_lowercase().ends_with("[1m]")).map(|_| 1_000_000);
-        let retention_days = Settings::load(&store.env).retention_days();
-        Self { store, model: options.model.clone(), window, retention_days }
-    }
-
-    fn live_root(&self) -> PathBuf {
-        settings::home(&self.store.env).join("projects")
-    }
-
-    fn is_live(&self) -> bool {
-        self.store.root().starts_with(self.live_root())
+        Self { store, configured_model, window, retention_days: settings.retention_days(), warnings }
     }
 
     fn project_folder(&self, cwd: &str) -> PathBuf {
-        let fixed = settings::fixed_project_key(&self.store.env).filter(|_| self.is_live());
+        let fixed = settings::fixed_project_key(&self.store.env).filter(|_| self.store.is_live());
         let (root, key) = (self.store.root(), fixed.map_or_else(|| settings::project_key(cwd), Into::into));
         // The user may have named one project's folder, and the client looks no deeper than that.
-        let is_project = root.ends_with(&key) || root.parent() == Some(&self.live_root());
+        let is_project = root.ends_with(&key) || root.parent() == Some(&self.store.live_root());
         if is_project { root.into() } else { root.join(key) }
     }
 }
@@ -84,10 +79,11 @@ impl Writer for LogWriter<'_> {
         let mut children = Vec::new();
         descendants(session, id, None, &mut children);
         let mut plan = Plan { path: self.store.root().into(), ..Plan::default() };
-        if !self.is_lone_file() {
+        if !self.store.is_lone_file() {
             let folder = self.project_folder(origin.cwd).join(id);
             plan.path = folder.with_added_extension("jsonl");
-            plan.witnesses = ["custom-title.json", "archived.json"].map(|name| Witness::File(folder.join(name))).into();
+            plan.signs_of_use =
+                ["custom-title.json", "archived.json"].map(|name| SignOfUse::File(folder.join(name))).into();
             for Child { id, meta, session } in children.drain(..) {
                 let (log, origin) = (folder.join("subagents").join(format!("agent-{id}.jsonl")), origin.clone());
                 plan.file(Role::Cache, log.with_extension("meta.json"), move |out| jsonl::write(out, &meta));
@@ -107,8 +103,12 @@ impl Writer for LogWriter<'_> {
         Ok(plan)
     }
 
-    fn is_lone_file(&self) -> bool {
-        self.store.is_lone_file()
+    fn configured_model(&self) -> Option<&str> {
+        self.configured_model.as_deref()
+    }
+
+    fn warnings(&self) -> Option<&Warnings> {
+        Some(&self.warnings)
     }
 
     fn violations(&self, written: &Entry) -> Result<Vec<String>> {
@@ -123,23 +123,11 @@ impl Writer for LogWriter<'_> {
         Ok(check.broken.into_iter().map(Into::into).collect())
     }
 
-    fn resume(&self, id: &str) -> Resume {
-        let root = self.store.root();
-        let session = if self.is_lone_file() { root.display().to_string() } else { id.into() };
-        let mut command = vec!["claude".into(), "--resume".into(), session];
-        command.extend(self.model.iter().flat_map(|model| ["--model".into(), model.clone()]));
-        let steps = (!self.is_lone_file() && !self.is_live()).then(|| match root.parent() {
-            Some(home) if root.ends_with("projects") => format!("first set CLAUDE_CONFIG_DIR to {}", home.display()),
-            _ => format!("first copy what is in {} into {}", root.display(), self.live_root().display()),
-        });
-        Resume { command, steps }
-    }
-
     fn notices(&self) -> Vec<String> {
         let days = self.retention_days;
         let notice =
             format!("Claude Code deletes a session left unused for {days} days (its cleanupPeriodDays setting)");
-        self.is_live().then_some(notice).into_iter().collect()
+        self.store.is_live().then_some(notice).into_iter().collect()
     }
 }
 

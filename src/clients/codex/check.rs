@@ -6,7 +6,7 @@ use super::records::{Channel, Record, Type};
 use super::rollout::{Name, Rollout};
 use super::write::RolloutWriter;
 use crate::Result;
-use crate::clients::Entry;
+use crate::client::Entry;
 use crate::ucf::{Note, Notes};
 
 pub fn violations(writer: &RolloutWriter, written: &Entry) -> Result<Vec<String>> {

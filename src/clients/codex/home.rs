@@ -5,8 +5,9 @@ use std::path::{Path, PathBuf};
 
 use serde::Deserialize;
 
+use crate::client::kit::settings::{self, Syntax, Warnings};
 use crate::storage::files;
-use crate::{Environment, Error, Result};
+use crate::{Environment, Result};
 
 pub const SESSIONS: &str = "sessions";
 pub const ARCHIVE: &str = "archived_sessions";
@@ -65,29 +66,29 @@ impl Home {
     }
 
     /// The settings of this home, or the user's own if it has none.
-    pub fn config(&self) -> Result<Config> {
+    pub fn config(&self, warnings: &Warnings) -> Result<Config> {
         let here = self.path(CONFIG).filter(|path| path.exists());
-        Config::read(&here.unwrap_or_else(|| own_folder(&self.env).join(CONFIG)))
+        Config::read(&here.unwrap_or_else(|| own_folder(&self.env).join(CONFIG)), warnings)
     }
 
     /// The folder of the SQLite databases.
     pub fn databases(&self) -> Option<PathBuf> {
         let folder = self.folder.as_ref()?;
         // A copied home keeps the setting, which then still points at the databases of the original.
-        let moved = self.is_own().then(|| match self.config().ok().and_then(|config| config.sqlite_home) {
-            Some(path) if path.starts_with("~") => Some(self.env.resolve(&path)),
-            Some(path) => Some(folder.join(path)),
-            None => self.env.path("CODEX_SQLITE_HOME"),
-        });
+        let moved =
+            self.is_own().then(|| match self.config(&Warnings::default()).ok().and_then(|config| config.sqlite_home) {
+                Some(path) if path.starts_with("~") => Some(self.env.resolve(&path)),
+                Some(path) => Some(folder.join(path)),
+                None => self.env.path("CODEX_SQLITE_HOME"),
+            });
         Some(moved.flatten().unwrap_or_else(|| folder.clone()))
     }
 }
 
 impl Config {
-    fn read(path: &Path) -> Result<Self> {
-        let text = files::optional(files::read_text(path))?.unwrap_or_default();
-        // The message alone: the full error quotes the line, which may hold a key.
-        let mut config: Self = toml::from_str(&text).map_err(|error| Error::unreadable(path, error.message()))?;
+    /// A file that cannot be read is an error, since a thread of the wrong provider is neither listed nor resumed.
+    fn read(path: &Path, warnings: &Warnings) -> Result<Self> {
+        let mut config: Self = settings::try_load(path, Syntax::Toml, warnings)?;
         if let Some(profile) = config.profile.as_ref().and_then(|name| config.profiles.remove(name)) {
             config.model = profile.model.or(config.model);
             config.model_provider = profile.model_provider.or(config.model_provider);

@@ -7,10 +7,10 @@ use rusqlite::OptionalExtension;
 use serde::{Deserialize, Serialize};
 
 use crate::Result;
-use crate::clients::Card;
+use crate::client::IndexEntry;
 use crate::error::At;
 use crate::storage::jsonl::{self, Lines};
-use crate::storage::plan::IndexEdit;
+use crate::storage::plan::{EditMode, IndexEdit};
 use crate::storage::{files, sqlite};
 use crate::ucf::{Notes, Timestamp};
 
@@ -61,7 +61,7 @@ pub fn names(path: &Path) -> Result<HashMap<String, String>> {
 }
 
 /// The change to `session_index.jsonl`. It only appends unless it must remove, since Codex may be appending too.
-pub fn edit(path: PathBuf, added: &[&Card], removed: &[&Card]) -> Result<Option<IndexEdit>> {
+pub fn edit(path: PathBuf, added: &[&IndexEntry], removed: &[&IndexEntry]) -> Result<Option<IndexEdit>> {
     #[derive(Serialize)]
     struct NewName<'a> {
         id: &'a str,
@@ -81,8 +81,6 @@ pub fn edit(path: PathBuf, added: &[&Card], removed: &[&Card]) -> Result<Option<
         let name = NewName { id: &card.id, thread_name: &card.title, updated_at: card.updated_at };
         jsonl::write(&mut bytes, &name).at(&path)?;
     }
-    Ok(match removed.is_empty() {
-        true => (!bytes.is_empty()).then_some(IndexEdit::Append(path, bytes)),
-        false => Some(IndexEdit::Replace(path, bytes)),
-    })
+    let mode = if removed.is_empty() { EditMode::Append } else { EditMode::Replace };
+    Ok((mode == EditMode::Replace || !bytes.is_empty()).then_some(IndexEdit { path, bytes, mode }))
 }

@@ -20,26 +20,30 @@ mod store;
 mod tools;
 mod write;
 
-use super::Client;
-use crate::Environment;
+use crate::client::{Client, InstructionFiles, Slot, Writing};
 use home::Home;
 
 pub static CLIENT: Client = Client {
-    name: "codex",
-    aliases: &[],
-    label: "Codex",
-    tested: "0.177.4",
-    guarded: false,
+    tested: &["0.177.4"],
+    program: Some("codex"),
+    writing: Some(Writing { needs_consent: false, options: &[] }),
+    instructions: Some(&INSTRUCTIONS),
     markers: &speech::MARKERS,
     tools: &tools::TOOLS,
-    home: home::own_folder,
-    open: |env, path| Box::new(store::Rollouts::new(Home::locate(env, path))),
+    ..Client::new("codex", "Codex", home::own_folder, |env, path| {
+        Box::new(store::Rollouts::new(Home::locate(env, path)))
+    })
+};
+
+const INSTRUCTION_FILES: &[Slot] = &[&[&["AGENTS.override.md"], &["AGENTS.md"]]];
+
+static INSTRUCTIONS: InstructionFiles = InstructionFiles {
+    user: INSTRUCTION_FILES,
+    project: INSTRUCTION_FILES,
+    private_file: Some("AGENTS.override.md"),
+    max_bytes: 32 * 1024,
+    ..InstructionFiles::USUAL
 };
 
 /// The `originator` of the rollouts that we write.
 const ORIGINATOR: &str = "chatport";
-
-/// The model in the user's `config.toml`.
-pub(super) fn configured_model(env: &Environment) -> Option<String> {
-    Home::locate(env, None).config().ok()?.model
-}

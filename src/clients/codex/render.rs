@@ -12,9 +12,9 @@ use super::records::Tokens;
 use super::speech::{ABORTED, MARKERS, TYPED};
 use super::write::{Link, Thread};
 use super::{home, output};
-use crate::clients::derived_id;
 use crate::storage::files::Sink;
 use crate::storage::jsonl;
+use crate::ucf::derived_id;
 use crate::ucf::dialect::{Markers, Voice};
 use crate::ucf::{Author, Block, Call, Compaction, Input, Message, Part, Session, Step, Text, Timestamp};
 

@@ -87,6 +87,11 @@ struct Meta<'a> {
 }
 
 impl Header {
+    /// Whether its history begins in another file.
+    pub fn is_continued(&self) -> bool {
+        self.base.is_some()
+    }
+
     fn of(line: Meta, text: &str, notes: &mut Notes) -> Option<Self> {
         #[derive(Deserialize)]
         struct Git {
@@ -211,5 +216,5 @@ pub fn last_active(path: &Path) -> Option<Timestamp> {
         }
     };
     let plain = path.extension().is_some_and(|kind| kind == "jsonl");
-    plain.then(|| within(4 << 10).or_else(|| within(128 << 10))).flatten().or_else(|| files::modified(path))
+    plain.then(|| within(4 << 10)).flatten().or_else(|| files::modified(path))
 }

@@ -4,13 +4,19 @@ use std::collections::{HashMap, HashSet};
 use std::path::{Path, PathBuf};
 use std::sync::OnceLock;
 
+use memchr::memmem;
+use rayon::prelude::*;
+
 use super::home::{self, ARCHIVE, Home, SESSIONS};
 use super::index::{self, Thread};
 use super::read::{Extent, Reader};
 use super::rollout::{self, Earlier, Name, Rollout};
 use super::write::RolloutWriter;
-use crate::clients::{Entry, Store, Summary, WriteOptions, Writer};
-use crate::storage::sieve::Sieve;
+use crate::client::kit::cache::{self, Lookups};
+use crate::client::kit::{children, logs};
+use crate::client::{Entry, IndexEntry, Resume, Store, StoreKind, Summary, WriteOptions, Writer};
+use crate::storage::jsonl::Lines;
+use crate::storage::plan::IndexEdit;
 use crate::storage::{files, sqlite};
 use crate::ucf::{Note, Notes, Session, title};
 use crate::{Error, Result};
@@ -20,6 +26,18 @@ pub struct Rollouts {
     state: OnceLock<Option<sqlite::Reader>>,
     catalog: OnceLock<Catalog>,
     names: OnceLock<HashMap<String, String>>,
+    relations: OnceLock<Relations>,
+    lookups: Lookups,
+}
+
+/// What the rollouts' headers say of each other. Only a child knows whose it is.
+#[derive(Default)]
+struct Relations {
+    /// The subagents that each thread started.
+    children: HashMap<String, Vec<Entry>>,
+    subagents: HashSet<String>,
+    /// The threads whose history begins in another file.
+    continued: HashSet<String>,
 }
 
 /// Every rollout in the store, by the ids in its name.
@@ -57,16 +75,16 @@ fn log_name(path: &Path) -> &str {
     path.file_name().and_then(|name| name.to_str()).unwrap_or_default().trim_end_matches(".zst")
 }
 
-fn cached<T>(cell: &OnceLock<T>, load: impl FnOnce() -> Result<T>) -> Result<&T> {
-    match cell.get() {
-        Some(value) => Ok(value),
-        None => load().map(|value| cell.get_or_init(|| value)),
-    }
-}
-
 impl Rollouts {
     pub fn new(home: Home) -> Self {
-        Self { home, state: OnceLock::new(), catalog: OnceLock::new(), names: OnceLock::new() }
+        Self {
+            home,
+            state: OnceLock::new(),
+            catalog: OnceLock::new(),
+            names: OnceLock::new(),
+            relations: OnceLock::new(),
+            lookups: Lookups::default(),
+        }
     }
 
     /// The state database, if Codex has made one.
@@ -97,14 +115,17 @@ impl Rollouts {
     }
 
     fn catalog(&self) -> Result<&Catalog> {
-        cached(&self.catalog, || {
+        cache::get_or_load(&self.catalog, || {
             let mut catalog = Catalog::default();
             // One level more than year, month and day: the Node chatport wrote under `imported/`.
             self.folders().try_for_each(|folder| catalog.add(&folder, 4))?;
             for paths in catalog.threads.values_mut() {
                 // While Codex packs or unpacks a file both exist, and the plain one is whole.
                 let is_plain = |path: &Path| path.extension().is_some_and(|kind| kind == "jsonl");
-                paths.sort_by(|a, b| (log_name(a), is_plain(a)).cmp(&(log_name(b), is_plain(b))));
+                paths.sort_by(|a, b| {
+                    let by_name = (log_name(a), is_plain(a)).cmp(&(log_name(b), is_plain(b)));
+                    by_name.then_with(|| files::modified(a).cmp(&files::modified(b)))
+                });
             }
             Ok(catalog)
         })
@@ -120,7 +141,7 @@ impl Rollouts {
     /// The title that the user or Codex gave.
     fn name(&self, id: &str, row: &Thread) -> Result<Option<String>> {
         let load = || self.home.path(index::NAMES).map_or_else(|| Ok(HashMap::new()), |path| index::names(&path));
-        let names = [row.name.as_ref(), cached(&self.names, load)?.get(id), row.title.as_ref()];
+        let names = [row.name.as_ref(), cache::get_or_load(&self.names, load)?.get(id), row.title.as_ref()];
         Ok(names.into_iter().flatten().find_map(|name| title::one_line(name)))
     }
 
@@ -136,6 +157,33 @@ impl Rollouts {
 
     fn earlier(&self, path: &Path, rollout: &mut Rollout, notes: &mut Notes) -> Result<Vec<Earlier>> {
         rollout.earlier(path, |id| Ok(self.catalog()?.rollout(id).cloned()), notes)
+    }
+
+    fn relations(&self) -> Result<&Relations> {
+        cache::get_or_load(&self.relations, || {
+            let header = |entry: Entry| Some((Rollout::open(&entry.path, &mut Notes::default()).ok()?.header, entry));
+            let headers: Vec<_> = self.entries()?.into_par_iter().filter_map(header).collect();
+            let mut relations = Relations::default();
+            for (header, entry) in headers {
+                if header.is_continued() {
+                    relations.continued.insert(entry.id.clone());
+                }
+                if header.subagent {
+                    relations.subagents.insert(entry.id.clone());
+                }
+                if let Some(parent) = header.parent {
+                    relations.children.entry(parent).or_default().push(entry);
+                }
+            }
+            Ok(relations)
+        })
+    }
+
+    /// A rollout, after the files that hold its earlier history.
+    fn history_files(&self, path: &Path) -> Result<Vec<PathBuf>> {
+        let notes = &mut Notes::default();
+        let earlier = self.earlier(path, &mut Rollout::open(path, notes)?, notes)?;
+        Ok(earlier.into_iter().map(|file| file.path).chain([path.into()]).collect())
     }
 
     /// Reads one thread, from the oldest file of its history on.
@@ -176,9 +224,31 @@ impl Rollouts {
     }
 }
 
+/// Whether a thread may have started another. For one port of a short log, this is quicker than reading every header.
+fn may_have_children(paths: &[PathBuf]) -> Result<bool> {
+    const SHORT: u64 = 16 << 20;
+    let names = ["agent_id", "agent_thread_id"].map(memmem::Finder::new);
+    for path in paths {
+        if path.metadata().is_ok_and(|file| file.len() > SHORT) {
+            return Ok(true);
+        }
+        let mut lines = Lines::open(path)?;
+        while let Some(block) = lines.next_block()? {
+            if names.iter().any(|name| name.find(block).is_some()) {
+                return Ok(true);
+            }
+        }
+    }
+    Ok(false)
+}
+
 impl Store for Rollouts {
     fn root(&self) -> &Path {
         &self.home.sessions
+    }
+
+    fn kind(&self) -> StoreKind {
+        StoreKind::Folder
     }
 
     fn exists(&self) -> bool {
@@ -243,24 +313,39 @@ impl Store for Rollouts {
     }
 
     fn is_hidden(&self, entry: &Entry) -> Result<bool> {
-        Ok(Rollout::open(&entry.path, &mut Notes::default())?.header.subagent)
+        Ok(self.relations()?.subagents.contains(&entry.id))
     }
 
-    fn may_hold(&self, entry: &Entry, sieve: &Sieve) -> Result<bool> {
-        let notes = &mut Notes::default();
-        let mut rollout = Rollout::open(&entry.path, notes)?;
-        let earlier = self.earlier(&entry.path, &mut rollout, notes)?;
-        Ok(sieve.passes_lines(&mut rollout.lines)? || sieve.passes_files(earlier.into_iter().map(|file| file.path))?)
+    fn is_archived(&self, entry: &Entry) -> Result<bool> {
+        Ok(self.home.path(ARCHIVE).is_some_and(|archive| entry.path.starts_with(archive)))
     }
 
-    fn parent(&self, entry: &Entry) -> Result<Option<String>> {
-        Ok(Rollout::open(&entry.path, &mut Notes::default())?.header.parent)
+    fn files(&self, entry: &Entry) -> Result<Vec<PathBuf>> {
+        if let Some(other) = self.around(&entry.path) {
+            return other.files(entry);
+        }
+        if self.relations.get().is_none() && !self.lookups.are_many() {
+            let own = self.history_files(&entry.path)?;
+            if !may_have_children(&own)? {
+                return Ok(own);
+            }
+        }
+        let Relations { children, continued, .. } = self.relations()?;
+        let mut paths = Vec::new();
+        for member in children::family(entry, |parent| children.get(&parent.id).into_iter().flatten()) {
+            if continued.contains(&member.id) {
+                paths.extend(self.history_files(&member.path)?);
+            } else {
+                paths.push(member.path.clone());
+            }
+        }
+        Ok(paths)
     }
 
     fn fingerprint(&self, entry: &Entry) -> Result<String> {
         // Renaming a thread leaves its rollout alone.
         let name = self.name(&entry.id, &self.thread(&entry.id)?.unwrap_or_default())?.unwrap_or_default();
-        Ok(format!("{}#{:x}", files::fingerprint(&entry.path)?, xxhash_rust::xxh3::xxh3_64(name.as_bytes())))
+        Ok(format!("{}#{:x}", logs::fingerprint(&self.files(entry)?)?, xxhash_rust::xxh3::xxh3_64(name.as_bytes())))
     }
 
     fn read(&self, entry: &Entry, notes: &mut Notes) -> Result<Session> {
@@ -273,7 +358,21 @@ impl Store for Rollouts {
         Ok(Some(format!("{} rollouts", if paginated { "paginated" } else { "legacy" })))
     }
 
-    fn writer(&self, options: &WriteOptions) -> Result<Box<dyn Writer + '_>> {
-        Ok(Box::new(RolloutWriter::new(self, options)?))
+    fn resume(&self, id: &str, options: &WriteOptions) -> Resume {
+        let steps = (!self.home.is_own()).then(|| match &self.home.folder {
+            Some(folder) => format!("set CODEX_HOME to {} first", folder.display()),
+            None => format!("copy the rollout from {} into Codex's sessions folder first", self.root().display()),
+        });
+        // A model named in the log would also replace the user's permissions.
+        Resume { steps, ..Resume::with_model_flag(&["codex", "resume", id], options) }
+    }
+
+    fn index(&self, added: &[&IndexEntry], removed: &[&IndexEntry]) -> Result<Vec<IndexEdit>> {
+        let edit = self.home.path(index::NAMES).map(|path| index::edit(path, added, removed));
+        Ok(edit.transpose()?.into_iter().flatten().collect())
+    }
+
+    fn writer(&self, _: &WriteOptions) -> Result<Box<dyn Writer + '_>> {
+        Ok(Box::new(RolloutWriter::new(self)?))
     }
 }

@@ -6,11 +6,13 @@ use std::path::{Path, PathBuf};
 use super::home::{self, ARCHIVE};
 use super::lines::{Child, Source, Spawned};
 use super::store::Rollouts;
-use super::{check, index, render, tools};
+use super::{check, render, tools};
 use crate::Result;
-use crate::clients::{Card, Entry, Resume, WriteOptions, Writer, derived_id};
-use crate::storage::plan::{IndexEdit, Plan, Role, Row, Rows, Selection, Witness};
+use crate::client::kit::settings::Warnings;
+use crate::client::{Entry, Writer};
+use crate::storage::plan::{Plan, Role, Row, Rows, Selection, SignOfUse};
 use crate::storage::sqlite;
+use crate::ucf::derived_id;
 use crate::ucf::dialect::Limits;
 use crate::ucf::{Json, Notes, Session};
 
@@ -24,7 +26,8 @@ pub struct RolloutWriter<'a> {
     /// The user's own: the picker hides threads of any other, and one that is not configured cannot resume.
     pub provider: String,
     window: Option<usize>,
-    model: Option<String>,
+    configured_model: Option<String>,
+    warnings: Warnings,
     paginated: bool,
     /// The columns of `threads` that only the user changes.
     watched: Vec<&'static str>,
@@ -111,8 +114,10 @@ impl Thread<'_> {
 }
 
 impl<'a> RolloutWriter<'a> {
-    pub fn new(store: &'a Rollouts, options: &WriteOptions) -> Result<Self> {
-        let (config, columns) = (store.home.config()?, store.thread_columns()?);
+    pub fn new(store: &'a Rollouts) -> Result<Self> {
+        let warnings = Warnings::default();
+        let config = store.home.config(&warnings)?;
+        let columns = store.thread_columns()?;
         let has = |name: &str| columns.iter().any(|column| column == name);
         let edges = store.state().map(|state| state.read(|database| sqlite::columns(database, EDGES))).transpose()?;
         let provider = config.model_provider.unwrap_or_else(|| OPENAI.into());
@@ -123,7 +128,8 @@ impl<'a> RolloutWriter<'a> {
             store,
             window: config.model_context_window.or((provider == OPENAI).then_some(OPENAI_WINDOW)),
             provider,
-            model: options.model.clone(),
+            configured_model: config.model,
+            warnings,
             paginated: has("history_mode"),
             watched: ["rollout_path", "name", "archived", "is_pinned"].into_iter().filter(|name| has(name)).collect(),
             has_edges: edges.is_some_and(|columns| !columns.is_empty()),
@@ -160,9 +166,9 @@ impl<'a> RolloutWriter<'a> {
         }
         let elsewhere = [format!("{ARCHIVE}/{name}"), format!("thread-writer-locks/{id}.lock")];
         let signs = elsewhere.iter().filter_map(|name| self.store.home.path(name));
-        plan.witnesses.extend(signs.chain([path.with_extension("jsonl.zst")]).map(Witness::File));
+        plan.signs_of_use.extend(signs.chain([path.with_extension("jsonl.zst")]).map(SignOfUse::File));
         let cached = Selection::new("thread_history_projection_state", "thread_id = ?1", id, &[]);
-        plan.witnesses.extend(self.history.clone().map(|database| Witness::Rows(database, cached)));
+        plan.signs_of_use.extend(self.history.clone().map(|database| SignOfUse::Rows(database, cached)));
         plan.file(Role::Log, path.clone(), move |out| render::render(&thread, out));
         path
     }
@@ -187,27 +193,23 @@ impl Writer for RolloutWriter<'_> {
             agent_path: "/root".into(),
         };
         plan.path = self.add(thread, &mut plan, &mut rows);
-        plan.databases.extend(self.store.state().map(|state| Rows { database: state.path().into(), ..rows }));
+        plan.databases.extend(self.store.state().map(|state| Rows {
+            database: state.path().into(),
+            is_index: true,
+            ..rows
+        }));
         Ok(plan)
     }
 
-    fn index(&self, added: &[&Card], removed: &[&Card]) -> Result<Vec<IndexEdit>> {
-        let edit = self.store.home.path(index::NAMES).map(|path| index::edit(path, added, removed));
-        Ok(edit.transpose()?.into_iter().flatten().collect())
+    fn configured_model(&self) -> Option<&str> {
+        self.configured_model.as_deref()
+    }
+
+    fn warnings(&self) -> Option<&Warnings> {
+        Some(&self.warnings)
     }
 
     fn violations(&self, written: &Entry) -> Result<Vec<String>> {
         check::violations(self, written)
-    }
-
-    fn resume(&self, id: &str) -> Resume {
-        // A model named in the log would also replace the user's permissions.
-        let model = self.model.iter().flat_map(|model| ["--model", model]);
-        let home = &self.store.home;
-        let steps = (!home.is_own()).then(|| match &home.folder {
-            Some(folder) => format!("set CODEX_HOME to {} first", folder.display()),
-            None => "copy the rollout into Codex's sessions folder first".into(),
-        });
-        Resume { command: ["codex", "resume", id].into_iter().chain(model).map(String::from).collect(), steps }
     }
 }

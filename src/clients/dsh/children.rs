@@ -2,47 +2,50 @@
 
 use std::collections::{HashMap, HashSet, VecDeque};
 use std::path::{Path, PathBuf};
-use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 
 use super::layout;
 use super::read::{self, Inherited};
 use super::records::Header;
 use super::store::{DshStore, home_of};
 use crate::Result;
-use crate::clients::{Entry, Store};
-use crate::storage::jsonl::Lines;
+use crate::client::kit::cache::Memo;
+use crate::client::{Entry, Store};
 use crate::ucf::{Message, Note, Notes, Param, Session, Text};
 
-/// The ids of each session's children, oldest first.
-type Families = HashMap<String, Vec<String>>;
+/// Each session's children, oldest first.
+type Families = HashMap<String, Vec<Entry>>;
 
-/// Up to v2 only a child's header says whose it is, so a project's headers are read, once in a run.
+/// Only a child's header says whose it is, short of reading the parent. So a project's headers are read, once in a run.
 #[derive(Default)]
-pub struct Headers(Mutex<HashMap<PathBuf, Arc<OnceLock<Families>>>>);
+pub struct Headers(Memo<PathBuf, Families>);
 
 impl Headers {
-    fn children(&self, project: &Path, parent: &str) -> Vec<String> {
-        let families = self.0.lock().unwrap_or_else(PoisonError::into_inner).entry(project.into()).or_default().clone();
-        families.get_or_init(|| families_in(project)).get(parent).cloned().unwrap_or_default()
+    pub fn children(&self, parent: &Entry) -> Vec<Entry> {
+        let Some(project) = project_of(parent) else { return Vec::new() };
+        self.0.get(project.into(), || families_in(project)).get(&parent.id).cloned().unwrap_or_default()
     }
+}
+
+fn project_of(entry: &Entry) -> Option<&Path> {
+    entry.path.ancestors().nth(2).filter(|project| layout::is_project(project))
 }
 
 fn families_in(project: &Path) -> Families {
     let sessions = layout::folders(project).into_iter().flatten();
     let mut children: Vec<_> = sessions
         // A subagent's id is a bare UUID.
-        .filter(|folder| !folder.name.starts_with("session-"))
+        .filter(|folder| !folder.name.starts_with(super::CLIENT.id_prefix))
         .filter_map(|folder| {
             let entry = layout::entry_in(&folder.path).ok()??;
-            let mut lines = Lines::open(&entry.path).ok()?;
-            let line = lines.next(&mut Notes::default()).ok()??;
-            let header = Header::parse(line.as_str())?;
-            Some((header.created_at.time(), entry.id, header.parent()?.to_owned()))
+            let header = Header::read(&entry.path).ok()??;
+            Some((header.created_at, header.parent()?.to_owned(), entry))
         })
         .collect();
-    children.sort();
+    children.sort_by_key(|(created_at, _, entry)| (*created_at, entry.id.clone()));
     let mut families = Families::new();
-    children.into_iter().for_each(|(_, child, parent)| families.entry(parent).or_default().push(child));
+    for (_, parent, child) in children {
+        families.entry(parent).or_default().push(child);
+    }
     families
 }
 
@@ -61,8 +64,9 @@ fn descend(
     let inherited = if depth == 0 { Inherited::Keep } else { Inherited::Skip };
     let read::Log { mut session, version, catalog, started } =
         read::log(&entry.path, home_of(&entry.path), inherited, notes)?;
-    let project = entry.path.ancestors().nth(2).filter(|project| layout::is_project(project));
-    let unnamed = project.filter(|_| version < 3).map(|project| store.headers.children(project, &entry.id));
+    let project = project_of(entry);
+    // Up to v2 a parent does not name its children.
+    let unnamed = (version < 3).then(|| store.headers.children(entry).into_iter().map(|child| child.id));
     let mut ids: Vec<String> = catalog;
     ids.extend(started.iter().map(|(child, _)| child.clone()).chain(unnamed.into_iter().flatten()));
     ids.retain(|id| seen.insert(id.clone()));

@@ -4,7 +4,7 @@ use std::fmt::Write;
 use std::path::{Path, PathBuf};
 
 use crate::Result;
-use crate::clients::Entry;
+use crate::client::Entry;
 use crate::storage::files;
 
 /// The newest log format that is known.

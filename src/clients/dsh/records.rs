@@ -1,5 +1,7 @@
 //! The lines of a log, in formats v0 to v4. The same types are read, written and checked.
 
+use std::path::Path;
+
 use std::borrow::Cow;
 use std::fmt;
 
@@ -11,7 +13,10 @@ use super::data::{
     Bracket, CompactionSummary, EndSeed, Message, Place, Route, Span, Stepped, Subagent, Title, ToolCall, TurnEnd,
     lenient,
 };
+use crate::Result;
 use crate::storage::jsonl;
+use crate::storage::jsonl::Lines;
+use crate::ucf::{Notes, Timestamp};
 use crate::ucf::{Raw, Stamp};
 
 /// A log's first line. Times are [`Stamp`]s when read, and milliseconds when written.
@@ -44,7 +49,25 @@ impl<'a> Header<Stamp<'a>> {
         let is_dsh = header.delegation_depth.is_some() || header.created_at.time().is_some();
         (header.r#type == "session" && is_dsh).then_some(header)
     }
+}
 
+impl Header<Option<Timestamp>> {
+    /// The header of a log, if its first line is one.
+    pub fn read(log: &Path) -> Result<Option<Self>> {
+        let mut lines = Lines::open(log)?;
+        let line = lines.next(&mut Notes::default())?;
+        let header = line.as_ref().and_then(|line| Header::parse(line.as_str()));
+        Ok(header.map(|Header { id, created_at, parent_session, origin, .. }| Self {
+            id,
+            created_at: created_at.time(),
+            parent_session,
+            origin,
+            ..Self::default()
+        }))
+    }
+}
+
+impl<T> Header<T> {
     /// The parent, if this is a subagent. A fork names one too, but is a session of its own.
     pub fn parent(&self) -> Option<&str> {
         self.parent_session.as_deref().filter(|_| self.origin.as_deref() == Some("subagent"))

@@ -4,11 +4,10 @@ use std::path::Path;
 use std::process::Command;
 
 use serde::Deserialize;
-use serde_norway::Value;
 
 use super::data::Route;
 use crate::Environment;
-use crate::storage::files;
+use crate::client::kit::settings::{self, Syntax, Warnings};
 
 /// The provider of DeepSeek's own models, which DSH uses unless told otherwise.
 pub const OFFICIAL: &str = "deepseek-official";
@@ -30,24 +29,38 @@ fn format_of(release: &str) -> Option<u32> {
     })
 }
 
+#[derive(Default, Deserialize)]
+struct Settings {
+    #[serde(rename = "agent-default-model")]
+    default_model: Option<Choice>,
+}
+
+/// A row of a patch to DSH's plugins. Each plugin's `config` has a shape of its own.
+#[derive(Deserialize)]
+struct Patch {
+    id: Option<String>,
+    config: Option<serde_json::Value>,
+}
+
+#[derive(Deserialize)]
+struct Choice {
+    provider: Option<String>,
+}
+
 /// The provider that the user chose. 0.1 keeps it in `settings.yaml`, and 0.2 in a patch to its plugins.
-pub fn default_provider(home: &Path) -> Option<String> {
-    let read = |name: &str| serde_norway::from_str::<Value>(&files::read_text(&home.join(name)).ok()?).ok();
-    let provider =
-        |config: &Value| Route::deserialize(config).ok().map(|route| route.provider).filter(|p| !p.is_empty());
-    let patched = |name| {
-        let rows = read(name)?;
-        rows.as_sequence()?
-            .iter()
-            .rev()
-            .filter(|row| row["id"] == DEFAULT_MODEL)
-            .find_map(|row| provider(&row["config"]))
+pub fn default_provider(home: &Path, warnings: &Warnings) -> Option<String> {
+    let provider = |choice: Choice| choice.provider.filter(|provider| !provider.is_empty());
+    let patched = |name: &str| {
+        let rows: Vec<Patch> = settings::load(&home.join(name), Syntax::Yaml, warnings);
+        let mut own = rows.into_iter().rev().filter(|row| row.id.as_deref() == Some(DEFAULT_MODEL));
+        own.find_map(|row| provider(Choice::deserialize(row.config?).ok()?))
     };
-    let set = read("settings.yaml").and_then(|settings| provider(&settings[DEFAULT_MODEL]));
+    let settings: Settings = settings::load(&home.join("settings.yaml"), Syntax::Yaml, warnings);
+    let set = settings.default_model.and_then(provider);
     set.or_else(|| ["cordis.patch.yml", "profiles/web/cordis.patch.yml"].into_iter().find_map(patched))
 }
 
-/// `--model`, which is `provider/model` or a model of the user's default provider.
+/// A chosen model, which is `provider/model` or a model of the user's default provider.
 pub fn route(chosen: &str, default_provider: &str) -> Route {
     let (provider, model) = chosen.split_once('/').unwrap_or((default_provider, chosen));
     Route { provider: provider.into(), model: model.into() }

@@ -11,13 +11,15 @@ use serde_norway::{Mapping, Value};
 
 use super::write::{millis, title};
 use crate::Result;
-use crate::clients::{Card, derived_id};
+use crate::client::IndexEntry;
 use crate::error::At;
 use crate::storage::files::{self, Sink};
 use crate::storage::jsonl;
-use crate::storage::plan::IndexEdit;
+use crate::storage::plan::{EditMode, IndexEdit};
+use crate::ucf::derived_id;
 use crate::ucf::{self, Message, Session, Text, Timestamp};
 
+const WORKSPACES: &str = "storages/workspace.json";
 const CACHES: &str = "storages/session_projcache/sessions";
 
 #[derive(Deserialize, Serialize)]
@@ -87,7 +89,7 @@ pub fn takes_titles(home: &Path) -> bool {
 pub fn cached_title(home: &Path, id: &str, created_at: Timestamp) -> Option<(String, u64)> {
     let Cache { record, .. } = serde_json::from_slice(&std::fs::read(cache_path(home, id)?).ok()?).ok()?;
     let Row { val, seq, .. } = record.rows.title;
-    Some((ucf::title::one_line(&val.decode())?, seq)).filter(|_| record.identity.created_at == created_at.0)
+    (record.identity.created_at == created_at.0).then_some((ucf::title::one_line(&val.decode())?, seq))
 }
 
 /// Without this, the row says "Untitled", and sorts by when the session began, until it is first opened.
@@ -110,9 +112,24 @@ pub fn write_cache(sink: &mut Sink, session: &Session, format: u32, seq: u64) ->
     jsonl::write(sink, &Cache { version, record: Record { identity, rows } })
 }
 
+/// The sessions that the user has archived, which the sidebar does not show.
+pub fn archived(home: &Path) -> Result<HashSet<String>> {
+    #[derive(Default, Deserialize)]
+    struct Workspaces {
+        global: Global,
+    }
+    #[derive(Default, Deserialize)]
+    #[serde(rename_all = "camelCase")]
+    struct Global {
+        archived_session_ids: HashSet<String>,
+    }
+    let text = files::optional(files::read_text(&home.join(WORKSPACES)))?.unwrap_or_default();
+    Ok(serde_json::from_str::<Workspaces>(&text).unwrap_or_default().global.archived_session_ids)
+}
+
 /// Puts sessions into their project's group, or takes them out. With no such file, DSH groups all at its first start.
-pub fn regroup(home: &Path, added: &[&Card], removed: &[&Card]) -> Result<Option<IndexEdit>> {
-    let path = home.join("storages/workspace.json");
+pub fn regroup(home: &Path, added: &[&IndexEntry], removed: &[&IndexEntry]) -> Result<Option<IndexEdit>> {
+    let path = home.join(WORKSPACES);
     let text = files::optional(files::read_text(&path))?.unwrap_or_default();
     // A file that is not understood is left alone, and the sessions show as "Ungrouped".
     let Ok(before) = serde_json::from_str::<Value>(&text) else { return Ok(None) };
@@ -122,7 +139,7 @@ pub fn regroup(home: &Path, added: &[&Card], removed: &[&Card]) -> Result<Option
     }
     let mut bytes = serde_json::to_vec_pretty(&after).at(&path)?;
     bytes.extend(text[text.trim_end().len()..].bytes());
-    Ok(Some(IndexEdit::Replace(path, bytes)))
+    Ok(Some(IndexEdit { path, bytes, mode: EditMode::Replace }))
 }
 
 /// The id of a group that chatport made, by which it knows the group again.
@@ -130,7 +147,7 @@ fn own_group(folder: &str) -> Value {
     derived_id("dsh workspace", folder).to_string().into()
 }
 
-fn edit(registry: &mut Value, added: &[&Card], removed: &[&Card]) -> Option<()> {
+fn edit(registry: &mut Value, added: &[&IndexEntry], removed: &[&IndexEntry]) -> Option<()> {
     let global = &registry["global"];
     if registry["unit"]["version"] != 2 || global["initialized"] != true || !global["pendingMutation"].is_null() {
         return None;
@@ -154,7 +171,7 @@ fn edit(registry: &mut Value, added: &[&Card], removed: &[&Card]) -> Option<()> 
     // A session or a path that is in two groups makes DSH fail to start.
     let members = groups.values().filter_map(|group| group["sessionIds"].as_sequence()).flatten();
     let mut grouped: HashSet<&str> = members.filter_map(Value::as_str).collect();
-    let mut projects: BTreeMap<&str, Vec<&Card>> = BTreeMap::new();
+    let mut projects: BTreeMap<&str, Vec<&IndexEntry>> = BTreeMap::new();
     added
         .iter()
         .filter(|card| grouped.insert(&card.id))
@@ -170,7 +187,12 @@ fn edit(registry: &mut Value, added: &[&Card], removed: &[&Card]) -> Option<()> 
         });
         sessions(group)?.splice(..0, cards.iter().map(|card| card.id.as_str().into()));
     }
-    *registry.get_mut("global")?.get_mut("workspaceIds")? = order.into();
+    let global = registry.get_mut("global")?;
+    *global.get_mut("workspaceIds")? = order.into();
+    // DSH remembers the id of a session that was archived and then deleted, and would hide its new copy.
+    if let Some(archived) = global.get_mut("archivedSessionIds").and_then(Value::as_sequence_mut) {
+        archived.retain(|id| added.iter().all(|card| *id != card.id));
+    }
     Some(())
 }
 

@@ -1,24 +1,22 @@
 //! A DSH home: finding its sessions.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashSet};
 use std::path::{Path, PathBuf};
 use std::sync::OnceLock;
-use std::sync::atomic::{AtomicUsize, Ordering};
 
 use rayon::prelude::*;
 
 use super::children::{self, Headers};
 use super::layout::{self, LogName, NEWEST};
 use super::records::Header;
-use super::summary;
 use super::writer::DshWriter;
-use crate::clients::{Entry, Store, Summary, WriteOptions, Writer};
-use crate::storage::jsonl::Lines;
-use crate::storage::sieve::Sieve;
+use super::{sidebar, summary};
+use crate::client::kit::cache::{self, Lookups};
+use crate::client::kit::{children as family, logs};
+use crate::client::{Entry, IndexEntry, Resume, Store, StoreKind, Summary, WriteOptions, Writer};
+use crate::storage::plan::IndexEdit;
 use crate::ucf::{Notes, Session};
 use crate::{Environment, Result};
-
-const FEW_SEARCHES: usize = 8;
 
 /// The folders of each session, by their name. A name has several only in a store that is broken or half cleaned.
 type Folders = BTreeMap<String, Vec<PathBuf>>;
@@ -30,7 +28,8 @@ pub struct DshStore {
     pub headers: Headers,
     root: PathBuf,
     folders: OnceLock<Folders>,
-    searches: AtomicUsize,
+    lookups: Lookups,
+    archived: OnceLock<HashSet<String>>,
 }
 
 impl DshStore {
@@ -50,32 +49,32 @@ impl DshStore {
             headers: Headers::default(),
             root,
             folders: OnceLock::new(),
-            searches: AtomicUsize::new(0),
+            lookups: Lookups::default(),
+            archived: OnceLock::new(),
         }
     }
 
     fn folders(&self) -> Result<&Folders> {
-        if let Some(folders) = self.folders.get() {
-            return Ok(folders);
-        }
-        let mut folders = Folders::new();
-        for project in layout::folders(&self.root)? {
-            layout::folders(&project.path)?.for_each(|found| folders.entry(found.name).or_default().push(found.path));
-        }
-        Ok(self.folders.get_or_init(|| folders))
+        cache::get_or_load(&self.folders, || {
+            let mut folders = Folders::new();
+            for project in layout::folders(&self.root)? {
+                for found in layout::folders(&project.path)? {
+                    folders.entry(found.name).or_default().push(found.path);
+                }
+            }
+            Ok(folders)
+        })
     }
 
     /// The session with this id in each project that has one.
     pub fn copies(&self, id: &str) -> Result<Vec<Entry>> {
         let name = layout::escape(id);
-        // One port asks each project for the name. A run that goes on searching lists them instead, once.
-        let places = match self.searches.fetch_add(1, Ordering::Relaxed) >= FEW_SEARCHES {
-            true => self.folders()?.get(&name).cloned().unwrap_or_default(),
-            false => {
-                layout::folders(&self.root)?.map(|project| project.path.join(&name)).filter(|p| p.is_dir()).collect()
-            }
+        let places = if self.lookups.are_many() {
+            self.folders()?.get(&name).cloned().unwrap_or_default()
+        } else {
+            layout::folders(&self.root)?.map(|project| project.path.join(&name)).filter(|p| p.is_dir()).collect()
         };
-        places.iter().filter_map(|folder| layout::entry_in(folder).transpose()).collect()
+        sessions_in(&places)
     }
 
     /// The name of the log in the highest format here, which tells the user's release and whether it compresses.
@@ -104,26 +103,31 @@ pub fn home_of(log: &Path) -> Option<&Path> {
     log.ancestors().nth(3).filter(|root| root.ends_with("sessions"))?.parent()
 }
 
+fn sessions_in(folders: &[PathBuf]) -> Result<Vec<Entry>> {
+    folders.iter().filter_map(|folder| layout::entry_in(folder).transpose()).collect()
+}
+
 impl Store for DshStore {
     fn root(&self) -> &Path {
         &self.root
     }
 
+    fn kind(&self) -> StoreKind {
+        StoreKind::Folder
+    }
+
     fn entries(&self) -> Result<Vec<Entry>> {
-        let first = |places: &Vec<PathBuf>| places.iter().find_map(|folder| layout::entry_in(folder).transpose());
-        self.folders()?.par_iter().filter_map(|(_, places)| first(places)).collect()
+        self.folders()?.par_iter().filter_map(|(_, places)| sessions_in(places).map(logs::newest).transpose()).collect()
     }
 
     fn find(&self, id: &str) -> Result<Option<Entry>> {
-        Ok(self.copies(id)?.into_iter().next())
+        self.copies(id).map(logs::newest)
     }
 
     fn entry_at(&self, path: &Path) -> Result<Option<Entry>> {
         let log = if path.is_dir() { layout::entry_in(path)?.map(|entry| entry.path) } else { Some(path.into()) };
         let Some(path) = log else { return Ok(None) };
-        let mut lines = Lines::open(&path)?;
-        let first = lines.next(&mut Notes::default())?;
-        if let Some(id) = first.and_then(|line| Some(Header::parse(line.as_str())?.id)) {
+        if let Some(Header { id, .. }) = Header::read(&path)? {
             return Ok(Some(Entry { id, path }));
         }
         // A log whose header is damaged is still known by its name and its turns.
@@ -139,14 +143,33 @@ impl Store for DshStore {
         children::family(self, entry, notes)
     }
 
-    fn may_hold(&self, entry: &Entry, sieve: &Sieve) -> Result<bool> {
-        sieve.passes_log(&entry.path, None)
+    fn files(&self, entry: &Entry) -> Result<Vec<PathBuf>> {
+        let members = family::family(entry.clone(), |parent| self.headers.children(parent));
+        Ok(members.into_iter().map(|member| member.path).collect())
     }
 
-    fn parent(&self, entry: &Entry) -> Result<Option<String>> {
-        let mut lines = Lines::open(&entry.path)?;
-        let first = lines.next(&mut Notes::default())?;
-        Ok(first.and_then(|line| Some(Header::parse(line.as_str())?.parent()?.into())))
+    fn is_archived(&self, entry: &Entry) -> Result<bool> {
+        let load = || self.home.as_deref().map_or_else(|| Ok(HashSet::new()), sidebar::archived);
+        Ok(cache::get_or_load(&self.archived, load)?.contains(&entry.id))
+    }
+
+    fn resume(&self, _id: &str, _: &WriteOptions) -> Resume {
+        let own = (super::CLIENT.home)(&self.environment);
+        let pick = "pick the session in the sidebar (restart DSH first if it is running)";
+        let steps = match &self.home {
+            Some(home) if *home == own => pick.into(),
+            Some(home) => format!("with DSH_HOME set to {}, {pick}", home.display()),
+            None => format!(
+                "with the project folder in {} moved into the `sessions` of a DSH home, {pick}",
+                self.root.display()
+            ),
+        };
+        Resume { command: vec!["dsh".into(), "web".into()], steps: Some(steps) }
+    }
+
+    fn index(&self, added: &[&IndexEntry], removed: &[&IndexEntry]) -> Result<Vec<IndexEdit>> {
+        let regrouped = self.home.as_deref().map(|home| sidebar::regroup(home, added, removed)).transpose()?;
+        Ok(regrouped.flatten().into_iter().collect())
     }
 
     fn format(&self) -> Result<Option<String>> {

@@ -11,7 +11,7 @@ use super::records::{Body, Event, Header};
 use super::store::home_of;
 use super::{read, sidebar};
 use crate::Result;
-use crate::clients::{Entry, Summary};
+use crate::client::{Entry, Summary};
 use crate::error::At;
 use crate::storage::files;
 use crate::storage::jsonl::{self, Lines};

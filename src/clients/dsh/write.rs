@@ -16,8 +16,8 @@ use super::layout::LogName;
 use super::price;
 use super::records::{Body, Event, Header, Replace, SurfaceOp};
 use super::tools::{self, Meta};
-use crate::clients::derived_id;
 use crate::storage::files::Sink;
+use crate::ucf::derived_id;
 use crate::ucf::{self, Author, Call, Compaction, File, Input, Part, Session, Step, Text, Timestamp, ToolResult};
 
 /// A log that is about to be written.

@@ -17,11 +17,13 @@ use super::store::DshStore;
 use super::tools::TOOLS;
 use super::write::{self, Draft};
 use super::{check, sidebar};
-use crate::clients::{Card, DshFormat, Entry, Resume, Store, WriteOptions, Writer, derived_id};
-use crate::storage::plan::{IndexEdit, Plan, Role, Witness};
+use crate::client::kit::settings::Warnings;
+use crate::client::{Entry, Store, WriteOptions, Writer};
+use crate::storage::plan::{Plan, Role, SignOfUse};
+use crate::ucf::derived_id;
 use crate::ucf::dialect::Limits;
 use crate::ucf::{Message, Notes, Session, Text};
-use crate::{Error, Result};
+use crate::{Error, Remedy, Result};
 
 pub struct DshWriter<'s> {
     store: &'s DshStore,
@@ -31,23 +33,23 @@ pub struct DshWriter<'s> {
     is_official: bool,
     /// The home, if its title cache may be written.
     titles: Option<&'s Path>,
+    warnings: Warnings,
 }
 
 impl<'s> DshWriter<'s> {
     pub fn new(store: &'s DshStore, options: &WriteOptions) -> Result<Self> {
         let (home, newest) = (store.home.as_deref(), store.newest_log()?);
         let found = || newest.map(|name| name.version).or_else(|| settings::installed_format(&store.environment));
-        let version = match options.dsh_format {
-            Some(DshFormat::V0) => 0,
-            Some(DshFormat::V3) => 3,
-            Some(DshFormat::V4) => 4,
-            // Releases that write v2 migrate v0.
-            None => found().map_or(NEWEST, |version| if version < 3 { 0 } else { version.min(NEWEST) }),
-        };
-        let provider = home.and_then(settings::default_provider).unwrap_or_else(|| OFFICIAL.into());
+        // Releases that write v2 migrate v0.
+        let usual = || found().map_or(NEWEST, |version| if version < 3 { 0 } else { version.min(NEWEST) });
+        let chosen = options.chosen(&super::FORMAT).and_then(|format| format.name.strip_prefix('v')?.parse().ok());
+        let version = chosen.unwrap_or_else(usual);
+        let warnings = Warnings::default();
+        let provider =
+            home.and_then(|home| settings::default_provider(home, &warnings)).unwrap_or_else(|| OFFICIAL.into());
         let model = options.model.as_deref().map(|chosen| settings::route(chosen, &provider));
         if model.as_ref().is_some_and(|route| route.provider.is_empty() || route.model.is_empty()) {
-            return Err(Error::Usage("--model must be MODEL or PROVIDER/MODEL for DSH".into()));
+            return Err(Error::Usage("the model must be MODEL or PROVIDER/MODEL for DSH".into()));
         }
         Ok(Self {
             store,
@@ -56,6 +58,7 @@ impl<'s> DshWriter<'s> {
             is_official: model.as_ref().map_or(&provider, |route| &route.provider) == OFFICIAL,
             model,
             titles: home.filter(|home| sidebar::takes_titles(home)),
+            warnings,
         })
     }
 
@@ -77,18 +80,19 @@ impl<'s> DshWriter<'s> {
         let project = self.store.root().join(layout::project_key(header.cwd.as_deref().unwrap_or_default()));
         let folder = project.join(layout::escape(&header.id));
         if let Some(other) = self.store.copies(&header.id)?.iter().find(|copy| !copy.path.starts_with(&folder)) {
-            return Err(Error::refused(
+            return Err(Error::refused_unless(
                 format!(
                     "{} has this id already, and DSH lists no session at all if two projects share one",
                     other.path.display()
                 ),
-                "--again makes a copy under a new id, and --id names one",
+                "make a fresh copy, under a new id",
+                Remedy::CopyAgain,
             ));
         }
         // DSH migrates a log into a new file beside it, and locks a session that it has open.
         let migrated =
             (self.name.version + 1..=NEWEST + 1).map(|version| LogName { version, ..self.name }.within(&folder));
-        plan.witnesses.extend(migrated.chain([folder.join("session.lock")]).map(Witness::File));
+        plan.signs_of_use.extend(migrated.chain([folder.join("session.lock")]).map(SignOfUse::File));
 
         let mut children = Vec::new();
         for (position, child) in session.children.iter().enumerate() {
@@ -152,7 +156,7 @@ impl Writer for DshWriter<'_> {
             Ok(uuid) => Ok(self.id(uuid)),
             Err(_) if sidebar::is_key(chosen) => Ok(chosen.into()),
             Err(_) => Err(Error::Usage(format!(
-                "--id must be up to 128 letters, digits, - and _ for DSH, and {chosen:?} is not"
+                "the id must be up to 128 letters, digits, - and _ for DSH, and {chosen:?} is not"
             ))),
         }
     }
@@ -174,9 +178,8 @@ impl Writer for DshWriter<'_> {
         Ok(plan)
     }
 
-    fn index(&self, added: &[&Card], removed: &[&Card]) -> Result<Vec<IndexEdit>> {
-        let regrouped = self.store.home.as_deref().map(|home| sidebar::regroup(home, added, removed)).transpose()?;
-        Ok(regrouped.flatten().into_iter().collect())
+    fn warnings(&self) -> Option<&Warnings> {
+        Some(&self.warnings)
     }
 
     fn violations(&self, written: &Entry) -> Result<Vec<String>> {
@@ -192,17 +195,6 @@ impl Writer for DshWriter<'_> {
             }
         }
         Ok(faults)
-    }
-
-    fn resume(&self, _id: &str) -> Resume {
-        let own = DshStore::open(&self.store.environment, None).home;
-        let pick = "pick the session in the sidebar (restart DSH first if it is running)";
-        let steps = match &self.store.home {
-            home if *home == own => pick.into(),
-            Some(home) => format!("with DSH_HOME set to {}, {pick}", home.display()),
-            None => format!("with this project folder moved into the `sessions` of a DSH home, {pick}"),
-        };
-        Resume { command: vec!["dsh".into(), "web".into()], steps: Some(steps) }
     }
 
     fn notices(&self) -> Vec<String> {

@@ -8,20 +8,37 @@ mod store;
 mod tools;
 mod write;
 
-use super::Client;
+use crate::client::{Client, InstructionFiles, Writing};
 use crate::ucf::Author;
 use crate::ucf::dialect::Markers;
 
 pub static CLIENT: Client = Client {
-    name: "grok",
     aliases: &["grok-build"],
-    label: "Grok Build",
-    tested: "1.0.41",
-    guarded: false,
+    tested: &["1.0.41"],
+    program: Some("grok"),
+    writing: Some(Writing { needs_consent: false, options: &[] }),
+    instructions: Some(&INSTRUCTIONS),
     markers: &MARKERS,
     tools: &tools::TOOLS,
-    home: |environment| environment.folder("GROK_HOME", ".grok"),
-    open: |environment, path| Box::new(store::Sessions::open(environment, path)),
+    ..Client::new(
+        "grok",
+        "Grok Build",
+        |environment| environment.folder("GROK_HOME", ".grok"),
+        |environment, path| Box::new(store::Sessions::open(environment, path)),
+    )
+};
+
+static INSTRUCTIONS: InstructionFiles = InstructionFiles {
+    user: &[&[&["AGENTS.md", "rules/*", "~/.claude/CLAUDE.md", "~/.claude/AGENTS.md", "~/.claude/rules/*"]]],
+    project: &[
+        &[&["AGENTS.md", "CLAUDE.md", "CLAUDE.local.md", ".claude/CLAUDE.md", ".claude/CLAUDE.local.md"]],
+        &[&[".grok/rules/*", ".claude/rules/*"]],
+    ],
+    skips_ignored: true,
+    // No other agent reads it, so it hides nothing from any of them.
+    shared_file: ".grok/rules/chatport.md",
+    caveat: Some("Grok Build loads a project's instructions only once the folder is trusted: `grok --trust`"),
+    ..InstructionFiles::USUAL
 };
 
 static MARKERS: Markers = Markers {

@@ -8,8 +8,11 @@ use serde::Deserialize;
 use super::layout::{CHAT, SUMMARY, UPDATES};
 use super::read::{self, Family, Header, LogKind};
 use super::write::SessionWriter;
-use crate::clients::{Entry, Store, Summary, WriteOptions, Writer};
+use crate::client::kit::{cache, children, logs};
+use crate::client::{Entry, Resume, Store, StoreKind, Summary, WriteOptions, Writer};
+use crate::storage::sieve::Sieve;
 use crate::storage::{files, process};
+use crate::ucf::derived_id;
 use crate::ucf::{Notes, Session};
 use crate::{Environment, Result};
 
@@ -19,6 +22,7 @@ pub struct Sessions {
     pub(super) home: PathBuf,
     pub(super) environment: Environment,
     projects: OnceLock<Vec<PathBuf>>,
+    listing: logs::Listing,
 }
 
 impl Sessions {
@@ -31,23 +35,37 @@ impl Sessions {
             Some(path) => path.into(),
         };
         let home = root.parent().filter(has_settings).map_or(own_home, Path::to_owned);
-        Self { root, home, environment: environment.clone(), projects: OnceLock::new() }
-    }
-
-    fn projects(&self) -> Result<&[PathBuf]> {
-        if let Some(projects) = self.projects.get() {
-            return Ok(projects);
+        Self {
+            root,
+            home,
+            environment: environment.clone(),
+            projects: OnceLock::new(),
+            listing: logs::Listing::default(),
         }
-        let folders = files::children(&self.root)?.into_iter().filter(|child| child.is_folder);
-        let mut projects: Vec<_> = folders.map(|folder| folder.path).collect();
-        projects.sort();
-        Ok(self.projects.get_or_init(|| projects))
     }
-}
 
-/// Of two folders with one id, as after a project was copied, the session is the one that was written last.
-fn recency(folder: &Path) -> impl Ord + use<> {
-    files::modified(&folder.join(SUMMARY))
+    fn projects(&self) -> Result<&Vec<PathBuf>> {
+        cache::get_or_load(&self.projects, || {
+            let folders = files::children(&self.root)?.into_iter().filter(|child| child.is_folder);
+            Ok(folders.map(|folder| folder.path).collect())
+        })
+    }
+
+    /// A child lies beside its parent, unless it worked in another folder.
+    pub(super) fn child(&self, parent: &Path, id: &str) -> Option<PathBuf> {
+        let beside = files::is_plain_name(id).then(|| parent.with_file_name(id))?;
+        if beside.is_dir() { Some(beside) } else { Some(self.find(id).ok()??.path) }
+    }
+
+    /// The children that Grok has noted in a session's folder, and those that were ported with it.
+    fn children(&self, parent: &Path) -> Vec<PathBuf> {
+        let mut noted = files::children(&parent.join("subagents")).unwrap_or_default();
+        noted.sort_by(|a, b| a.name.cmp(&b.name));
+        let id = parent.file_name().unwrap_or_default().to_string_lossy();
+        let ported = (0..).map(|position: usize| parent.with_file_name(derived_id(&id, position).to_string()));
+        let noted = noted.iter().filter_map(|child| self.child(parent, &child.name));
+        noted.chain(ported.take_while(|folder| folder.is_dir())).collect()
+    }
 }
 
 impl Store for Sessions {
@@ -55,16 +73,20 @@ impl Store for Sessions {
         &self.root
     }
 
+    fn kind(&self) -> StoreKind {
+        StoreKind::Folder
+    }
+
     fn entries(&self) -> Result<Vec<Entry>> {
-        let mut entries = Vec::new();
-        for project in self.projects()? {
-            let folders = files::children(project)?.into_iter().filter(|child| child.is_folder);
-            entries.extend(folders.map(|folder| Entry { id: folder.name, path: folder.path }));
-        }
-        entries.sort_by(|a, b| a.id.cmp(&b.id).then_with(|| recency(&a.path).cmp(&recency(&b.path))));
-        entries.reverse();
-        entries.dedup_by(|a, b| a.id == b.id);
-        Ok(entries)
+        let every_folder = || {
+            let mut entries = Vec::new();
+            for project in self.projects()? {
+                let folders = files::children(project)?.into_iter().filter(|child| child.is_folder);
+                entries.extend(folders.map(|folder| Entry { id: folder.name, path: folder.path }));
+            }
+            Ok(entries)
+        };
+        Ok(self.listing.entries(every_folder)?.into())
     }
 
     fn find(&self, id: &str) -> Result<Option<Entry>> {
@@ -73,7 +95,7 @@ impl Store for Sessions {
         }
         let folders = self.projects()?.iter().map(|project| project.join(id));
         let found = folders.filter(|folder| [SUMMARY, UPDATES, CHAT].iter().any(|name| folder.join(name).is_file()));
-        Ok(found.max_by_key(|folder| recency(folder)).map(|path| Entry { id: id.into(), path }))
+        Ok(logs::newest(found.map(|path| Entry { id: id.into(), path })))
     }
 
     fn entry_at(&self, path: &Path) -> Result<Option<Entry>> {
@@ -94,12 +116,29 @@ impl Store for Sessions {
         read::summary(&entry.path)
     }
 
-    fn fingerprint(&self, entry: &Entry) -> Result<String> {
+    fn files(&self, entry: &Entry) -> Result<Vec<PathBuf>> {
         if entry.path.is_file() {
-            return files::fingerprint(&entry.path);
+            return Ok(vec![entry.path.clone()]);
         }
-        let each = [SUMMARY, CHAT, UPDATES].map(|name| files::optional(files::fingerprint(&entry.path.join(name))));
-        each.into_iter().map(|print| Ok(print?.unwrap_or_default() + ";")).collect()
+        let mut paths = Vec::new();
+        for folder in children::family(entry.path.clone(), |parent| self.children(parent)) {
+            paths.extend(files::with_folder(&folder.join(SUMMARY), &folder).into_iter().filter(|path| path.exists()));
+        }
+        Ok(paths)
+    }
+
+    /// Its logs keep some output as lists of numbers, in which no text can be seen.
+    fn may_match(&self, _: &Entry, _: &Sieve) -> Result<bool> {
+        Ok(true)
+    }
+
+    fn resume(&self, id: &str, _: &WriteOptions) -> Resume {
+        let own = (super::CLIENT.home)(&self.environment).join("sessions");
+        let steps = (self.root != own).then(|| match self.root.parent() {
+            Some(home) if self.root.ends_with("sessions") => format!("first set GROK_HOME to {}", home.display()),
+            _ => format!("first copy what is in {} into {}", self.root.display(), own.display()),
+        });
+        Resume { command: ["grok", "--resume", id].map(Into::into).into(), steps }
     }
 
     fn read(&self, entry: &Entry, notes: &mut Notes) -> Result<Session> {

@@ -16,20 +16,38 @@ mod zcode;
 
 pub use zcode::ZCODE;
 
-use super::Client;
+use crate::client::{Client, InstructionFiles, Switch, Writing};
 use crate::ucf::Author;
 use crate::ucf::dialect::Markers;
 
+/// The release that our sessions say they were made by.
+const RELEASE: &str = "1.19.5";
+
 pub static OPENCODE: Client = Client {
-    name: "opencode",
-    aliases: &[],
-    label: "OpenCode",
-    tested: "1.19.5",
-    guarded: true,
+    tested: &[RELEASE],
+    program: Some("opencode"),
+    id_prefix: "ses_",
+    writing: Some(Writing { needs_consent: true, options: &[] }),
+    instructions: Some(&INSTRUCTIONS),
     markers: &MARKERS,
     tools: &tools::TOOLS,
-    home: |environment| environment.folder("XDG_CONFIG_HOME", ".config").join("opencode"),
-    open: |environment, path| Box::new(store::OpenCode::new(environment, path)),
+    ..Client::new(
+        "opencode",
+        "OpenCode",
+        |environment| environment.folder("XDG_CONFIG_HOME", ".config").join("opencode"),
+        |environment, path| Box::new(store::OpenCode::new(environment, path)),
+    )
+};
+
+static INSTRUCTIONS: InstructionFiles = InstructionFiles {
+    user: &[&[&["AGENTS.md"], &["~/.claude/CLAUDE.md"]]],
+    project: &[&[&["AGENTS.md"], &["CLAUDE.md"], &["CONTEXT.md"]]],
+    hides_across_folders: true,
+    switches: &[Switch {
+        variables: &["OPENCODE_DISABLE_CLAUDE_CODE", "OPENCODE_DISABLE_CLAUDE_CODE_PROMPT"],
+        turns_off: &["~/.claude/CLAUDE.md", "CLAUDE.md"],
+    }],
+    ..InstructionFiles::USUAL
 };
 
 /// The reader applies these only to text that OpenCode itself flags as synthetic.

@@ -2,24 +2,32 @@
 
 use std::collections::HashMap;
 use std::path::{Path, PathBuf};
+use std::sync::LazyLock;
 
+use regex::{Captures, Regex};
 use serde::Deserialize;
+use serde_json::value::RawValue;
 
 use super::common::records::Model;
 use super::store::folder;
 use crate::Environment;
+use crate::client::kit::settings::{self, Syntax, Warnings};
 use crate::storage::files;
+use crate::ucf::Text;
 
+const INLINE: &str = "OPENCODE_CONFIG_CONTENT";
+/// Stands for a variable that is not set here.
+const UNSET: &str = "null";
 const NAMES: [&str; 2] = ["opencode.json", "opencode.jsonc"];
 
-#[derive(Deserialize)]
+#[derive(Default, Deserialize)]
 struct Config {
     model: Option<String>,
     #[serde(default)]
     provider: HashMap<String, Provider>,
 }
 
-#[derive(Deserialize)]
+#[derive(Default, Deserialize)]
 struct Provider {
     #[serde(default)]
     models: HashMap<String, Described>,
@@ -44,7 +52,7 @@ pub struct Settings<'a> {
 
 impl<'a> Settings<'a> {
     /// `project` holds the folders from the checkout's root down to the session's own.
-    pub fn new(environment: &'a Environment, project: &[&Path]) -> Self {
+    pub fn new(environment: &'a Environment, project: &[&Path], warnings: &Warnings) -> Self {
         let in_folder = |folder: PathBuf| NAMES.map(|name| folder.join(name));
         let global = (super::OPENCODE.home)(environment);
         let hidden = project.iter().copied().chain([&*environment.home]).map(|folder| folder.join(".opencode"));
@@ -54,15 +62,17 @@ impl<'a> Settings<'a> {
             .chain(environment.path("OPENCODE_CONFIG"))
             .chain(project.iter().flat_map(|folder| in_folder(folder.into())))
             .chain(hidden.chain(environment.path("OPENCODE_CONFIG_DIR")).flat_map(in_folder));
-        let inline = environment.variable("OPENCODE_CONFIG_CONTENT").map(str::to_owned);
-        let texts = paths.filter(|path| path.is_file()).filter_map(|path| files::read_text(&path).ok()).chain(inline);
-        Self { environment, configs: texts.filter_map(|text| json5::from_str(&text).ok()).collect() }
+        let parse = |text: &str, path: &Path| {
+            settings::parse(&substitute(text, path, environment), path, Syntax::Json, warnings)
+        };
+        let load = |path: PathBuf| parse(&files::read_text(&path)?, &path);
+        let inline = environment.variable(INLINE).map(|text| parse(text, Path::new(INLINE)));
+        let configs = paths.filter(|path| path.is_file()).map(load).chain(inline);
+        Self { environment, configs: configs.map(|config| warnings.or_default(config)).collect() }
     }
 
     pub fn configured_model(&self) -> Option<Model> {
-        let name = self.configs.iter().rev().find_map(|config| config.model.as_deref())?;
-        let variable = name.strip_prefix("{env:").and_then(|rest| rest.strip_suffix('}'));
-        parse(variable.map_or(Some(name), |variable| self.environment.variable(variable))?)
+        parse(self.configs.iter().rev().find_map(|config| config.model.as_deref())?)
     }
 
     /// The model that the user last picked in the TUI.
@@ -77,19 +87,45 @@ impl<'a> Settings<'a> {
 
     /// A model's window: from the configuration, else from the catalogue that OpenCode has downloaded.
     pub fn window(&self, model: &Model) -> Option<usize> {
-        let window = |providers: &HashMap<String, Provider>| {
-            let limit = providers.get(&model.provider)?.models.get(&model.id)?.limit.as_ref()?;
+        let window = |provider: &Provider| {
+            let limit = provider.models.get(&model.id)?.limit.as_ref()?;
             limit.input.or(limit.context).filter(|tokens| *tokens > 0)
         };
-        self.configs.iter().rev().find_map(|config| window(&config.provider)).or_else(|| {
+        self.configs.iter().rev().find_map(|config| window(config.provider.get(&model.provider)?)).or_else(|| {
             let catalogue = folder(self.environment, "XDG_CACHE_HOME", ".cache").join("models.json");
-            window(&serde_json::from_str(&files::read_text(&catalogue).ok()?).ok()?)
+            // It has megabytes, so only the one provider is parsed.
+            let text = files::read_text(&catalogue).ok()?;
+            let providers: HashMap<String, &RawValue> = serde_json::from_str(&text).ok()?;
+            let described = providers.get(&model.provider)?.get();
+            window(&settings::parse(described, &catalogue, Syntax::Json, &Warnings::default()).ok()?)
         })
     }
+}
+
+/// OpenCode replaces `{env:NAME}` and `{file:PATH}` in the text before it parses it, so they need not be in quotes.
+fn substitute(text: &str, path: &Path, environment: &Environment) -> String {
+    static REFERENCE: LazyLock<Option<Regex>> = LazyLock::new(|| Regex::new(r"\{(env|file):([^}]+)\}").ok());
+    let Some(reference) = REFERENCE.as_ref() else { return text.into() };
+    let value = |found: &Captures| {
+        let name = &found[2];
+        let value = if &found[1] == "env" {
+            environment.variable(name).map(String::from)
+        } else {
+            let file =
+                if name.starts_with('~') { environment.resolve(Path::new(name)) } else { path.with_file_name(name) };
+            file.is_file()
+                .then(|| files::read_text(&file).ok())
+                .flatten()
+                .map(|text| Text::from(text.trim()).escaped().into())
+        };
+        // In quotes this names no model, and outside them it is no setting. The variable may be set for OpenCode alone.
+        value.unwrap_or_else(|| UNSET.into())
+    };
+    reference.replace_all(text, value).into_owned()
 }
 
 /// Reads `provider/model`.
 pub fn parse(name: &str) -> Option<Model> {
     let (provider, id) = name.split_once('/').filter(|(provider, id)| !provider.is_empty() && !id.is_empty())?;
-    (!name.contains('{')).then(|| Model { provider: provider.into(), id: id.into() })
+    (provider != UNSET && id != UNSET).then(|| Model { provider: provider.into(), id: id.into() })
 }

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
+use std::sync::OnceLock;
 
 use super::common::conversation::first_title;
 use super::common::database::{Database, Schema, Tables};
@@ -11,8 +12,10 @@ use super::read::{self, Reader};
 use super::tree::Tree;
 use super::writer::OpenCodeWriter;
 use super::{export, v2};
-use crate::clients::{Entry, Store, Summary, WriteOptions, Writer};
-use crate::storage::files;
+use crate::client::kit::logs;
+use crate::client::{Entry, Resume, Store, StoreKind, Summary, Usage, WriteOptions, Writer};
+use crate::storage::sieve::Sieve;
+use crate::storage::{files, process};
 use crate::ucf::{Notes, Session};
 use crate::{Environment, Error, Result};
 
@@ -27,6 +30,7 @@ pub struct OpenCode {
     pub database: Database,
     tree: Tree,
     tool_output: PathBuf,
+    is_running: OnceLock<bool>,
 }
 
 /// Which layout an entry is in.
@@ -57,12 +61,22 @@ impl OpenCode {
             database,
             tree: Tree::new(tree),
             tool_output: data.join("tool-output"),
+            is_running: OnceLock::new(),
         }
     }
 
     /// Whether the store is one export file.
     pub fn is_export(&self) -> bool {
-        self.database.path().extension().is_some_and(|extension| extension.eq_ignore_ascii_case("json"))
+        logs::names_file(self.database.path(), "json")
+    }
+
+    fn has_only_tree(&self) -> bool {
+        !self.database.exists() && !self.is_export() && self.tree.root().join("session").is_dir()
+    }
+
+    /// Whether this is the database that a plain `opencode` uses.
+    fn is_live(&self) -> bool {
+        self.database.path() == Self::new(&self.environment, None).database.path()
     }
 
     fn place<'a>(&self, entry: &'a Entry) -> Place<'a> {
@@ -168,8 +182,17 @@ fn summarize(tables: Tables, id: &str) -> rusqlite::Result<Option<Summary>> {
 
 impl Store for OpenCode {
     fn root(&self) -> &Path {
-        let only_tree = !self.database.exists() && !self.is_export() && self.tree.root().join("session").is_dir();
-        if only_tree { self.tree.root() } else { self.database.path() }
+        if self.has_only_tree() { self.tree.root() } else { self.database.path() }
+    }
+
+    fn kind(&self) -> StoreKind {
+        if self.is_export() {
+            StoreKind::LoneFile
+        } else if self.has_only_tree() {
+            StoreKind::Folder
+        } else {
+            StoreKind::Database
+        }
     }
 
     fn entries(&self) -> Result<Vec<Entry>> {
@@ -228,15 +251,44 @@ impl Store for OpenCode {
         summary.map(|summary| summary.completed(|| self.read(entry, notes))).transpose()
     }
 
+    fn files(&self, entry: &Entry) -> Result<Vec<PathBuf>> {
+        match self.place(entry) {
+            Place::Database => Ok(Vec::new()),
+            Place::Export => Ok(vec![entry.path.clone()]),
+            Place::Tree(root) => self.with_tree(root, |tree| tree.files(&entry.id)),
+        }
+    }
+
     fn fingerprint(&self, entry: &Entry) -> Result<String> {
         match self.place(entry) {
             Place::Database => self.database.read(|tables| tables.fingerprint(&entry.id)),
-            Place::Export => files::fingerprint(&entry.path),
-            Place::Tree(root) => {
-                let messages = files::optional(files::fingerprint(&Tree::new(root.into()).messages(&entry.id)))?;
-                Ok(files::fingerprint(&entry.path)? + &messages.unwrap_or_default())
-            }
+            Place::Export | Place::Tree(_) => logs::fingerprint(&self.files(entry)?),
         }
+    }
+
+    /// Its files are indented, and its long output is kept apart.
+    fn may_match(&self, _: &Entry, _: &Sieve) -> Result<bool> {
+        Ok(true)
+    }
+
+    fn is_running(&self) -> Option<bool> {
+        let is_running = || self.is_live() && !process::running(&["opencode"], &self.environment.home).is_empty();
+        Some(*self.is_running.get_or_init(is_running))
+    }
+
+    /// Nothing says which session it has open.
+    fn usage(&self, _: &Entry) -> Usage {
+        if self.is_running() == Some(true) { Usage::Watched } else { Usage::Closed }
+    }
+
+    fn resume(&self, id: &str, _: &WriteOptions) -> Resume {
+        let file = self.database.path().to_string_lossy();
+        if self.is_export() {
+            let steps = Some(format!("Once it is imported, run: opencode -s {id}"));
+            return Resume { command: ["opencode", "import", &file].map(Into::into).into(), steps };
+        }
+        let steps = (!self.is_live()).then(|| format!("first set OPENCODE_DB to {file}"));
+        Resume { command: ["opencode", "-s", id].map(Into::into).into(), steps }
     }
 
     fn read(&self, entry: &Entry, notes: &mut Notes) -> Result<Session> {

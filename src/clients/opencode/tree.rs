@@ -10,6 +10,7 @@ use super::common::family::Stored;
 use super::common::records::{Header, Info, Part, Record};
 use super::common::whole_text;
 use super::export::SessionInfo;
+use crate::client::kit::{cache, children};
 use crate::error::{At, Result};
 use crate::storage::files::{self, Child};
 use crate::ucf::{Note, Notes};
@@ -38,14 +39,13 @@ impl Tree {
 
     /// Each session's file, by id.
     pub fn sessions(&self) -> Result<&BTreeMap<String, PathBuf>> {
-        if let Some(sessions) = self.sessions.get() {
-            return Ok(sessions);
-        }
-        let mut sessions = BTreeMap::new();
-        for project in files::children(&self.root.join("session"))?.iter().filter(|child| child.is_folder) {
-            sessions.extend(json_files(&project.path)?.into_iter().filter(|(id, _)| id.starts_with("ses")));
-        }
-        Ok(self.sessions.get_or_init(|| sessions))
+        cache::get_or_load(&self.sessions, || {
+            let mut sessions = BTreeMap::new();
+            for project in files::children(&self.root.join("session"))?.iter().filter(|child| child.is_folder) {
+                sessions.extend(json_files(&project.path)?.into_iter().filter(|(id, _)| id.starts_with("ses")));
+            }
+            Ok(sessions)
+        })
     }
 
     pub fn header(file: &Path, notes: &mut Notes) -> Result<Header> {
@@ -55,21 +55,36 @@ impl Tree {
     }
 
     pub fn load(&self, id: &str, notes: &mut Notes) -> Result<Option<Stored>> {
-        let sessions = self.sessions()?;
-        let Some(file) = sessions.get(id) else { return Ok(None) };
-        let (header, records) = (Self::header(file, notes)?, self.records(id, notes)?);
+        let Some(file) = self.sessions()?.get(id) else { return Ok(None) };
+        let header = Self::header(file, notes)?;
+        Ok(Some(Stored { header, records: self.records(id, notes)?, children: self.children(id).into() }))
+    }
+
+    fn children(&self, id: &str) -> &[String] {
         let children = self.children.get_or_init(|| {
             let mut children = FxHashMap::<_, Vec<_>>::default();
             // The ids of sessions descend with time.
-            for header in sessions.values().rev().filter_map(|file| Self::header(file, &mut Notes::default()).ok()) {
-                header
-                    .parent
-                    .into_iter()
-                    .for_each(|parent| children.entry(parent).or_default().push(header.id.clone()));
+            for file in self.sessions().into_iter().flat_map(BTreeMap::values).rev() {
+                if let Ok(Header { id, parent: Some(parent), .. }) = Self::header(file, &mut Notes::default()) {
+                    children.entry(parent).or_default().push(id);
+                }
             }
             children
         });
-        Ok(Some(Stored { header, records, children: children.get(id).cloned().unwrap_or_default() }))
+        children.get(id).map_or(&[], Vec::as_slice)
+    }
+
+    /// The files of a session and of its descendants.
+    pub fn files(&self, id: &str) -> Result<Vec<PathBuf>> {
+        let mut paths = Vec::new();
+        for member in children::family(id, |parent| self.children(parent).iter().map(String::as_str)) {
+            paths.extend(self.sessions()?.get(member).cloned());
+            for (message, file) in json_files(&self.messages(member))? {
+                paths.push(file);
+                paths.extend(json_files(&self.root.join("part").join(message))?.into_values());
+            }
+        }
+        Ok(paths)
     }
 
     /// A session's messages, with their parts.

@@ -1,9 +1,8 @@
 //! Plans a session as rows of OpenCode's database, or as a file for `opencode import`.
 
 use std::path::Path;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::Arc;
 
-use rustc_hash::FxHashMap;
 use serde::Serialize;
 use uuid::Uuid;
 
@@ -17,12 +16,15 @@ use super::project::{GLOBAL, Project};
 use super::settings::{self, Settings};
 use super::store::OpenCode;
 use super::write::{self, Setting};
-use super::{IMPORTED, OPENCODE, export, tools};
-use crate::clients::{Entry, Resume, WriteOptions, Writer, derived_id};
+use super::{IMPORTED, RELEASE, export, tools};
+use crate::client::kit::cache::Memo;
+use crate::client::kit::settings::Warnings;
+use crate::client::{Entry, WriteOptions, Writer};
 use crate::storage::plan::{Plan, Role, Row, Rows, Selection};
+use crate::ucf::derived_id;
 use crate::ucf::dialect::Limits;
-use crate::ucf::{Json, Note, Notes, Session};
-use crate::{Error, Result};
+use crate::ucf::{Json, Notes, Session};
+use crate::{Error, Remedy, Result};
 
 const AGENT: &str = "build";
 const SLUG: &str = "imported";
@@ -36,7 +38,8 @@ pub struct OpenCodeWriter<'a> {
     /// The user's model wherever a project does not configure its own.
     usual: Option<Model>,
     limits: Limits,
-    folders: Mutex<FxHashMap<String, Arc<Folder>>>,
+    folders: Memo<String, Folder>,
+    warnings: Warnings,
 }
 
 /// What depends on a session's folder.
@@ -60,7 +63,8 @@ impl Folder {
 
 impl<'a> OpenCodeWriter<'a> {
     pub fn new(store: &'a OpenCode, options: &WriteOptions) -> Result<Self> {
-        let settings = Settings::new(&store.environment, &[]);
+        let warnings = Warnings::default();
+        let settings = Settings::new(&store.environment, &[], &warnings);
         let mut usual = settings.configured_model().or_else(|| settings.recent_model());
         if !store.is_export() {
             check(store)?;
@@ -70,30 +74,27 @@ impl<'a> OpenCodeWriter<'a> {
         }
         let chosen = options.model.as_deref().map(|name| {
             let of_usual_provider = || Some(Model { provider: usual.as_ref()?.provider.clone(), id: name.into() });
-            let refusal = || Error::Usage(format!("--model must be PROVIDER/MODEL for OpenCode, and {name:?} is not"));
+            let refusal =
+                || Error::Usage(format!("the model must be PROVIDER/MODEL for OpenCode, and {name:?} is not"));
             settings::parse(name).or_else(of_usual_provider).ok_or_else(refusal)
         });
         let chosen = chosen.transpose()?;
         let model = chosen.as_ref().or(usual.as_ref());
         let mut limits = Limits::new(model.map_or(&tools::TOOLS, |model| tools::for_model(&model.id)));
         limits.window = model.and_then(|model| settings.window(model)).unwrap_or(limits.window);
-        Ok(Self { store, chosen, usual, limits, folders: Mutex::default() })
-    }
-
-    fn folders(&self) -> MutexGuard<'_, FxHashMap<String, Arc<Folder>>> {
-        self.folders.lock().unwrap_or_else(PoisonError::into_inner)
+        Ok(Self { store, chosen, usual, limits, folders: Memo::default(), warnings })
     }
 
     fn folder(&self, cwd: &str) -> Arc<Folder> {
-        if let Some(folder) = self.folders().get(cwd) {
-            return folder.clone();
-        }
-        let project = Project::of(cwd, &self.store.environment);
-        let mut above: Vec<_> = Path::new(cwd).ancestors().take_while(|f| f.starts_with(project.worktree())).collect();
-        above.reverse();
-        let configured = || Settings::new(&self.store.environment, &above).configured_model();
-        let model = self.chosen.clone().or_else(configured).or_else(|| self.usual.clone());
-        self.folders().entry(cwd.into()).or_insert(Arc::new(Folder { project, model })).clone()
+        self.folders.get(cwd.into(), || {
+            let project = Project::of(cwd, &self.store.environment);
+            let mut above: Vec<_> =
+                Path::new(cwd).ancestors().take_while(|f| f.starts_with(project.worktree())).collect();
+            above.reverse();
+            let configured = || Settings::new(&self.store.environment, &above, &self.warnings).configured_model();
+            let model = self.chosen.clone().or_else(configured).or_else(|| self.usual.clone());
+            Folder { project, model }
+        })
     }
 
     fn log<'s>(&self, session: &'s Session, family: Family<'s, '_>, folder: &Folder, notes: &mut Notes) -> Log<'s> {
@@ -129,7 +130,7 @@ impl<'a> OpenCodeWriter<'a> {
             .text("directory", &project.directory)
             .text("path", &project.path)
             .text("title", title)
-            .text("version", OPENCODE.tested)
+            .text("version", RELEASE)
             .text("agent", family.agent())
             .set("model", to.session_model().map(|model| Json::of(&model).as_str().to_owned()));
         self.log(session, family, to, notes).insert(session, row, rows);
@@ -177,14 +178,14 @@ fn check(store: &OpenCode) -> Result<()> {
         ("part", log::PART_COLUMNS),
         ("todo", log::TODO_COLUMNS),
     ];
-    const FILE_INSTEAD: &str = "write a file for `opencode import` with -o session.json";
+    const FILE_INSTEAD: &str = "name a .json file as the output, for `opencode import`";
     store.database.check_writable(&written, &format!("start OpenCode once, or {FILE_INSTEAD}"))?;
     const SECOND_IS_NEWER: &str =
         "SELECT '' FROM session_v2 WHERE time_updated >= (SELECT coalesce(max(time_updated), 0) FROM session)";
     let second_is_newer = |tables: Tables| Ok(tables.first(SECOND_IS_NEWER, [])?.is_some());
     if store.database.schema()?.has_table("session_v2") && store.database.read(second_is_newer)? {
         let reason = format!("{} is in use by OpenCode 2, whose tables are only read", store.database.path().display());
-        return Err(Error::refused(reason, FILE_INSTEAD));
+        return Err(Error::refused_unless(reason, FILE_INSTEAD, Remedy::NameOutput));
     }
     Ok(())
 }
@@ -240,14 +241,13 @@ impl Writer for OpenCodeWriter<'_> {
     fn plan<'a>(&'a self, session: &'a Session, id: &str, notes: &mut Notes) -> Result<Plan<'a>> {
         let folder = self.folder(session.cwd.as_deref().unwrap_or_default());
         let mut plan = Plan { path: self.store.database.path().into(), ..Plan::default() };
-        if !self.is_lone_file() {
+        if !self.store.is_export() {
             let shared = vec![self.project_row(&folder.project)];
             let mut rows = Rows { database: plan.path.clone(), shared, ..Rows::default() };
             self.insert(session, id, None, &folder, &mut rows, notes);
             plan.databases.push(rows);
             return Ok(plan);
         }
-        notes.add_many(Note::ChildDropped, session.children.len());
         let log = self.log(session, Family { id, parent: None, children: &[] }, &folder, notes);
         let (created, updated) = log.lifetime(session);
         let info = Json::of(&ExportedSession {
@@ -256,7 +256,7 @@ impl Writer for OpenCodeWriter<'_> {
             project: &folder.project.id,
             directory: &folder.project.directory,
             title: session.title.as_deref().unwrap_or_default(),
-            version: OPENCODE.tested,
+            version: RELEASE,
             agent: AGENT,
             model: folder.session_model(),
             time: Lifetime { created, updated },
@@ -266,8 +266,12 @@ impl Writer for OpenCodeWriter<'_> {
         Ok(plan)
     }
 
-    fn is_lone_file(&self) -> bool {
-        self.store.is_export()
+    fn keeps_children(&self) -> bool {
+        !self.store.is_export()
+    }
+
+    fn warnings(&self) -> Option<&Warnings> {
+        Some(&self.warnings)
     }
 
     fn violations(&self, written: &Entry) -> Result<Vec<String>> {
@@ -275,23 +279,14 @@ impl Writer for OpenCodeWriter<'_> {
         Ok(violations::of(&stored.records, self.store.environment.now))
     }
 
-    fn resume(&self, id: &str) -> Resume {
-        if !self.is_lone_file() {
-            return Resume { command: ["opencode", "-s", id].map(Into::into).into(), steps: None };
-        }
-        let file = self.store.database.path().to_string_lossy();
-        let steps = Some(format!("Once it is imported, run: opencode -s {id}"));
-        Resume { command: ["opencode", "import", &file].map(Into::into).into(), steps }
-    }
-
     fn notices(&self) -> Vec<String> {
-        let folders = self.folders();
+        let folders = self.folders.values();
         let mut notices = Vec::new();
-        if self.chosen.is_none() && self.usual.is_none() && folders.values().all(|folder| folder.model.is_none()) {
+        if self.chosen.is_none() && self.usual.is_none() && folders.iter().all(|folder| folder.model.is_none()) {
             notices.push("OpenCode has no model set yet: pick one in it, or give `opencode run` its -m flag".into());
         }
         let unidentified = |folder: &Arc<Folder>| folder.project.id == GLOBAL && folder.project.checkout.is_some();
-        if self.store.environment.program("git").is_none() && folders.values().any(unidentified) {
+        if self.store.environment.program("git").is_none() && folders.iter().any(unidentified) {
             notices.push("git was not found, so OpenCode may list a session only from its repository's root".into());
         }
         notices

@@ -8,7 +8,7 @@ use super::Flavor;
 use super::items::{Item, Mapper};
 use super::read::Reader;
 use super::records::{Record, Type};
-use crate::clients::Summary;
+use crate::client::Summary;
 use crate::storage::files;
 use crate::storage::jsonl::{self, Lines};
 use crate::ucf::{Notes, Stamp, Text, Timestamp, title};

@@ -7,7 +7,7 @@ use super::records::{
 };
 use super::results::Outcome;
 use super::{EXIT_FRAME, Flavor, IMPORTED, REPORT};
-use crate::clients::server_tools;
+use crate::client::kit::server_tools;
 use crate::storage::jsonl;
 use crate::ucf::{self, Author, File, Input, Note, Notes, Part, Step, Text, Timestamp, Usage};
 

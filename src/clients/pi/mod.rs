@@ -16,30 +16,59 @@ mod tools;
 mod tree;
 mod write;
 
-use super::Client;
-use crate::ucf::dialect::{Markers, Toolbox};
+use crate::client::{Client, InstructionFiles, Slot, Writing};
+use crate::ucf::dialect::Toolbox;
 
 pub static OMP: Client = Client {
-    name: "omp",
     aliases: &["oh-my-pi"],
-    label: "oh-my-pi",
-    tested: "18.2.3",
-    guarded: false,
-    markers: &Markers::NONE,
+    tested: &["18.2.3"],
+    program: Some("omp"),
+    relatives: &[&PI],
+    writing: Some(Writing { needs_consent: false, options: &[] }),
+    instructions: Some(&OMP_INSTRUCTIONS),
     tools: &tools::OMP,
-    home: |environment| paths::Layout::of_user(Flavor::Omp, environment).agent,
-    open: |environment, path| Box::new(store::Sessions::open(Flavor::Omp, environment, path)),
+    ..Client::new(
+        "omp",
+        "oh-my-pi",
+        |environment| paths::Layout::of_user(Flavor::Omp, environment).agent,
+        |environment, path| Box::new(store::Sessions::open(Flavor::Omp, environment, path)),
+    )
 };
 
 pub static PI: Client = Client {
-    name: "pi",
-    aliases: &[],
-    label: "pi",
-    tested: "1.11.0",
+    tested: &["1.11.0"],
+    program: Some("pi"),
+    relatives: &[&OMP],
+    writing: Some(Writing { needs_consent: false, options: &[] }),
+    instructions: Some(&PI_INSTRUCTIONS),
     tools: &tools::PI,
-    home: |environment| paths::Layout::of_user(Flavor::Pi, environment).agent,
-    open: |environment, path| Box::new(store::Sessions::open(Flavor::Pi, environment, path)),
-    ..OMP
+    ..Client::new(
+        "pi",
+        "pi",
+        |environment| paths::Layout::of_user(Flavor::Pi, environment).agent,
+        |environment, path| Box::new(store::Sessions::open(Flavor::Pi, environment, path)),
+    )
+};
+
+static OMP_INSTRUCTIONS: InstructionFiles = InstructionFiles {
+    user: &[&[&["AGENTS.md"], &["~/.agents/AGENTS.md"]], &[&["RULES.md"]]],
+    project: &[
+        &[&[".omp/AGENTS.md"], &[".claude/CLAUDE.md"], &[".agents/AGENTS.md"], &["AGENTS.md"], &["CLAUDE.md"]],
+        &[&[".omp/RULES.md"]],
+    ],
+    looks_above: true,
+    imports: true,
+    ..InstructionFiles::USUAL
+};
+
+const PI_INSTRUCTION_FILES: &[Slot] = &[&[&["AGENTS.override.md"], &["AGENTS.md"], &["CLAUDE.md"]]];
+
+static PI_INSTRUCTIONS: InstructionFiles = InstructionFiles {
+    user: PI_INSTRUCTION_FILES,
+    project: PI_INSTRUCTION_FILES,
+    looks_above: true,
+    private_file: Some("AGENTS.override.md"),
+    ..InstructionFiles::USUAL
 };
 
 /// Which of the two clients.
@@ -50,6 +79,13 @@ enum Flavor {
 }
 
 impl Flavor {
+    fn program(self) -> &'static str {
+        match self {
+            Self::Omp => "omp",
+            Self::Pi => "pi",
+        }
+    }
+
     fn tools(self) -> &'static Toolbox {
         match self {
             Self::Omp => &tools::OMP,

@@ -4,6 +4,7 @@ use std::path::{Path, PathBuf};
 
 use super::{Flavor, settings};
 use crate::Environment;
+use crate::client::kit::logs;
 use crate::storage::files;
 use crate::ucf::Timestamp;
 
@@ -45,6 +46,10 @@ impl Layout {
                 Self { sessions: path.into(), flat, ..self }
             }
         }
+    }
+
+    pub fn is_lone_file(&self) -> bool {
+        logs::names_file(&self.sessions, "jsonl")
     }
 
     /// Where `omp gc` moves idle sessions.

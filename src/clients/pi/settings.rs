@@ -1,13 +1,12 @@
-//! The few settings that matter to a port. A file that cannot be read counts as absent: the client then chooses.
+//! The few settings that matter to a port.
 
 use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 
 use serde::Deserialize;
-use serde::de::DeserializeOwned;
 
 use super::Flavor;
-use crate::storage::files;
+use crate::client::kit::settings::{self, Syntax, Warnings};
 
 #[derive(Default, Deserialize)]
 #[serde(rename_all = "camelCase", default)]
@@ -24,6 +23,7 @@ struct Roles {
 }
 
 #[derive(Default, Deserialize)]
+#[serde(default)]
 struct Catalog {
     providers: HashMap<String, Provider>,
 }
@@ -41,27 +41,25 @@ struct Model {
     context_window: Option<usize>,
 }
 
-fn load<T: DeserializeOwned + Default>(flavor: Flavor, agent: &Path, omp_name: &str, pi_name: &str) -> T {
-    let text = |name| files::read_text(&agent.join(name)).ok();
-    let parsed = match flavor {
-        Flavor::Omp => text(omp_name).and_then(|text| serde_norway::from_str(&text).ok()),
-        Flavor::Pi => text(pi_name).and_then(|text| json5::from_str(&text).ok()),
-    };
-    parsed.unwrap_or_default()
-}
-
-fn settings(flavor: Flavor, agent: &Path) -> Settings {
-    load(flavor, agent, "config.yml", "settings.json")
+impl Settings {
+    fn load(flavor: Flavor, agent: &Path, warnings: &Warnings) -> Self {
+        match flavor {
+            Flavor::Omp => settings::load(&agent.join("config.yml"), Syntax::Yaml, warnings),
+            Flavor::Pi => settings::load(&agent.join("settings.json"), Syntax::Json, warnings),
+        }
+    }
 }
 
 /// The folder that pi's `sessionDir` names.
 pub fn session_folder(flavor: Flavor, agent: &Path) -> Option<PathBuf> {
-    (flavor == Flavor::Pi).then(|| settings(flavor, agent).session_dir)?.filter(|path| !path.as_os_str().is_empty())
+    (flavor == Flavor::Pi)
+        .then(|| Settings::load(flavor, agent, &Warnings::default()).session_dir)?
+        .filter(|path| !path.as_os_str().is_empty())
 }
 
 /// The model that the user's new sessions start on, as `provider/id`.
-pub fn default_model(flavor: Flavor, agent: &Path) -> Option<String> {
-    let settings = settings(flavor, agent);
+pub fn default_model(flavor: Flavor, agent: &Path, warnings: &Warnings) -> Option<String> {
+    let settings = Settings::load(flavor, agent, warnings);
     match flavor {
         Flavor::Omp => settings.model_roles.default.filter(|model| model.contains('/') && !model.contains(',')),
         Flavor::Pi => Some(format!("{}/{}", settings.default_provider?, settings.default_model?)),
@@ -78,9 +76,12 @@ pub fn overridden_in(flavor: Flavor, project: &Path) -> bool {
 }
 
 /// The context window of a model that the user has defined. omp's name for it may end in a thinking level.
-pub fn window(flavor: Flavor, agent: &Path, model: &str) -> Option<usize> {
+pub fn window(flavor: Flavor, agent: &Path, model: &str, warnings: &Warnings) -> Option<usize> {
     let (provider, name) = model.split_once('/')?;
-    let catalog: Catalog = load(flavor, agent, "models.yml", "models.json");
+    let catalog: Catalog = match flavor {
+        Flavor::Omp => settings::load(&agent.join("models.yml"), Syntax::Yaml, warnings),
+        Flavor::Pi => settings::load(&agent.join("models.json"), Syntax::Json, warnings),
+    };
     let defined = |id: &str| catalog.providers.get(provider)?.models.iter().find(|model| model.id == id);
     defined(name).or_else(|| defined(name.rsplit_once(':')?.0))?.context_window.filter(|&tokens| tokens > 0)
 }

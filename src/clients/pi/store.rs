@@ -1,18 +1,19 @@
 //! Finds the sessions of one client.
 
+use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 use std::sync::OnceLock;
 
-use rustc_hash::{FxHashMap, FxHashSet};
+use rustc_hash::FxHashSet;
 
 use super::head::{self, Head};
 use super::paths::{self, Landmarks, Layout};
 use super::read::Reader;
 use super::write::LogWriter;
 use super::{Flavor, VERSION};
-use crate::clients::{Entry, Store, Summary, WriteOptions, Writer};
-use crate::storage::files;
-use crate::storage::sieve::Sieve;
+use crate::client::kit::logs::Listing;
+use crate::client::{Entry, Resume, Store, StoreKind, Summary, Usage, WriteOptions, Writer};
+use crate::storage::{files, process};
 use crate::ucf::{Notes, Session};
 use crate::{Environment, Result};
 
@@ -23,7 +24,9 @@ pub struct Sessions {
     /// Both clients obey the same variables. Where those give them one folder, each takes the logs that it wrote.
     shared: bool,
     /// An id does not say in which project's folder it is, so the store is listed once for all lookups.
-    by_id: OnceLock<FxHashMap<String, PathBuf>>,
+    listing: Listing,
+    /// The arguments of each client that is running.
+    running: OnceLock<Vec<Vec<OsString>>>,
 }
 
 impl Sessions {
@@ -32,11 +35,55 @@ impl Sessions {
         let other = if flavor == Flavor::Omp { Flavor::Pi } else { Flavor::Omp };
         let shared = path.is_none() && own.sessions == Layout::of_user(other, environment).sessions;
         let layout = if let Some(path) = path { own.at(path) } else { own };
-        Self { flavor, environment: environment.clone(), layout, shared, by_id: OnceLock::new() }
+        Self {
+            flavor,
+            environment: environment.clone(),
+            layout,
+            shared,
+            listing: Listing::default(),
+            running: OnceLock::new(),
+        }
     }
 
     fn archive(&self) -> Option<PathBuf> {
         self.layout.archive().filter(|_| self.flavor == Flavor::Omp)
+    }
+
+    fn every_log(&self) -> Result<Vec<Entry>> {
+        if self.root().is_file() {
+            return Ok(vec![self.entry_at(self.root())?.ok_or_else(|| head::not_a_session(self.root()))?]);
+        }
+        let mut entries = self.logs_under(&self.layout.sessions)?;
+        if let Some(archive) = self.archive() {
+            let live: FxHashSet<String> = entries.iter().map(|entry| entry.id.clone()).collect();
+            entries.extend(self.logs_under(&archive)?.into_iter().filter(|entry| !live.contains(&entry.id)));
+        }
+        Ok(entries)
+    }
+
+    fn logs_under(&self, root: &Path) -> Result<Vec<Entry>> {
+        let children = files::children(root)?;
+        let stems: FxHashSet<String> =
+            children.iter().filter_map(|child| Some(paths::stem(&child.name)?.into())).collect();
+        let mut entries = Vec::new();
+        for child in children {
+            if !child.is_folder {
+                entries.extend(self.entry(child));
+            } else if paths::id_in(&child.name).is_none() && !stems.contains(&child.name) {
+                entries.extend(files::children(&child.path)?.into_iter().filter_map(|file| self.entry(file)));
+            }
+        }
+        Ok(entries)
+    }
+
+    fn running(&self) -> &[Vec<OsString>] {
+        self.running.get_or_init(|| process::running(&[self.flavor.program()], &self.environment.home))
+    }
+
+    /// Whether omp's note for some terminal names the log. The note outlasts the program.
+    fn was_last_in_a_terminal(&self, entry: &Entry) -> bool {
+        let notes = files::children(&self.layout.agent.join("terminal-sessions")).unwrap_or_default();
+        notes.iter().any(|note| files::read_text(&note.path).is_ok_and(|text| text.contains(&entry.id)))
     }
 
     fn entry(&self, file: files::Child) -> Option<Entry> {
@@ -57,36 +104,16 @@ impl Store for Sessions {
         &self.layout.sessions
     }
 
+    fn kind(&self) -> StoreKind {
+        if self.layout.is_lone_file() { StoreKind::LoneFile } else { StoreKind::Folder }
+    }
+
     fn entries(&self) -> Result<Vec<Entry>> {
-        if self.root().is_file() {
-            return Ok(vec![self.entry_at(self.root())?.ok_or_else(|| head::not_a_session(self.root()))?]);
-        }
-        let mut entries = Vec::new();
-        for root in [self.layout.sessions.clone()].into_iter().chain(self.archive()) {
-            let children = files::children(&root)?;
-            let stems: FxHashSet<String> = children.iter().filter_map(|c| Some(paths::stem(&c.name)?.into())).collect();
-            for child in children {
-                if !child.is_folder {
-                    entries.extend(self.entry(child));
-                } else if paths::id_in(&child.name).is_none() && !stems.contains(&child.name) {
-                    entries.extend(files::children(&child.path)?.into_iter().filter_map(|file| self.entry(file)));
-                }
-            }
-        }
-        let mut seen = FxHashSet::default();
-        entries.retain(|entry| seen.insert(entry.id.clone()));
-        Ok(entries)
+        Ok(self.listing.entries(|| self.every_log())?.into())
     }
 
     fn find(&self, id: &str) -> Result<Option<Entry>> {
-        let by_id = match self.by_id.get() {
-            Some(by_id) => by_id,
-            None => {
-                let entries = self.entries()?;
-                self.by_id.get_or_init(|| entries.into_iter().map(|entry| (entry.id, entry.path)).collect())
-            }
-        };
-        Ok(by_id.get(id).map(|path| Entry { id: id.into(), path: path.clone() }))
+        self.listing.find(id, || self.every_log())
     }
 
     fn entry_at(&self, path: &Path) -> Result<Option<Entry>> {
@@ -100,24 +127,47 @@ impl Store for Sessions {
         head::summary(&entry.path)
     }
 
-    /// A subagent in the background writes to its own log alone.
-    fn fingerprint(&self, entry: &Entry) -> Result<String> {
-        let mut fingerprint = files::fingerprint(&entry.path)?;
-        let beside = paths::side_folder(&entry.path).map(|folder| walkdir::WalkDir::new(folder).sort_by_file_name());
-        for file in beside.into_iter().flatten().flatten() {
-            if file.file_type().is_file() && file.file_name().to_str().and_then(paths::stem).is_some() {
-                fingerprint.extend(["+", &files::fingerprint(file.path())?]);
-            }
-        }
-        Ok(fingerprint)
+    fn is_archived(&self, entry: &Entry) -> Result<bool> {
+        Ok(self.archive().is_some_and(|archive| entry.path.starts_with(archive)))
+    }
+
+    fn files(&self, entry: &Entry) -> Result<Vec<PathBuf>> {
+        let beside = paths::side_folder(&entry.path);
+        Ok(beside.map_or_else(|| vec![entry.path.clone()], |folder| files::with_folder(&entry.path, &folder)))
     }
 
     fn read(&self, entry: &Entry, notes: &mut Notes) -> Result<Session> {
         Reader::new(self.flavor, &self.layout.blobs(&entry.path)).log(&entry.path, notes)
     }
 
-    fn may_hold(&self, entry: &Entry, sieve: &Sieve) -> Result<bool> {
-        sieve.passes_log(&entry.path, paths::side_folder(&entry.path))
+    fn is_running(&self) -> Option<bool> {
+        Some(!self.running().is_empty())
+    }
+
+    /// omp writes nothing to a log until the next prompt. Under an editor it has no terminal, and may have any open.
+    fn usage(&self, entry: &Entry) -> Usage {
+        let has_it = |argument: &OsString| {
+            let argument = argument.to_string_lossy();
+            argument.contains(&entry.id) || argument == "acp" || argument.starts_with("--mode")
+        };
+        let running = self.running();
+        let is_open = running.iter().flatten().any(has_it) || !running.is_empty() && self.was_last_in_a_terminal(entry);
+        if is_open { Usage::Held } else { Usage::Closed }
+    }
+
+    fn resume(&self, id: &str, options: &WriteOptions) -> Resume {
+        let root = self.root().to_string_lossy();
+        let is_own = self.layout.sessions == Layout::of_user(self.flavor, &self.environment).sessions;
+        let flag = if self.flavor == Flavor::Omp { "--resume" } else { "--session" };
+        let session = if self.layout.is_lone_file() { &root } else { id };
+        let steps = (!is_own && !self.layout.is_lone_file()).then(|| match self.root().parent() {
+            _ if self.layout.flat => format!("first set PI_CODING_AGENT_SESSION_DIR to {root}"),
+            Some(agent) if self.root().ends_with("sessions") => {
+                format!("first set PI_CODING_AGENT_DIR to {}", agent.display())
+            }
+            _ => format!("in place of the id, give the path of its log in {root}"),
+        });
+        Resume { steps, ..Resume::with_model_flag(&[self.flavor.program(), flag, session], options) }
     }
 
     fn format(&self) -> Result<Option<String>> {

@@ -6,8 +6,10 @@ use super::log::{Child, Log};
 use super::paths::{self, Landmarks, Layout};
 use super::{Flavor, check, settings};
 use crate::Result;
-use crate::clients::{Entry, Resume, WriteOptions, Writer, derived_id};
-use crate::storage::plan::{Plan, Role, Witness};
+use crate::client::kit::settings::Warnings;
+use crate::client::{Entry, WriteOptions, Writer};
+use crate::storage::plan::{Plan, Role, SignOfUse};
+use crate::ucf::derived_id;
 use crate::ucf::dialect::Limits;
 use crate::ucf::{Notes, Session};
 
@@ -15,20 +17,22 @@ pub struct LogWriter<'a> {
     flavor: Flavor,
     layout: &'a Layout,
     landmarks: Landmarks,
-    /// `--model`, which may be any name or pattern that the client's own flag takes.
+    /// The chosen model, which may be any name or pattern that the client's own flag takes.
     chosen_model: Option<String>,
     /// The chosen model, else the user's default, if it is known as `provider/id`.
     model: Option<String>,
     window: Option<usize>,
+    warnings: Warnings,
 }
 
 impl<'a> LogWriter<'a> {
     pub fn new(flavor: Flavor, layout: &'a Layout, landmarks: Landmarks, options: &WriteOptions) -> Self {
+        let warnings = Warnings::default();
         let chosen_model = options.model.clone();
-        let model = chosen_model.clone().or_else(|| settings::default_model(flavor, &layout.agent));
+        let model = chosen_model.clone().or_else(|| settings::default_model(flavor, &layout.agent, &warnings));
         let model = model.filter(|model| model.contains('/'));
-        let window = model.as_ref().and_then(|model| settings::window(flavor, &layout.agent, model));
-        Self { flavor, layout, landmarks, chosen_model, model, window }
+        let window = model.as_ref().and_then(|model| settings::window(flavor, &layout.agent, model, &warnings));
+        Self { flavor, layout, landmarks, chosen_model, model, window, warnings }
     }
 
     /// A log's place below the sessions folder.
@@ -71,11 +75,12 @@ impl Writer for LogWriter<'_> {
 
     fn plan<'a>(&'a self, session: &'a Session, id: &str, _: &mut Notes) -> Result<Plan<'a>> {
         let mut plan = Plan { path: self.layout.sessions.clone(), ..Plan::default() };
-        if !self.is_lone_file() {
+        if !self.layout.is_lone_file() {
             let place = self.place(session, id);
             plan.path.push(&place);
             let archive = self.layout.archive().filter(|_| self.flavor == Flavor::Omp);
-            plan.witnesses.extend(archive.map(|folder| Witness::File(folder.join(place.with_extension("jsonl.gz")))));
+            plan.signs_of_use
+                .extend(archive.map(|folder| SignOfUse::File(folder.join(place.with_extension("jsonl.gz")))));
         }
         let project = Path::new(session.cwd.as_deref().unwrap_or_default());
         let applies = self.chosen_model.is_some() || !settings::overridden_in(self.flavor, project);
@@ -87,19 +92,11 @@ impl Writer for LogWriter<'_> {
         Ok(plan)
     }
 
-    fn is_lone_file(&self) -> bool {
-        self.layout.sessions.extension().is_some_and(|extension| extension == "jsonl")
+    fn warnings(&self) -> Option<&Warnings> {
+        Some(&self.warnings)
     }
 
     fn violations(&self, written: &Entry) -> Result<Vec<String>> {
         check::violations(self.flavor, &written.path)
-    }
-
-    fn resume(&self, id: &str) -> Resume {
-        let opening = if self.flavor == Flavor::Omp { ["omp", "--resume"] } else { ["pi", "--session"] };
-        let session = if self.is_lone_file() { self.layout.sessions.to_string_lossy() } else { id.into() };
-        let model = self.chosen_model.iter().flat_map(|model| ["--model", model]);
-        let command = opening.into_iter().chain([&*session]).chain(model).map(String::from).collect();
-        Resume { command, steps: None }
     }
 }

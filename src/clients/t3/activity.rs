@@ -35,6 +35,8 @@ pub struct Activities {
     todo_lists: Vec<Item>,
 }
 
+pub const INTERRUPTION: (&str, &str) = ("turn.interrupted.imported", "Interrupted by the user");
+
 impl Activities {
     /// Takes the next row. Most kinds are the app's own bookkeeping.
     pub fn add(&mut self, label: (&str, &str), payload: &str, time: Option<Timestamp>, notes: &mut Notes) {
@@ -43,6 +45,10 @@ impl Activities {
                 serde_json::from_str(payload).map(|row| self.add_tool(&row, label.0 == TOOL_COMPLETED, time))
             }
             "task.progress" if label != REASONING => Ok(()),
+            _ if label == INTERRUPTION => {
+                self.items.push(Item { time, body: Body::Interruption });
+                Ok(())
+            }
             COMPACTION | CONTEXT | "task.progress" | "task.completed" | "turn.plan.updated" | "turn.tasks.updated" => {
                 serde_json::from_str(payload).map(|payload| self.add_other(label.0, payload, time))
             }

@@ -5,18 +5,28 @@ use std::path::Path;
 
 use serde::Deserialize;
 
-use super::App;
 use super::records::{Cursor, ModelSelection};
+use super::{Agent, App};
 use crate::Environment;
-use crate::clients::{self, Agent, Client, Store};
-use crate::storage::files;
+use crate::client::kit::settings::{self, Syntax, Warnings};
+use crate::client::{Client, Store};
+use crate::clients::{claudecode, codex, grok, opencode};
+use crate::ucf::derived_id;
 
-/// The apps' name for each agent whose sessions can be read, ours, and the variable that moves its home.
-const DRIVERS: [(&str, &str, Option<&str>); 4] = [
-    ("codex", "codex", Some("CODEX_HOME")),
-    ("claudeAgent", "claudecode", Some("CLAUDE_CONFIG_DIR")),
-    ("opencode", "opencode", None),
-    ("grok", "grok", None),
+/// An agent whose sessions can be read.
+struct Driver {
+    /// The apps' name for it.
+    name: &'static str,
+    client: &'static Client,
+    /// The variable that moves its home.
+    home_variable: Option<&'static str>,
+}
+
+static DRIVERS: [Driver; 4] = [
+    Driver { name: "codex", client: &codex::CLIENT, home_variable: Some("CODEX_HOME") },
+    Driver { name: "claudeAgent", client: &claudecode::CLIENT, home_variable: Some("CLAUDE_CONFIG_DIR") },
+    Driver { name: "opencode", client: &opencode::OPENCODE, home_variable: None },
+    Driver { name: "grok", client: &grok::CLIENT, home_variable: None },
 ];
 
 /// An agent as the app has it set up. T3 Code can have several of one driver, each with a home of its own.
@@ -33,6 +43,7 @@ pub struct Agents {
     pub instances: Vec<Instance>,
     /// What the app's settings give a new thread.
     pub preferred: Option<ModelSelection>,
+    pub warnings: Warnings,
 }
 
 #[derive(Default, Deserialize)]
@@ -77,9 +88,9 @@ struct Config {
 impl Agents {
     /// Like the app, this allows comments in the settings, and takes those that it cannot read as the defaults.
     pub fn of(folder: &Path, environment: &Environment) -> Self {
-        let text = files::read_text(&folder.join("settings.json")).unwrap_or_default();
-        let mut settings: Settings = json5::from_str(&text).unwrap_or_default();
-        let built_in = DRIVERS.map(|(driver, ..)| {
+        let warnings = Warnings::default();
+        let mut settings: Settings = settings::load(&folder.join("settings.json"), Syntax::Json, &warnings);
+        let built_in = DRIVERS.each_ref().map(|&Driver { name: driver, .. }| {
             let plain = Configured {
                 driver: driver.into(),
                 config: settings.providers.remove(driver),
@@ -91,7 +102,12 @@ impl Agents {
         let instances = all.filter_map(|(id, configured)| Instance::open(id, configured, environment)).collect();
         let selection =
             |Preferred { instance_id, provider, model }| ModelSelection { instance_id, provider, model, options: None };
-        Self { instances, preferred: settings.default_model_selection.map(selection) }
+        Self { instances, preferred: settings.default_model_selection.map(selection), warnings }
+    }
+
+    /// Those to which a written session can be bound.
+    pub fn writable(&self) -> impl Iterator<Item = &Instance> {
+        self.instances.iter().filter(|instance| instance.agent().is_some())
     }
 
     pub fn named(&self, id: &str) -> Option<&Instance> {
@@ -101,11 +117,12 @@ impl Agents {
 
 impl Instance {
     fn open(id: String, configured: Configured, environment: &Environment) -> Option<Self> {
-        let (driver, client, variable) = DRIVERS.into_iter().find(|(driver, ..)| *driver == configured.driver)?;
-        let (client, config) = (clients::named(client)?, configured.config.unwrap_or_default());
+        let &Driver { name: driver, client, home_variable } =
+            DRIVERS.iter().find(|driver| driver.name == configured.driver)?;
+        let config = configured.config.unwrap_or_default();
         let mut environment = environment.clone();
         environment.variables.extend(configured.environment.into_iter().map(|Variable { name, value }| (name, value)));
-        if let Some(variable) = variable.filter(|_| !config.home_path.trim().is_empty()) {
+        if let Some(variable) = home_variable.filter(|_| !config.home_path.trim().is_empty()) {
             environment.variables.insert(variable.into(), config.home_path.trim().into());
         }
         let enabled = configured.enabled.or(config.enabled).unwrap_or(true);
@@ -126,18 +143,14 @@ impl Instance {
         }
     }
 
-    /// The model for a user who has no thread on this agent: the agent's configured one, else the app's default.
-    pub fn default_model(&self, app: App) -> String {
-        let configured = match self.agent() {
-            Some(Agent::Codex) => clients::codex::configured_model(&self.environment),
-            _ => clients::claudecode::configured_model(&self.environment),
-        };
-        configured.unwrap_or_else(|| match (app, self.agent()) {
-            (App::T3, Some(Agent::Codex)) => "gpt-6-astra".into(),
-            (App::T3, _) => "claude-fable-5-1".into(),
-            (App::Synara, Some(Agent::Codex)) => "gpt-5.5".into(),
-            (App::Synara, _) => "claude-sonnet-4-6".into(),
-        })
+    /// The app's own default model for this agent.
+    pub fn default_model(&self, app: App) -> &'static str {
+        match (app, self.agent()) {
+            (App::T3, Some(Agent::Codex)) => "gpt-6-astra",
+            (App::T3, _) => "claude-fable-5-1",
+            (App::Synara, Some(Agent::Codex)) => "gpt-5.5",
+            (App::Synara, _) => "claude-sonnet-4-6",
+        }
     }
 }
 
@@ -158,5 +171,5 @@ impl Cursor {
 
 /// The id of the native session that is written for a thread. It differs, so that either id names one session.
 pub fn native_id(thread: &str) -> String {
-    clients::derived_id(thread, "native session").to_string()
+    derived_id(thread, "native session").to_string()
 }

@@ -2,7 +2,7 @@
 
 use serde::Serialize;
 
-use crate::clients::Agent;
+use super::Agent;
 use crate::ucf::{Call, Json, Kind, Param, Text, patch};
 
 /// The apps keep about this much of a call's label.

@@ -40,6 +40,7 @@ pub struct Thread {
     pub created_at: Option<Timestamp>,
     pub updated_at: Option<Timestamp>,
     pub has_messages: bool,
+    pub is_archived: bool,
     /// Whether the user has run a turn in it.
     pub has_run: bool,
     pub bound: Option<Bound>,
@@ -99,7 +100,7 @@ impl Catalog {
 }
 
 fn threads(database: &Connection, schema: &Schema) -> rusqlite::Result<BTreeMap<String, Thread>> {
-    const COLUMNS: [&str; 11] = [
+    const COLUMNS: [&str; 12] = [
         "thread_id",
         "project_id",
         "title",
@@ -111,6 +112,7 @@ fn threads(database: &Connection, schema: &Schema) -> rusqlite::Result<BTreeMap<
         "parent_thread_id",
         "created_at",
         "updated_at",
+        "archived_at",
     ];
     let mut threads = BTreeMap::new();
     schema.each(database, (THREADS, &COLUMNS), ("WHERE deleted_at IS NULL", None), |row| {
@@ -125,6 +127,7 @@ fn threads(database: &Connection, schema: &Schema) -> rusqlite::Result<BTreeMap<
             parent: string(row, 8),
             created_at: time(row, 9),
             updated_at: time(row, 10),
+            is_archived: text(row, 11).is_some(),
             ..Thread::default()
         };
         threads.extend(string(row, 0).map(|id| (id, thread)));

@@ -8,6 +8,7 @@ use serde::Serialize;
 use uuid::Uuid;
 
 use super::App;
+use super::activity::INTERRUPTION;
 use super::card::ToolPayload;
 use super::check;
 use super::records::{
@@ -17,13 +18,10 @@ use super::records::{
 };
 use super::schema::EVENTS;
 use super::write::ThreadWriter;
-use crate::clients::derived_id;
 use crate::storage::plan::{Plan, Role, Row};
+use crate::ucf::derived_id;
 use crate::ucf::{Author, Block, File, Input, Message, Note, Notes, Session, Text, Timestamp};
 use crate::{Error, Result};
-
-/// The apps mark a stopped turn only on a request to stop it, so it gets a row of its own.
-const INTERRUPTION: (&str, &str) = ("turn.interrupted.imported", "Interrupted by the user");
 
 struct Event<'a> {
     aggregate: &'static str,
@@ -40,7 +38,7 @@ impl Event<'_> {
         check::payload(app, kind, &payload).map_err(|fault| {
             Error::refused(
                 format!("{} would not start with this thread: {fault}", app.label()),
-                "check --title and --model",
+                "check the title and the model",
             )
         })?;
         let metadata = match app {

@@ -20,33 +20,58 @@ mod tools;
 mod v2;
 mod write;
 
-use super::Client;
-use crate::ucf::dialect::Markers;
+use crate::client::{Client, ClientOption, OptionValue, Writing};
 use store::AppStore;
 
 pub static T3: Client = Client {
-    name: "t3",
-    aliases: &[],
-    label: "T3 Code",
-    tested: "0.0.42",
-    guarded: true,
-    markers: &Markers::NONE,
+    tested: &["0.0.42"],
+    program: Some("t3"),
+    writing: Some(Writing { needs_consent: true, options: &[&AGENT] }),
+    drives_agents: true,
     tools: &tools::TOOLS,
-    home: |environment| environment.folder("T3CODE_HOME", ".t3"),
-    open: |environment, path| Box::new(AppStore::open(App::T3, environment, path)),
+    ..Client::new(
+        "t3",
+        "T3 Code",
+        |environment| environment.folder("T3CODE_HOME", ".t3"),
+        |environment, path| Box::new(AppStore::open(App::T3, environment, path)),
+    )
 };
 
 pub static SYNARA: Client = Client {
-    name: "synara",
-    aliases: &[],
-    label: "Synara",
-    tested: "",
-    guarded: true,
-    markers: &Markers::NONE,
+    program: Some("synara"),
+    writing: Some(Writing { needs_consent: true, options: &[&AGENT] }),
+    drives_agents: true,
     tools: &tools::TOOLS,
-    home: |environment| environment.folder("SYNARA_HOME", ".synara"),
-    open: |environment, path| Box::new(AppStore::open(App::Synara, environment, path)),
+    ..Client::new(
+        "synara",
+        "Synara",
+        |environment| environment.folder("SYNARA_HOME", ".synara"),
+        |environment, path| Box::new(AppStore::open(App::Synara, environment, path)),
+    )
 };
+
+/// Each value has the name of its client.
+static AGENT: ClientOption = ClientOption {
+    name: "agent",
+    value_name: "AGENT",
+    help: "The agent behind a T3 Code or Synara thread [default: the one that your threads use]",
+    values: &[
+        OptionValue { name: "codex", aliases: &[], help: "Codex", key: "Codex" },
+        OptionValue {
+            name: "claudecode",
+            aliases: &["claude-code", "claude", "claudeAgent"],
+            help: "Claude Code",
+            key: "ClaudeCode",
+        },
+    ],
+};
+
+/// An agent to which a written session can be bound.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+enum Agent {
+    Codex,
+    ClaudeCode,
+}
 
 /// Which of the two a store belongs to.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -11,9 +11,11 @@ use super::catalog::{Catalog, Thread};
 use super::read::{self, Attachments};
 use super::schema::{EVENTS, MESSAGES, Schema};
 use super::timeline::{ACTIVITIES, Timeline};
-use super::write::ThreadWriter;
+use super::write::{self, ThreadWriter};
 use super::{App, merge, v2};
-use crate::clients::{Binding, Entry, Store, Summary, WriteOptions, Writer};
+use crate::client::kit::cache;
+use crate::client::{Binding, Entry, IndexEntry, Resume, Store, StoreKind, Summary, Usage, WriteOptions, Writer};
+use crate::storage::plan::IndexEdit;
 use crate::storage::sqlite::Reader;
 use crate::storage::{files, process};
 use crate::ucf::{Message, Note, Notes, Session, Timestamp, title};
@@ -85,18 +87,17 @@ impl AppStore {
     }
 
     pub fn catalog(&self) -> Result<&Catalog> {
-        if let Some(catalog) = self.catalog.get() {
-            return Ok(catalog);
-        }
-        // A copy beside the live database is not locked.
-        if self.app == App::Synara && self.root().ends_with(FIRST_GENERATION) {
-            self.refuse_if_running("locks its database even against readers")?;
-        }
-        let catalog = self.database.read(Catalog::load)?;
-        match catalog.schema.unreadable(self.app) {
-            Some(reason) => Err(Error::unreadable(self.root(), reason)),
-            None => Ok(self.catalog.get_or_init(|| catalog)),
-        }
+        cache::get_or_load(&self.catalog, || {
+            // A copy beside the live database is not locked.
+            if self.app == App::Synara && self.root().ends_with(FIRST_GENERATION) {
+                self.refuse_if_running("locks its database even against readers")?;
+            }
+            let catalog = self.database.read(Catalog::load)?;
+            catalog
+                .schema
+                .unreadable(self.app)
+                .map_or(Ok(catalog), |reason| Err(Error::unreadable(self.root(), reason)))
+        })
     }
 
     pub fn agents(&self) -> &Agents {
@@ -115,9 +116,7 @@ impl AppStore {
             Some(Thread { bound: Some(bound), .. }) => {
                 (Vec::from_iter(self.agents().named(&bound.instance)), bound.session.clone())
             }
-            None if self.is_v2()? => {
-                (self.agents().instances.iter().filter(|i| i.agent().is_some()).collect(), native_id(id))
-            }
+            None if self.is_v2()? => (self.agents().writable().collect(), native_id(id)),
             _ => return Ok(None),
         };
         for instance in
@@ -210,6 +209,10 @@ impl Store for AppStore {
         self.database.path()
     }
 
+    fn kind(&self) -> StoreKind {
+        StoreKind::Database
+    }
+
     fn entries(&self) -> Result<Vec<Entry>> {
         Ok(self.catalog()?.threads.keys().map(|id| self.entry(id)).collect())
     }
@@ -236,6 +239,15 @@ impl Store for AppStore {
             updated_at: thread.updated_at,
         };
         summary.completed(|| self.read(entry, &mut Notes::default())).map(Some)
+    }
+
+    fn is_archived(&self, entry: &Entry) -> Result<bool> {
+        Ok(self.catalog()?.threads.get(&entry.id).is_some_and(|thread| thread.is_archived))
+    }
+
+    /// The files behind a thread are those of its agent's store.
+    fn files(&self, _: &Entry) -> Result<Vec<PathBuf>> {
+        Ok(Vec::new())
     }
 
     fn fingerprint(&self, entry: &Entry) -> Result<String> {
@@ -274,6 +286,51 @@ impl Store for AppStore {
 
     fn is_running(&self) -> Option<bool> {
         Some(self.sign_of_life().is_some())
+    }
+
+    fn usage(&self, _: &Entry) -> Usage {
+        if self.sign_of_life().is_some() { Usage::Held } else { Usage::Closed }
+    }
+
+    fn agent_stores(&self) -> Vec<&dyn Store> {
+        self.agents().writable().map(|instance| &*instance.store).collect()
+    }
+
+    fn resume(&self, id: &str, options: &WriteOptions) -> Resume {
+        let label = self.app.label();
+        let awaits_import =
+            self.is_v2().unwrap_or(false) && self.catalog().is_ok_and(|all| !all.threads.contains_key(id));
+        let mut steps = match self.app {
+            App::T3 if awaits_import => {
+                let chosen = self.catalog().and_then(|catalog| write::choose_agent(self, catalog, options));
+                let agent = chosen.map_or("agent", |(instance, _)| instance.client.label);
+                let session = native_id(id);
+                format!(
+                    "In {label}, import the project's {agent} sessions from the welcome flow; this one is {session}"
+                )
+            }
+            App::T3 => format!("Start {label} and open the thread; one over three days old is under Settled"),
+            App::Synara => format!("Start {label} and open the thread under its project"),
+        };
+        if !self.folder.starts_with((self.app.client().home)(&self.environment)) {
+            steps += &format!("; it must be started on {}", self.folder.display());
+        }
+        Resume { command: Vec::new(), steps: Some(steps) }
+    }
+
+    /// An entry does not say which agent its thread was given, so each is told of the sessions that it has.
+    fn index(&self, added: &[&IndexEntry], removed: &[&IndexEntry]) -> Result<Vec<IndexEdit>> {
+        let native = |entry: &&IndexEntry| IndexEntry { id: native_id(&entry.id), ..(*entry).clone() };
+        let [added, removed] = [added, removed].map(|entries| Vec::from_iter(entries.iter().map(native)));
+        let mut edits = Vec::new();
+        let mut seen = HashSet::new();
+        for store in self.agents().writable().map(Instance::reopened) {
+            if store.exists() && seen.insert(store.root().to_owned()) {
+                let its_own = added.iter().filter(|entry| store.find(&entry.id).is_ok_and(|found| found.is_some()));
+                edits.extend(store.index(&Vec::from_iter(its_own), &Vec::from_iter(&removed))?);
+            }
+        }
+        Ok(edits)
     }
 
     fn format(&self) -> Result<Option<String>> {

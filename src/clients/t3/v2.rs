@@ -89,8 +89,16 @@ struct TurnItem<'a> {
 
 pub fn threads(database: &Connection, schema: &Schema) -> rusqlite::Result<BTreeMap<String, Thread>> {
     let (mut threads, mut active) = (BTreeMap::new(), HashSet::new());
-    let columns =
-        ["thread_id", "project_id", "title", "created_at", "updated_at", "payload_json", "active_provider_thread_id"];
+    let columns = [
+        "thread_id",
+        "project_id",
+        "title",
+        "created_at",
+        "updated_at",
+        "payload_json",
+        "active_provider_thread_id",
+        "archived_at",
+    ];
     schema.each(database, (V2_THREADS, &columns), ("WHERE deleted_at IS NULL", None), |row| {
         let ThreadPayload { model_selection, branch, worktree_path, lineage, forked_from } =
             json(row, 5).unwrap_or_default();
@@ -107,6 +115,7 @@ pub fn threads(database: &Connection, schema: &Schema) -> rusqlite::Result<BTree
             updated_at: time(row, 4),
             has_messages: forked_from.is_some(),
             has_run: text(row, 6).is_some(),
+            is_archived: text(row, 7).is_some(),
             ..Thread::default()
         };
         active.extend(string(row, 6));

@@ -1,6 +1,6 @@
 //! A thread that can be continued: a native session, the events that show it, and the cursor that binds the two.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::HashMap;
 
 use super::App;
 use super::agents::{Instance, native_id};
@@ -10,8 +10,10 @@ use super::events::{self, Stream};
 use super::records::{Cursor, ModelSelection, RUNTIME_MODE, Runtime};
 use super::schema::{CURSORS, EVENTS, MESSAGES, PROJECTS, THREADS, text};
 use super::store::AppStore;
-use crate::clients::{Card, Entry, Resume, Store, WriteOptions, Writer, derived_id};
-use crate::storage::plan::{IndexEdit, Plan, Row, Rows, Selection, Witness};
+use crate::client::kit::settings::Warnings;
+use crate::client::{Entry, Store, WriteOptions, Writer};
+use crate::storage::plan::{Plan, Row, Rows, Selection, SignOfUse};
+use crate::ucf::derived_id;
 use crate::ucf::dialect::Limits;
 use crate::ucf::{Json, Notes, Session};
 use crate::{Error, Result};
@@ -34,10 +36,15 @@ impl<'a> ThreadWriter<'a> {
     pub fn new(store: &'a AppStore, options: &WriteOptions) -> Result<Self> {
         let catalog = store.catalog()?;
         let (instance, usual) = choose_agent(store, catalog, options)?;
+        let native =
+            instance.store.writer(&WriteOptions { model: options.model.clone(), ..WriteOptions::default() })?;
+        for warning in native.warnings().into_iter().flat_map(Warnings::all) {
+            store.agents().warnings.add(warning);
+        }
         let (model, model_options) = match (&options.model, usual) {
             (Some(model), _) => (model.trim().to_owned(), None),
             (None, Some(usual)) => (usual.model.clone(), usual.options.clone()),
-            (None, None) => (instance.default_model(store.app), None),
+            (None, None) => (native.configured_model().unwrap_or(instance.default_model(store.app)).into(), None),
         };
         let has_instances = store.app == App::T3 && catalog.schema.has(CURSORS, "provider_instance_id");
         let selection = ModelSelection {
@@ -46,8 +53,6 @@ impl<'a> ThreadWriter<'a> {
             model,
             options: model_options,
         };
-        let native =
-            instance.store.writer(&WriteOptions { model: options.model.clone(), ..WriteOptions::default() })?;
         let live = catalog.projects.iter().filter(|(_, project)| !project.deleted);
         let projects = live.map(|(id, project)| (resolved(&project.root), id.as_str())).collect();
         Ok(Self { store, instance, selection, catalog, native, projects, native_only: store.is_v2()? })
@@ -78,10 +83,6 @@ impl<'a> ThreadWriter<'a> {
             .text("resume_cursor_json", Json::of(&cursor).as_str())
             .text("runtime_payload_json", Json::of(&Runtime { cwd: Some(cwd.into()), model: None }).as_str())
     }
-
-    fn native_cards(cards: &[&Card]) -> Vec<Card> {
-        cards.iter().map(|&card| Card { id: native_id(&card.id), ..card.clone() }).collect()
-    }
 }
 
 fn resolved(root: &str) -> String {
@@ -89,14 +90,17 @@ fn resolved(root: &str) -> String {
 }
 
 /// The agent of the thread that the user ran last, with its model; else the app's default; else one that is installed.
-fn choose_agent<'a>(
+pub fn choose_agent<'a>(
     store: &'a AppStore,
     catalog: &'a Catalog,
     options: &WriteOptions,
 ) -> Result<(&'a Instance, Option<&'a ModelSelection>)> {
     let agents = store.agents();
+    let chosen = options.chosen(&super::AGENT);
     let fits = |instance: &&Instance| {
-        instance.enabled && instance.agent().is_some_and(|agent| options.agent.is_none_or(|chosen| chosen == agent))
+        instance.enabled
+            && instance.agent().is_some()
+            && chosen.is_none_or(|chosen| chosen.name == instance.client.name)
     };
     let usable =
         |selection: &'a ModelSelection| Some((agents.named(selection.instance()?).filter(fits)?, Some(selection)));
@@ -143,25 +147,15 @@ impl Writer for ThreadWriter<'_> {
         ];
         // Once the app has built its own rows from the events, taking the events away would leave those behind.
         for table in [THREADS, MESSAGES] {
-            plan.witnesses.push(Witness::Rows(database.clone(), Selection::new(table, "thread_id = ?1", id, &[])));
+            plan.signs_of_use.push(SignOfUse::Rows(database.clone(), Selection::new(table, "thread_id = ?1", id, &[])));
         }
         plan.databases.push(rows);
         plan.path = database;
         Ok(plan)
     }
 
-    fn index(&self, added: &[&Card], removed: &[&Card]) -> Result<Vec<IndexEdit>> {
-        let (added, removed) = (Self::native_cards(added), Self::native_cards(removed));
-        let (added, removed) = (Vec::from_iter(&added), Vec::from_iter(&removed));
-        let mut edits = self.native.index(&added, &removed)?;
-        // An undo does not say which agent the threads were given.
-        let mut seen = HashSet::from([self.instance.store.root()]);
-        for Instance { store, .. } in self.store.agents().instances.iter().filter(|other| other.agent().is_some()) {
-            if !removed.is_empty() && store.exists() && seen.insert(store.root()) {
-                edits.extend(store.writer(&WriteOptions::default())?.index(&[], &removed)?);
-            }
-        }
-        Ok(edits)
+    fn warnings(&self) -> Option<&Warnings> {
+        Some(&self.store.agents().warnings)
     }
 
     fn violations(&self, written: &Entry) -> Result<Vec<String>> {
@@ -181,19 +175,6 @@ impl Writer for ThreadWriter<'_> {
         Ok(violations)
     }
 
-    fn resume(&self, id: &str) -> Resume {
-        let (label, agent) = (self.store.app.label(), self.instance.client.label);
-        let steps = match self.store.app {
-            App::T3 if self.native_only => format!(
-                "In {label}, import the project's {agent} sessions from the welcome flow; this one is {}",
-                native_id(id)
-            ),
-            App::T3 => format!("Start {label} and open the thread; one over three days old is under Settled"),
-            App::Synara => format!("Start {label} and open the thread under its project"),
-        };
-        Resume { command: Vec::new(), steps: Some(steps) }
-    }
-
     fn notices(&self) -> Vec<String> {
         let (label, agent) = (self.store.app.label(), self.instance.client.label);
         let place = self.instance.store.root().display();
@@ -204,7 +185,7 @@ impl Writer for ThreadWriter<'_> {
         } else {
             let model = &self.selection.model;
             format!(
-                "{label} will continue with {agent} on {model}, from a session in {place} (--agent and --model change that)"
+                "{label} will continue with {agent} on {model}, from a session in {place}; another agent or model can be chosen"
             )
         };
         let slow_start =

@@ -28,16 +28,16 @@ pub fn write(out: &mut impl Write, session: &Session, layout: Layout) -> io::Res
     out.write_all(b"\n")
 }
 
-/// The JSON Schema of what [`write`] writes.
+/// The JSON Schema of what [`write`] writes. It requires of a session and a message only what a reader needs.
 pub fn schema() -> String {
     let generator = schemars::generate::SchemaSettings::draft2020_12().for_serialize().into_generator();
     format!("{:#}\n", generator.into_root_schema_for::<Document>().as_value())
 }
 
-/// A conversation in the Universal Chat Format, version 2.
+/// A conversation in the Unified Chat Format, version 2.
 #[derive(Serialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
-#[schemars(rename = "Session")]
+#[schemars(rename = "Session", extend("required" = ["version", "messages"]))]
 struct Document<'a> {
     #[schemars(range(min = 2, max = 2))]
     version: u32,
@@ -106,6 +106,7 @@ enum Role {
 
 #[derive(Default, Serialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
+#[schemars(extend("required" = ["role"]))]
 struct Message<'a> {
     /// What compactions call it. A `tool` message has none: it stays or goes with its call.
     id: Option<String>,

@@ -16,7 +16,7 @@ const SUMMARY: &str = "Summary of earlier work: cart.py truncated the tax; it no
 
 /// The listed sessions, oldest first, after a check that each is whole and agrees with the list.
 fn sessions(sandbox: &Sandbox, client: &str, path: Option<&Path>) -> Vec<Session> {
-    let store = (clients::named(client).unwrap().open)(&sandbox.environment(), path);
+    let store = chatport::catalog::Source::new(clients::named(client).unwrap(), &sandbox.environment(), path).store;
     let mut sessions = Vec::new();
     for entry in store.entries().unwrap() {
         let Some(listed) = store.summary(&entry).unwrap() else { continue };
@@ -105,7 +105,7 @@ fn t3s_recordings_are_read_with_their_agents_logs() {
 fn t3s_rows_alone_hold_the_prompts_and_calls() {
     let sandbox = Sandbox::new();
     sandbox.database(".t3/userdata/state.sqlite", "t3/recorded.sql");
-    let store = (clients::named("t3").unwrap().open)(&sandbox.environment(), None);
+    let store = chatport::catalog::Source::new(clients::named("t3").unwrap(), &sandbox.environment(), None).store;
     let read = |entry| store.read(entry, &mut Notes::default()).unwrap();
     let outline = |session: Session| (prompts(&session), session.counts().calls, session.counts().compactions);
     let entries = store.entries().unwrap();

@@ -5,6 +5,7 @@ mod help;
 mod mcp;
 #[cfg(unix)]
 mod picker;
+mod pipes;
 mod resume;
 #[cfg(unix)]
 mod screen;

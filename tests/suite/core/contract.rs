@@ -2,14 +2,15 @@
 
 use std::fs;
 
+use chatport::catalog::{self, Filter, Query};
 use chatport::clients::{CLIENTS, Client, WriteOptions};
 use chatport::passes::{self, History};
-use chatport::port::{self, CwdRule, Filter, Options, Original, Query, Status};
+use chatport::port::{CwdRule, Options, Original, Status};
 use chatport::ucf::{Action, Call, Json, Kind, Message, Note, Notes, Param, Session, Step};
 
 use super::generate::{call_of, conversation, samples};
 use super::meaning::{difference, meaning, prose};
-use crate::home::Home;
+use crate::home::{Home, writable};
 
 /// What the client's writer is handed. The passes have tests of their own, and note all that they change.
 fn handed_to(client: &'static Client, home: &Home, session: &Session) -> Session {
@@ -37,7 +38,7 @@ fn fault_in_round_trip(client: &'static Client, home: &Home, session: &Session) 
 #[test]
 fn what_is_written_reads_back_as_the_same_conversation() {
     let (sessions, mut faults) = (samples(conversation(), 12), Vec::new());
-    for client in CLIENTS {
+    for client in writable() {
         let home = Home::new();
         for (number, session) in sessions.iter().enumerate() {
             let session = Session { id: Some(number.to_string()), ..session.clone() };
@@ -69,12 +70,12 @@ fn essentials(session: &Session) -> Vec<String> {
 #[test]
 fn a_chain_through_every_client_keeps_every_prompt_answer_call_and_result() {
     let (home, mut faults) = (Home::new(), Vec::new());
-    for (number, session) in samples(conversation(), 3).into_iter().enumerate() {
+    for (number, session) in samples(conversation(), writable().count()).into_iter().enumerate() {
         let expected = essentials(&handed_to(CLIENTS[0], &home, &session));
         let mut session = Session { id: Some(number.to_string()), ..session };
         // Each conversation starts at another client, and every other one goes backwards.
-        let mut route = CLIENTS.to_vec();
-        route.rotate_left(number % CLIENTS.len());
+        let mut route = Vec::from_iter(writable());
+        route.rotate_left(number % writable().count());
         if number % 2 == 1 {
             route.reverse();
         }
@@ -99,7 +100,7 @@ fn a_turn_that_was_aborted_before_any_reply_stays_aborted() {
     let [first, second, third] = ["Stop at once", "Go", "Stop again"].map(super::prompt);
     let session =
         super::session([first, abort(), second, super::answer("Done"), third.clone(), abort(), third, abort()]);
-    for client in CLIENTS {
+    for client in writable() {
         let home = Home::new();
         let report = home.port(home.original(&session), client, Options::default());
         let copy = Session { title: None, ..home.read(&report).0 };
@@ -110,7 +111,7 @@ fn a_turn_that_was_aborted_before_any_reply_stays_aborted() {
 #[test]
 fn a_port_to_the_same_client_keeps_the_rules_of_providers() {
     let key = "k".repeat(257);
-    for client in CLIENTS {
+    for client in writable() {
         let home = Home::new();
         let limits = home.source(client).store.writer(&WriteOptions::default()).unwrap().limits();
         let mut call = call_of(Action::new(Kind::Shell).with(Param::Command, "ls"));
@@ -132,12 +133,12 @@ fn a_port_to_the_same_client_keeps_the_rules_of_providers() {
 fn a_search_finds_a_session_by_what_only_its_subagent_said() {
     let child = super::session([super::prompt("Count them"), super::answer("Forty \"herons\", précisément")]);
     let session = Session { children: vec![child], ..super::session([super::prompt("Go"), super::answer("Done")]) };
-    for client in CLIENTS {
+    for client in writable() {
         let home = Home::new();
         let report = home.port(home.original(&session), client, Options::default());
         let sources = [home.source(client)];
         let found = |text| {
-            let hits = port::search(&sources, &Filter::default(), &Query::text(text).unwrap()).hits;
+            let hits = catalog::search(&sources, &Filter::default(), &Query::text(text).unwrap()).hits;
             Vec::from_iter(hits.into_iter().map(|(listing, _)| listing.entry.id))
         };
         assert_eq!(found("\"herons\", précis"), [report.target_id.unwrap()], "{}", client.name);
@@ -149,7 +150,7 @@ fn a_search_finds_a_session_by_what_only_its_subagent_said() {
 fn the_title_id_model_and_folder_can_be_chosen() {
     const ID: &str = "0b9c7a52-1111-4222-8333-444455556666";
     let session = samples(conversation(), 1).remove(0);
-    for client in CLIENTS {
+    for client in writable() {
         let (home, name) = (Home::new(), client.name);
         let folder = home.0.home.join("other café");
         fs::create_dir(&folder).unwrap();
@@ -177,8 +178,8 @@ fn the_title_id_model_and_folder_can_be_chosen() {
 
 #[test]
 fn a_port_to_the_same_client_is_a_new_session_beside_the_original() {
-    let session = samples(conversation(), 3).remove(2);
-    for client in CLIENTS {
+    let session = samples(conversation(), writable().count()).remove(2);
+    for client in writable() {
         let (home, name) = (Home::new(), client.name);
         let first = home.port(home.original(&session), client, Options::default());
         let (original, source) = (home.read(&first).0, home.source(client));

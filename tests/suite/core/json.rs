@@ -47,6 +47,20 @@ fn the_schema_is_up_to_date() {
     assert!(fs::read_to_string(path).unwrap() == json::schema(), "{path} is stale: run the tests with UPDATE=1");
 }
 
+#[test]
+fn the_minimal_document_in_the_docs_has_all_that_the_schema_requires() {
+    let block = include_str!("../../../docs/ucf.md").split("```json").nth(1).unwrap().split("```").next().unwrap();
+    let [document, schema] = [block, &json::schema()].map(|json| json.parse::<serde_json::Value>().unwrap());
+    let messages =
+        document["messages"].as_array().unwrap().iter().map(|message| (message, &schema["$defs"]["Message"]));
+    for (object, shape) in messages.chain([(&document, &schema)]) {
+        for member in shape["required"].as_array().unwrap() {
+            assert!(object.get(member.as_str().unwrap()).is_some(), "{member}");
+        }
+    }
+    assert_eq!(parsed(block).messages.len(), 2);
+}
+
 /// People keep such files as archives. Never edit this one: add another.
 #[test]
 fn a_file_of_the_first_release_stays_readable() {

@@ -8,6 +8,7 @@ mod json;
 mod legal;
 mod meaning;
 mod secrets;
+mod stores;
 mod tools;
 mod v1;
 

@@ -4,9 +4,10 @@ use std::fs;
 use std::io;
 use std::path::{Path, PathBuf};
 
+use chatport::catalog::{self, Catalog, Filter, Query};
 use chatport::clients::{self, CLIENTS, Client};
 use chatport::export::Format;
-use chatport::port::{self, Catalog, Filter, Options, Original, Output, Query, Status, Target};
+use chatport::port::{self, Options, Original, Output, Status, Target};
 use chatport::ucf::{Notes, Session};
 use rusqlite::Connection;
 
@@ -123,10 +124,10 @@ impl Specimen {
     /// Lists, searches and reads the store.
     pub fn sessions(&self) -> Vec<(Session, Notes)> {
         let sources = [port::Source::new(self.client, &self.home.0.environment(), self.path.as_deref())];
-        assert!(port::search(&sources, &Filter::default(), &Query::text(PRIVATE).unwrap()).hits.is_empty());
+        assert!(catalog::search(&sources, &Filter::default(), &Query::text(PRIVATE).unwrap()).hits.is_empty());
         let mut listings = Catalog::of(&sources, &Filter::default()).listings;
         listings.sort_by(|a, b| a.entry.id.cmp(&b.entry.id));
-        let read = |listing: &port::Listing, mut notes| Some((listing.original().read(&mut notes).ok()?, notes));
+        let read = |listing: &catalog::Listing, mut notes| Some((listing.original().read(&mut notes).ok()?, notes));
         listings.iter().filter_map(|listing| read(listing, Notes::default())).collect()
     }
 }

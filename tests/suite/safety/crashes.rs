@@ -1,39 +1,51 @@
 //! A kill or a full disk never leaves half a session, and the next run finishes the job.
 
+use std::os::unix::process::ExitStatusExt;
 use std::process::{Command, Stdio};
 use std::time::Duration;
+
+use chatport::clients::StoreKind;
 
 use super::*;
 use crate::sandbox::Output;
 
 /// More than one batch.
-const SESSIONS: usize = 136;
+const MANY: usize = 136;
+const FEW: usize = 8;
 
 impl Home {
     fn own_folder(&self) -> PathBuf {
-        let store = match self.target {
-            "opencode" => ".local/share/opencode".into(),
-            client => format!(".{client}/sessions"),
-        };
-        self.home.join(store).join(".chatport")
+        let store = self.source().store;
+        let base = if store.kind() == StoreKind::Database { store.root().parent().unwrap() } else { store.root() };
+        base.join(".chatport")
     }
 
     /// Kills a command at a point drawn from `seed`: a little after it starts staging, or after it records an intent.
+    /// A command that ends first is taken back, and killed sooner.
     fn kill(&self, args: &[&str], seed: u64) {
+        let own_folder = self.own_folder();
         let sizes = |prefix: &str| -> Vec<u64> {
-            let files = fs::read_dir(self.own_folder()).into_iter().flatten().flatten();
+            let files = fs::read_dir(&own_folder).into_iter().flatten().flatten();
             let named = files.filter(|file| file.file_name().to_string_lossy().starts_with(prefix));
             named.filter_map(|file| Some(file.metadata().ok()?.len())).collect()
         };
-        let random = xxhash_rust::xxh3::xxh3_64(&seed.to_le_bytes());
-        let watched = if seed.is_multiple_of(4) { "lock" } else { "imports" };
-        let before = sizes(watched);
-        let mut child = self.command(args).stdout(Stdio::null()).stderr(Stdio::null()).spawn().unwrap();
-        while sizes(watched) == before && child.try_wait().unwrap().is_none() {
-            std::thread::sleep(Duration::from_micros(200));
+        let delay = xxhash_rust::xxh3::xxh3_64(&seed.to_le_bytes()) % (2000 << (seed % 7));
+        let files = self.files("");
+        for attempt in 0..40 {
+            // A run that has nothing left to write records no intent.
+            let watched = if seed.is_multiple_of(4) || attempt > 8 { "lock" } else { "imports" };
+            let before = sizes(watched);
+            let mut child = self.command(args).stdout(Stdio::null()).stderr(Stdio::null()).spawn().unwrap();
+            while sizes(watched) == before && attempt < 20 && child.try_wait().unwrap().is_none() {
+                std::thread::sleep(Duration::from_micros(200));
+            }
+            std::thread::sleep(Duration::from_micros(delay >> attempt));
+            if child.kill().and_then(|()| child.wait()).unwrap().signal().is_some() {
+                return;
+            }
+            self.reset("", &files);
         }
-        std::thread::sleep(Duration::from_micros(random % (2000 << (seed % 7))));
-        child.kill().and_then(|()| child.wait()).unwrap();
+        panic!("no kill landed in {args:?}");
     }
 
     /// Every session that the client would see is whole, and has one of these numbers of messages.
@@ -42,7 +54,7 @@ impl Home {
         if self.target == "dsh" {
             serde_json::from_slice::<Value>(&fs::read(self.home.join(".dsh/storages/workspace.json")).unwrap())
                 .unwrap();
-        } else {
+        } else if matches!(self.target, "codex" | "opencode") {
             let verdict: String = self.connection().query_row("PRAGMA integrity_check", [], |row| row.get(0)).unwrap();
             assert_eq!(verdict, "ok");
         }
@@ -70,11 +82,14 @@ impl Home {
             "dsh" => assert_eq!(text(".dsh/storages/workspace.json").matches("\"session-").count(), sessions),
             "codex" => {
                 let names = text(".codex/session_index.jsonl").matches("Question").count();
-                assert_eq!((self.rollouts().len(), names), (sessions, sessions));
+                assert_eq!((self.rollouts().len(), names), (self.source().store.entries().unwrap().len(), sessions));
             }
             _ => {}
         }
-        let is_ours = |path: &PathBuf| path.strip_prefix(&self.home).unwrap().to_string_lossy().contains(".chatport");
+        let is_ours = |path: &PathBuf| {
+            let path = path.strip_prefix(&self.home).unwrap().to_string_lossy();
+            path.contains(".chatport") && !path.ends_with("-backup")
+        };
         let ours: Vec<_> = self
             .files("")
             .into_keys()
@@ -83,9 +98,13 @@ impl Home {
         assert!(ours.len() == 1 && ours[0].to_string_lossy().contains("imports"), "{ours:?}");
     }
 
-    /// Runs `port --all` where no file can grow past so many blocks of 512 bytes.
     fn all_within(&self, blocks: u32) -> Output {
-        let chatport = self.command(&self.porting(&["--all"]));
+        self.within(blocks, &self.porting(&["--all"]))
+    }
+
+    /// Runs a command where no file can grow past so many blocks of 512 bytes.
+    fn within(&self, blocks: u32, args: &[&str]) -> Output {
+        let chatport = self.command(args);
         let mut shell = Command::new("/bin/sh");
         shell.args(["-c", &format!("trap '' XFSZ; ulimit -f {blocks}; exec \"$@\""), "sh"]);
         shell.arg(chatport.get_program()).args(chatport.get_args()).current_dir(&self.project).env_clear();
@@ -93,46 +112,80 @@ impl Home {
     }
 }
 
-/// Kills first ports, updates and undos. `CHATPORT_SEED` draws other points.
-fn survives_kills(target: &'static str) {
+/// Kills first ports, updates that add a subagent, and undos. `CHATPORT_SEED` draws other points.
+fn survives_kills(target: &'static str, sessions: usize) {
     let first: u64 = std::env::var("CHATPORT_SEED").map_or(0, |seed| seed.parse().unwrap());
     let mut seeds = first * 100..;
-    let home = Home::new(target, SESSIONS);
-    let is_source = |path: &PathBuf| path.starts_with(home.home.join(".claude"));
-    let targets = || Vec::from_iter(home.contents().into_iter().filter(|(path, _)| !is_source(path)));
-    let (before, port) = (targets(), home.porting(&["--all"]));
+    let home = Home { out: (target == "claudecode").then_some("~/out/projects"), ..Home::new(target, sessions) };
+    let is_left_out = |path: &PathBuf| path.starts_with(home.home.join(".claude")) || path.ends_with(".chatport/lock");
+    let targets = || Vec::from_iter(home.contents().into_iter().filter(|(path, _)| !is_left_out(path)));
+    let before = targets();
+    let port = home.porting(&["--all"]);
     for length in [2, 4] {
-        for seed in seeds.by_ref().take(5) {
+        for seed in seeds.by_ref().take(4) {
             home.kill(&port, seed);
             home.assert_valid(&[2, length]);
         }
-        home.assert_completed(SESSIONS, length);
-        (0..SESSIONS).for_each(|number| home.grow(number));
-    }
-    while !home.runs().is_empty() {
-        home.kill(&["undo", "--force"], seeds.next().unwrap());
-        home.assert_valid(&[2, 4]);
-        if !home.runs().is_empty() {
-            home.ok(&["undo", "--force"]);
+        home.assert_completed(sessions, length);
+        for number in (0..sessions).filter(|_| length == 2) {
+            home.grow(number);
+            home.delegate(number);
         }
     }
-    // An undo that is killed after its last write leaves its lock for the next run.
-    assert_eq!(Vec::from_iter(targets().into_iter().filter(|(path, _)| !path.ends_with(".chatport/lock"))), before);
+    while let Some(run) = home.json(&["undo", "--list", "--json"]).get(0).map(|run| run["id"].to_string()) {
+        home.kill(&["undo", "--force", &run], seeds.next().unwrap());
+        home.assert_valid(&[2, 4]);
+        if home.ok(&["undo", "--list", "--json"]).contains(&format!("\"id\": {run},")) {
+            home.ok(&["undo", "--force", &run]);
+        }
+    }
+    assert_eq!(targets(), before, "{target}");
 }
+
+const IN_BATCHES: [&str; 3] = ["dsh", "opencode", "codex"];
 
 #[test]
 fn a_store_of_files_survives_kills() {
-    survives_kills("dsh");
+    survives_kills(IN_BATCHES[0], MANY);
 }
 
 #[test]
 fn a_database_survives_kills() {
-    survives_kills("opencode");
+    survives_kills(IN_BATCHES[1], MANY);
 }
 
 #[test]
 fn a_store_of_files_and_rows_survives_kills() {
-    survives_kills("codex");
+    survives_kills(IN_BATCHES[2], MANY);
+}
+
+#[test]
+fn every_other_store_survives_kills() {
+    for client in crate::home::writable().filter(|client| !IN_BATCHES.contains(&client.name)) {
+        survives_kills(client.name, FEW);
+    }
+}
+
+#[test]
+fn an_undo_of_an_update_that_ran_out_of_room_is_finished_by_the_next() {
+    for target in ["codex", "t3", "dsh", "omp"] {
+        let home = Home::new(target, 0);
+        let noise: String =
+            (0..40_000u64).map(|n| format!("{:x} ", xxhash_rust::xxh3::xxh3_64(&n.to_le_bytes()))).collect();
+        home.say(0, &home.project, &noise);
+        home.all(&[]);
+        let targets = || {
+            Vec::from_iter(home.contents().into_iter().filter(|(path, _)| !path.starts_with(home.home.join(".claude"))))
+        };
+        let first = targets();
+        home.grow(0);
+        home.delegate(0);
+        assert_eq!(home.all(&[]), "1 updated");
+        assert_eq!(home.within(500, &["undo", "--force"]).code, Some(1), "{target}");
+        assert_eq!(home.json(&["undo", "--force", "--json"])["restored"].as_array().unwrap().len(), 1, "{target}");
+        assert!(targets() == first, "{target}");
+        assert_eq!(home.runs(), [1]);
+    }
 }
 
 #[test]

@@ -3,7 +3,12 @@
 mod bulk;
 #[cfg(unix)]
 mod crashes;
+mod files;
+mod journal;
+mod lineage;
+mod open;
 mod refusals;
+mod released;
 mod repeats;
 mod undo;
 
@@ -17,10 +22,9 @@ use chatport::clients;
 use chatport::port::Source;
 use chatport::ucf::{Note, Notes, Timestamp};
 use rusqlite::Connection;
-use rusqlite::types::Value as Cell;
 use serde_json::{Value, json};
 
-use crate::sandbox::Sandbox;
+use crate::sandbox::{Sandbox, rows};
 
 const LEDGER: &str = ".local/state/chatport";
 const CODEX_DB: &str = ".codex/state_5.sqlite";
@@ -47,6 +51,8 @@ const DAY: i64 = 86_400_000;
 struct Home {
     sandbox: Sandbox,
     target: &'static str,
+    /// The target's store under the home, where that is not the client's own.
+    out: Option<&'static str>,
 }
 
 impl Deref for Home {
@@ -81,7 +87,7 @@ fn tally(outcome: &Value) -> String {
 
 impl Home {
     fn new(target: &'static str, sessions: usize) -> Self {
-        let home = Self { sandbox: Sandbox::new(), target };
+        let home = Self { sandbox: Sandbox::new(), target, out: None };
         let database = |path: &str, client: &str| {
             let schema = fs::read_to_string(crate::sandbox::fixture(&format!("{client}/schema.sql"))).unwrap();
             let statements = format!("PRAGMA synchronous = OFF; PRAGMA journal_mode = WAL; {schema}");
@@ -157,7 +163,8 @@ impl Home {
 
     /// The arguments that port from Claude Code to the target.
     fn porting<'a>(&self, more: &[&'a str]) -> Vec<&'a str> {
-        [&["port", "--force", "--json", "-f", "claudecode", "-t", self.target], more].concat()
+        let out = Vec::from_iter(self.out.into_iter().flat_map(|out| ["-o", out]));
+        [&["port", "--force", "--json", "-f", "claudecode", "-t", self.target], &out[..], more].concat()
     }
 
     #[track_caller]
@@ -184,11 +191,50 @@ impl Home {
         runs.as_array().unwrap().iter().map(|run| run["sessions"].as_u64().unwrap()).collect()
     }
 
+    fn source(&self) -> Source {
+        let environment = self.environment();
+        let out = self.out.map(|out| environment.resolve(Path::new(out)));
+        Source::new(clients::named(self.target).unwrap(), &environment, out.as_deref())
+    }
+
+    /// Gives a source session a subagent.
+    fn delegate(&self, number: usize) {
+        let line = |role: &str, parent: Option<&str>| {
+            json!({"type": role, "uuid": role, "parentUuid": parent, "isSidechain": true, "agentId": "a1",
+                "sessionId": id(number), "timestamp": Timestamp(FIRST_DAY).to_string(),
+                "message": {"role": role, "content": [{"type": "text", "text": "Count them"}]}})
+        };
+        let log = self.log(number).with_extension("").join("subagents/agent-a1.jsonl");
+        fs::create_dir_all(log.parent().unwrap()).unwrap();
+        append(&log, &[line("user", None), line("assistant", Some("user"))]);
+    }
+
+    /// Makes the files under a folder of the home these, and no others.
+    fn reset(&self, folder: &str, files: &BTreeMap<PathBuf, Vec<u8>>) {
+        let present = self.files(folder);
+        for path in present.keys().filter(|path| !files.contains_key(*path)) {
+            fs::remove_file(path).unwrap();
+        }
+        for (path, bytes) in files.iter().filter(|(path, bytes)| present.get(*path) != Some(bytes)) {
+            self.write(path.to_str().unwrap(), bytes);
+        }
+    }
+
+    /// A copy of the whole home, in another place.
+    fn copy(&self) -> Self {
+        let copy = Self { sandbox: Sandbox::new(), ..*self };
+        for (path, bytes) in self.files("") {
+            copy.write(path.strip_prefix(&self.home).unwrap().to_str().unwrap(), bytes);
+        }
+        copy
+    }
+
     /// The messages in each of the target's sessions, fewest first. Every one must read without a flaw.
     #[track_caller]
     fn copies(&self) -> Vec<usize> {
-        let source = Source::new(clients::named(self.target).unwrap(), &self.environment(), None);
-        let entries = if source.store.exists() { source.store.entries().unwrap() } else { Vec::new() };
+        let source = self.source();
+        let mut entries = if source.store.exists() { source.store.entries().unwrap() } else { Vec::new() };
+        entries.retain(|entry| !source.store.is_hidden(entry).unwrap());
         let mut notes = Notes::default();
         let mut counts: Vec<_> = entries.iter().map(|e| source.read(e, &mut notes).unwrap().messages.len()).collect();
         assert_eq!(notes.count(Note::DamagedRecord), 0);
@@ -209,22 +255,4 @@ impl Home {
         };
         theirs.map(|(path, bytes)| (path.clone(), text(&path, &bytes))).collect()
     }
-}
-
-fn rows(database: &Connection) -> String {
-    let query = |query: &str| -> Vec<Vec<Cell>> {
-        let mut statement = database.prepare(query).unwrap();
-        let columns = statement.column_count();
-        statement
-            .query_map([], |row| (0..columns).map(|at| row.get(at)).collect())
-            .unwrap()
-            .map(Result::unwrap)
-            .collect()
-    };
-    let tables = query("SELECT name FROM sqlite_schema WHERE type = 'table' AND name != 'sqlite_sequence'");
-    let dump = |table: &Vec<Cell>| {
-        let Cell::Text(name) = &table[0] else { panic!("{table:?}") };
-        format!("{name}: {:?}\n", query(&format!("SELECT * FROM {name} ORDER BY 1")))
-    };
-    tables.iter().map(dump).collect()
 }

@@ -51,6 +51,7 @@ fn a_missing_project_folder_stops_one_port_to_a_live_store_and_is_a_note_elsewhe
     let home = Home::new("pi", 0);
     home.say(0, &home.home.join("gone"), "Done.");
     home.refuses(&home.porting(&["-s", &id(0)]), "--cwd");
+    assert!(home.ok(&home.porting(&["-s", &id(0), "--dry-run"])).contains("the real run needs a project folder"));
     let bulk = home.json(&home.porting(&["--all"]))["sessions"][0].take();
     for report in [home.one(0, &["-o", "elsewhere"]), bulk] {
         assert_eq!(report["notes"], json!([{"kind": "missing_cwd", "count": 1}]));
@@ -115,7 +116,7 @@ fn a_ledger_of_a_later_version_is_refused_by_name() {
     let home = Home::new("codex", 2);
     home.one(0, &[]);
     let ledger = Connection::open(home.home.join(LEDGER).join("ledger.sqlite")).unwrap();
-    ledger.pragma_update(None, "user_version", 2).unwrap();
-    home.refuses(&["undo", "--force"], "version 2");
-    home.refuses(&home.porting(&["-s", &id(1)]), "version 2");
+    ledger.pragma_update(None, "user_version", 3).unwrap();
+    home.refuses(&["undo", "--force"], "version 3");
+    home.refuses(&home.porting(&["-s", &id(1)]), "version 3");
 }

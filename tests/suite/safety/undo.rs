@@ -6,7 +6,7 @@ use crate::sandbox::fixture;
 impl Home {
     /// Such as `1 removed, 0 restored, 0 refused`.
     #[track_caller]
-    fn undo(&self, more: &[&str]) -> String {
+    pub(super) fn undo(&self, more: &[&str]) -> String {
         let output = self.run(&[&["undo", "--json"], more].concat());
         let undone: Value = serde_json::from_str(&output.stdout).expect(&output.stderr);
         let count = |what: &str| undone[what].as_array().unwrap().len();

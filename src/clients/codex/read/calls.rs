@@ -150,7 +150,9 @@ impl Reader {
             // A patch is framed as a command is, but is none.
             Some(call) if call.name == APPLY_PATCH || call.kind() == Some(Kind::Patch) => result.exit_code = None,
             Some(call) if call.name == SPAWN_AGENT => {
-                if let Ok(Spawned { agent_id }) = serde_json::from_str(&result.text.decode()) {
+                // In a port, the output still names the source's child, and a display record has named the copy's.
+                let is_named = self.traffic.spawns.iter().any(|spawn| spawn.call.as_ref() == Some(&id));
+                if !is_named && let Ok(Spawned { agent_id }) = serde_json::from_str(&result.text.decode()) {
                     self.spawned(agent_id, Some(id.clone()));
                 }
             }

@@ -13,8 +13,9 @@ use std::path::{Path, PathBuf};
 
 use self::records::{Notification, Row, RowKind, SummaryFile, Update};
 use super::layout::{self, CHAT, SUMMARY, UPDATES};
+use super::store::Sessions;
 use super::{frames, tools};
-use crate::clients::{Store, Summary};
+use crate::client::Summary;
 use crate::error::At;
 use crate::storage::files;
 use crate::storage::jsonl::Lines;
@@ -201,12 +202,12 @@ pub fn summary(path: &Path) -> Result<Option<Summary>> {
 
 /// Reads a session and its descendants, each of them once.
 pub struct Family<'a> {
-    store: &'a dyn Store,
+    store: &'a Sessions,
     seen: HashSet<PathBuf>,
 }
 
 impl<'a> Family<'a> {
-    pub fn new(store: &'a dyn Store) -> Self {
+    pub fn new(store: &'a Sessions) -> Self {
         Self { store, seen: HashSet::new() }
     }
 
@@ -244,13 +245,8 @@ impl<'a> Family<'a> {
         Ok(session)
     }
 
-    /// A child lies beside its parent, unless it worked in another folder.
     fn child(&mut self, parent: &Path, id: &str, depth: usize, notes: &mut Notes) -> Option<Session> {
-        if depth > Session::DEEPEST || !files::is_plain_name(id) {
-            return None;
-        }
-        let beside = Some(parent.with_file_name(id)).filter(|path| path.is_dir());
-        let path = beside.or_else(|| Some(self.store.find(id).ok()??.path))?;
+        let path = self.store.child(parent, id).filter(|_| depth <= Session::DEEPEST)?;
         if self.seen.contains(&path) { None } else { self.read(&path, depth, notes).ok() }
     }
 }

@@ -18,15 +18,18 @@ use super::layout::{CHAT, CWD, Project, SUMMARY, UPDATES};
 use super::store::Sessions;
 use super::tools::TOOLS;
 use crate::Result;
-use crate::clients::{Entry, Resume, Store, WriteOptions, Writer, derived_id};
+use crate::client::kit::settings::Warnings;
+use crate::client::{Entry, Store, WriteOptions, Writer};
 use crate::storage::jsonl;
-use crate::storage::plan::{Plan, Role, Witness};
+use crate::storage::plan::{Plan, Role, SignOfUse};
+use crate::ucf::derived_id;
 use crate::ucf::dialect::{ImageLimits, Limits};
 use crate::ucf::{Compaction, Json, Kind, Message, Notes, Session, Timestamp};
 
 pub struct SessionWriter<'a> {
     store: &'a Sessions,
     model: Model,
+    warnings: Warnings,
 }
 
 /// There is no `agent_name`, which would switch Grok's prompt and tools.
@@ -65,7 +68,8 @@ struct CheckpointFile {
 
 impl<'s> SessionWriter<'s> {
     pub fn new(store: &'s Sessions, options: &WriteOptions) -> Result<Self> {
-        Ok(Self { store, model: Model::choose(store, options.model.as_deref())? })
+        let warnings = Warnings::default();
+        Ok(Self { store, model: Model::choose(store, options.model.as_deref(), &warnings)?, warnings })
     }
 
     /// Adds a session's files behind those of its children, and gives its folder.
@@ -90,7 +94,7 @@ impl<'s> SessionWriter<'s> {
         plan.file(Role::Log, folder.join(UPDATES), move |out| updates::write(session, &own_id, &markers, out));
         plan.file(Role::Log, folder.join(CHAT), |out| chat::write(session, out));
         plan.file(Role::Log, folder.join(SUMMARY), move |out| jsonl::write(out, &self.summary(session, &id, kind)));
-        plan.witnesses.push(Witness::File(folder.join("events.jsonl")));
+        plan.signs_of_use.push(SignOfUse::File(folder.join("events.jsonl")));
         folder
     }
 
@@ -127,12 +131,12 @@ impl Writer for SessionWriter<'_> {
         Ok(plan)
     }
 
-    fn violations(&self, written: &Entry) -> Result<Vec<String>> {
-        rules::violations(&written.path)
+    fn warnings(&self) -> Option<&Warnings> {
+        Some(&self.warnings)
     }
 
-    fn resume(&self, id: &str) -> Resume {
-        Resume { command: ["grok", "--resume", id].map(Into::into).into(), steps: None }
+    fn violations(&self, written: &Entry) -> Result<Vec<String>> {
+        rules::violations(&written.path)
     }
 }
 

@@ -9,12 +9,12 @@ use std::path::Path;
 use rayon::prelude::*;
 use serde::Deserialize;
 
-use crate::clients::Store;
+use crate::client::Store;
+use crate::client::kit::settings::{self, Syntax, Warnings};
 use crate::clients::grok::read::Header;
 use crate::clients::grok::store::Sessions;
-use crate::storage::files;
 use crate::ucf::Notes;
-use crate::{Error, Result};
+use crate::{Error, Remedy, Result};
 
 /// The settings of a home, the strongest first.
 const SETTINGS: [&str; 3] = ["requirements.toml", "config.toml", "managed_config.toml"];
@@ -45,10 +45,10 @@ struct Definition {
 }
 
 impl Settings {
-    fn read(path: &Path) -> Result<Self> {
-        toml::from_str(&files::optional(files::read_text(path))?.unwrap_or_default()).map_err(|error| {
-            let reason = format!("Grok Build's model cannot be read from {}: {}", path.display(), error.message());
-            Error::refused(reason, "repair that file, or pass --model")
+    fn read(path: &Path, warnings: &Warnings) -> Result<Self> {
+        settings::try_load(path, Syntax::Toml, warnings).map_err(|error| {
+            let reason = format!("Grok Build's model cannot be read from {error}");
+            Error::refused_unless(reason, "repair that file, or choose a model", Remedy::ChooseModel)
         })
     }
 
@@ -58,8 +58,8 @@ impl Settings {
 }
 
 impl Model {
-    pub fn choose(store: &Sessions, chosen: Option<&str>) -> Result<Self> {
-        let layers = SETTINGS.iter().map(|file| Settings::read(&store.home.join(file)));
+    pub fn choose(store: &Sessions, chosen: Option<&str>, warnings: &Warnings) -> Result<Self> {
+        let layers = SETTINGS.iter().map(|file| Settings::read(&store.home.join(file), warnings));
         let layers: Vec<_> = layers.filter(|layer| layer.is_ok() || chosen.is_none()).collect::<Result<_>>()?;
         let configured = layers.iter().map(|layer| layer.models.default.as_deref());
         let defaults = [store.environment.variable("GROK_DEFAULT_MODEL")].into_iter().chain(configured).flatten();
@@ -71,7 +71,7 @@ impl Model {
         {
             return Err(Error::refused(
                 format!("Grok Build's settings define no model {name:?}, and it would resume on one of xAI's instead"),
-                "check the name; for one that only `grok models` lists, set GROK_DEFAULT_MODEL instead of --model",
+                "check the name; for one that only `grok models` lists, set GROK_DEFAULT_MODEL instead",
             ));
         }
         let window = definitions.iter().find_map(|defined| defined.context_window).filter(|&tokens| tokens > 0);
@@ -90,8 +90,9 @@ fn last_used(store: &Sessions) -> Result<String> {
             return Ok(model);
         }
     }
-    Err(Error::refused(
+    Err(Error::refused_unless(
         "Grok Build has no default model and no session here, and would resume on a model that you did not choose",
-        "pass --model with a name from `grok models`",
+        "choose one from `grok models`",
+        Remedy::ChooseModel,
     ))
 }

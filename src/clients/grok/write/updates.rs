@@ -7,8 +7,8 @@ use serde::Serialize;
 
 use super::cards;
 use super::records::{ByteLists, Checkpoint, Chunk, Meta, Notification, Params, Piece, Timing, TurnUsage, Update};
-use crate::clients::derived_id;
 use crate::storage::files::Sink;
+use crate::ucf::derived_id;
 use crate::ucf::dialect::Markers;
 use crate::ucf::{Author, Block, Call, Compaction, Input, Kind, Message, Session, Step, Text, Timestamp};
 

@@ -4,8 +4,8 @@ use rustc_hash::FxHashMap;
 use serde::Serialize;
 
 use super::shapes::{self, Attachment, FilePart};
-use crate::clients::derived_id;
 use crate::storage::plan::{Row, Rows, Selection};
+use crate::ucf::derived_id;
 use crate::ucf::dialect::Markers;
 use crate::ucf::{Author, File, Input, Kind, Note, Notes, Part, Session, Text, Timestamp};
 

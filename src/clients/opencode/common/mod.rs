@@ -36,6 +36,6 @@ pub fn chosen_id(chosen: &str, prefix: &str, from_uuid: impl Fn(Uuid) -> String)
         return Ok(chosen.into());
     }
     let refusal =
-        |_| Error::Usage(format!("--id must be a UUID, or {prefix} and letters or digits; {chosen:?} is not"));
+        |_| Error::Usage(format!("the id must be a UUID, or {prefix} and letters or digits; {chosen:?} is not"));
     Uuid::parse_str(chosen).map(from_uuid).map_err(refusal)
 }

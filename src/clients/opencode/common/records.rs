@@ -3,7 +3,7 @@
 use serde::Deserialize;
 
 use super::fields::{Field, Flag, When, Words};
-use crate::clients::Summary;
+use crate::client::Summary;
 use crate::storage::jsonl::Lenient;
 use crate::ucf::{Json, Note, Notes, Session, Text, Timestamp, Usage};
 

@@ -7,20 +7,28 @@ mod tools;
 mod write;
 mod writer;
 
-use crate::clients::Client;
+use crate::client::{Client, InstructionFiles, Writing};
 use crate::ucf::Author;
 use crate::ucf::dialect::Markers;
 
 pub static ZCODE: Client = Client {
-    name: "zcode",
-    aliases: &[],
-    label: "zcode",
-    tested: "",
-    guarded: true,
+    program: Some("zcode"),
+    id_prefix: "sess_",
+    writing: Some(Writing { needs_consent: true, options: &[] }),
+    instructions: Some(&INSTRUCTIONS),
     markers: &MARKERS,
     tools: &tools::TOOLS,
-    home: |environment| environment.home.join(".zcode"),
-    open: |environment, path| Box::new(store::Zcode::new(environment, path)),
+    ..Client::new(
+        "zcode",
+        "zcode",
+        |environment| environment.home.join(".zcode"),
+        |environment, path| Box::new(store::Zcode::new(environment, path)),
+    )
+};
+
+static INSTRUCTIONS: InstructionFiles = InstructionFiles {
+    caveat: Some("zcode's instruction files are known from public reports only, and are untested"),
+    ..InstructionFiles::USUAL
 };
 
 /// The reader applies these only to text that zcode itself does not call the user's.

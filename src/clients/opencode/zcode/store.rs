@@ -9,10 +9,12 @@ use serde::Deserialize;
 use super::legacy;
 use super::read::{self, Reader};
 use super::writer::ZcodeWriter;
+use crate::client::kit::settings::{self, Syntax, Warnings};
+use crate::client::kit::{cache, logs};
+use crate::client::{Entry, Resume, Store, StoreKind, Summary, Usage, WriteOptions, Writer};
 use crate::clients::opencode::common::conversation::first_title;
 use crate::clients::opencode::common::database::{Database, Tables};
 use crate::clients::opencode::common::family::{self, Stored};
-use crate::clients::{Entry, Store, Summary, WriteOptions, Writer};
 use crate::storage::{files, process};
 use crate::ucf::{Notes, Session, title};
 use crate::{Environment, Error, Result};
@@ -30,16 +32,23 @@ pub struct Zcode {
     artifacts: PathBuf,
     snapshots: PathBuf,
     snapshot_files: OnceLock<BTreeMap<String, PathBuf>>,
+    /// The database that zcode itself uses.
+    live_database: PathBuf,
+    is_in_use: OnceLock<bool>,
+    pub warnings: Warnings,
 }
 
 impl Zcode {
     pub fn new(environment: &Environment, path: Option<&Path>) -> Self {
+        let warnings = Warnings::default();
+        let live_database = live_database(environment, &warnings);
         let (home, desktop, database, snapshots);
         match path {
             None => {
                 home = (super::ZCODE.home)(environment);
                 desktop = environment.path("ZCODE_DATA_BASE_DIR").unwrap_or(environment.home.clone()).join(".zcode/v2");
-                (database, snapshots) = (live_database(environment), desktop.join("sessions"));
+                database = live_database.clone();
+                snapshots = desktop.join("sessions");
             }
             Some(path) => {
                 let is_file = path.is_file() || !path.is_dir() && path.extension().is_some();
@@ -53,23 +62,35 @@ impl Zcode {
             }
         }
         let database = Database::new(database, "zcode", |s| s.has_parts() && s.has_table("schema_migration"));
-        let (environment, artifacts) = (environment.clone(), home.join("cli/artifacts"));
-        Self { environment, database, desktop, artifacts, snapshots, snapshot_files: OnceLock::new() }
+        Self {
+            environment: environment.clone(),
+            database,
+            desktop,
+            artifacts: home.join("cli/artifacts"),
+            snapshots,
+            snapshot_files: OnceLock::new(),
+            live_database,
+            is_in_use: OnceLock::new(),
+            warnings,
+        }
     }
 
     /// Each snapshot by its task's id, from `<workspace>/<task>.json`.
     fn snapshots(&self) -> Result<&BTreeMap<String, PathBuf>> {
-        if let Some(found) = self.snapshot_files.get() {
-            return Ok(found);
-        }
-        let mut found = BTreeMap::new();
-        for workspace in files::children(&self.snapshots)?.iter().filter(|child| child.is_folder) {
-            for file in files::children(&workspace.path)? {
-                let id = file.name.strip_suffix(".json").filter(|id| !id.ends_with(".deleted"));
-                found.extend(id.map(|id| (id.to_owned(), file.path)));
+        cache::get_or_load(&self.snapshot_files, || {
+            let mut found = BTreeMap::new();
+            for workspace in files::children(&self.snapshots)?.iter().filter(|child| child.is_folder) {
+                for file in files::children(&workspace.path)? {
+                    let id = file.name.strip_suffix(".json").filter(|id| !id.ends_with(".deleted"));
+                    found.extend(id.map(|id| (id.to_owned(), file.path)));
+                }
             }
-        }
-        Ok(self.snapshot_files.get_or_init(|| found))
+            Ok(found)
+        })
+    }
+
+    fn has_only_snapshots(&self) -> bool {
+        !self.database.exists() && self.snapshots.is_dir()
     }
 
     /// Each session of the database that meets `filter`, and whether the user has deleted it.
@@ -103,31 +124,39 @@ impl Zcode {
 
     /// Whether zcode has a session of this database open, or runs at all if this is the database that it uses.
     pub fn is_in_use(&self) -> Result<bool> {
-        let holders = |tables: Tables| match tables.schema.has_table("session_runtime_presence") {
-            true => tables.texts("SELECT DISTINCT CAST(process_id AS TEXT) FROM session_runtime_presence", []),
-            false => Ok(Vec::new()),
+        let holders = |tables: Tables| {
+            if !tables.schema.has_table("session_runtime_presence") {
+                return Ok(Vec::new());
+            }
+            tables.texts("SELECT DISTINCT CAST(process_id AS TEXT) FROM session_runtime_presence", [])
         };
-        let is_held = self.database.read(holders)?.iter().filter_map(|pid| pid.parse().ok()).any(process::is_alive);
-        let [this, live] =
-            [self.database.path(), &live_database(&self.environment)].map(|path| path.canonicalize().ok());
-        Ok(is_held || this == live && ["zcode", "zcode-cli"].into_iter().any(process::is_named))
+        let is_in_use = cache::get_or_load(&self.is_in_use, || {
+            let is_held = self.database.read(holders)?.iter().filter_map(|pid| pid.parse().ok()).any(process::is_alive);
+            Ok(is_held
+                || self.is_live() && !process::running(&["zcode", "zcode-cli"], &self.environment.home).is_empty())
+        });
+        is_in_use.copied()
+    }
+
+    fn is_live(&self) -> bool {
+        self.database.path().canonicalize().ok() == self.live_database.canonicalize().ok()
     }
 }
 
-fn live_database(environment: &Environment) -> PathBuf {
-    #[derive(Deserialize)]
+fn live_database(environment: &Environment, warnings: &Warnings) -> PathBuf {
+    #[derive(Default, Deserialize)]
     struct Config {
-        storage: Storage,
+        storage: Option<Storage>,
     }
     #[derive(Deserialize)]
     #[serde(rename_all = "camelCase")]
     struct Storage {
-        session_db_path: PathBuf,
+        session_db_path: Option<PathBuf>,
     }
     let home = (super::ZCODE.home)(environment);
     let configured = || {
-        let config: Config = serde_json::from_str(&files::read_text(&home.join("cli/config.json")).ok()?).ok()?;
-        Some(environment.resolve(&config.storage.session_db_path))
+        let config: Config = settings::load(&home.join("cli/config.json"), Syntax::Json, warnings);
+        Some(environment.resolve(&config.storage?.session_db_path?))
     };
     let chosen = environment.path("ZCODE_SESSION_DB_PATH").or_else(|| environment.path("ZCODE_SESSION_DB"));
     chosen.or_else(configured).unwrap_or_else(|| home.join(DATABASE))
@@ -155,7 +184,11 @@ fn summarize(tables: Tables, id: &str) -> rusqlite::Result<Option<Summary>> {
 
 impl Store for Zcode {
     fn root(&self) -> &Path {
-        if !self.database.exists() && self.snapshots.is_dir() { &self.snapshots } else { self.database.path() }
+        if self.has_only_snapshots() { &self.snapshots } else { self.database.path() }
+    }
+
+    fn kind(&self) -> StoreKind {
+        if self.has_only_snapshots() { StoreKind::Folder } else { StoreKind::Database }
     }
 
     fn entries(&self) -> Result<Vec<Entry>> {
@@ -191,10 +224,20 @@ impl Store for Zcode {
         Ok((!messages.is_empty()).then_some(Summary { title, cwd, model, created_at, updated_at }))
     }
 
+    fn is_archived(&self, entry: &Entry) -> Result<bool> {
+        let can_archive = entry.path == self.database.path() && self.database.schema()?.has("session", "time_archived");
+        Ok(can_archive && !self.rows("id = ?1 AND time_archived IS NOT NULL", &[&entry.id])?.is_empty())
+    }
+
+    fn files(&self, entry: &Entry) -> Result<Vec<PathBuf>> {
+        Ok(if entry.path == self.database.path() { Vec::new() } else { vec![entry.path.clone()] })
+    }
+
     fn fingerprint(&self, entry: &Entry) -> Result<String> {
-        match entry.path == self.database.path() {
-            true => self.database.read(|tables| tables.fingerprint(&entry.id)),
-            false => files::fingerprint(&entry.path),
+        if entry.path == self.database.path() {
+            self.database.read(|tables| tables.fingerprint(&entry.id))
+        } else {
+            logs::fingerprint(&self.files(entry)?)
         }
     }
 
@@ -214,6 +257,20 @@ impl Store for Zcode {
         self.is_in_use().ok()
     }
 
+    fn usage(&self, _: &Entry) -> Usage {
+        if self.is_running() == Some(false) { Usage::Closed } else { Usage::Held }
+    }
+
+    fn resume(&self, _: &str, options: &WriteOptions) -> Resume {
+        let model = options.model.as_ref().map(|model| format!(", and pick the model {model}")).unwrap_or_default();
+        let mut steps =
+            format!("Open the session's folder in zcode and choose it in the sidebar (in the CLI, /resume){model}");
+        if !self.is_live() {
+            steps += &format!("; first set ZCODE_SESSION_DB_PATH to {}", self.database.path().display());
+        }
+        Resume { command: Vec::new(), steps: Some(steps) }
+    }
+
     fn format(&self) -> Result<Option<String>> {
         if !self.database.exists() {
             return Ok(Some("JSON snapshots".into()));
@@ -222,7 +279,7 @@ impl Store for Zcode {
         Ok(Some(last.map_or("SQLite".into(), |migration| format!("SQLite, migration {migration}"))))
     }
 
-    fn writer(&self, options: &WriteOptions) -> Result<Box<dyn Writer + '_>> {
-        Ok(Box::new(ZcodeWriter::new(self, options)?))
+    fn writer(&self, _: &WriteOptions) -> Result<Box<dyn Writer + '_>> {
+        Ok(Box::new(ZcodeWriter::new(self)?))
     }
 }

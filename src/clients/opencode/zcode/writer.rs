@@ -5,21 +5,22 @@ use uuid::Uuid;
 
 use super::store::Zcode;
 use super::{CHILD_PREFIX, tools, write};
+use crate::client::kit::settings::Warnings;
+use crate::client::{Entry, Writer};
 use crate::clients::opencode::common::database::Tables;
 use crate::clients::opencode::common::log::{self, Links, Log};
 use crate::clients::opencode::common::{self, violations};
-use crate::clients::{Entry, Resume, WriteOptions, Writer, derived_id};
-use crate::storage::plan::{Plan, Row, Rows, Selection, Witness};
+use crate::storage::plan::{Plan, Row, Rows, Selection, SignOfUse};
+use crate::ucf::derived_id;
 use crate::ucf::dialect::Limits;
 use crate::ucf::{Notes, Session, Timestamp};
-use crate::{Error, Result};
+use crate::{Error, Remedy, Result};
 
 const SESSION_COLUMNS: &[&str] =
     &["id", "project_id", "slug", "directory", "path", "title", "version", "time_created", "time_updated"];
 
 pub struct ZcodeWriter<'a> {
     store: &'a Zcode,
-    model: Option<String>,
     known: Known,
 }
 
@@ -46,7 +47,7 @@ impl Known {
 }
 
 impl<'a> ZcodeWriter<'a> {
-    pub fn new(store: &'a Zcode, options: &WriteOptions) -> Result<Self> {
+    pub fn new(store: &'a Zcode) -> Result<Self> {
         let written = [
             ("session", SESSION_COLUMNS),
             ("message", log::MESSAGE_COLUMNS),
@@ -60,7 +61,7 @@ impl<'a> ZcodeWriter<'a> {
                 "quit zcode and run this again",
             ));
         }
-        Ok(Self { store, model: options.model.clone(), known: store.database.read(Known::read)? })
+        Ok(Self { store, known: store.database.read(Known::read)? })
     }
 
     fn insert(&self, session: &Session, id: &str, parent: Option<&str>, cwd: &str, rows: &mut Rows, notes: &mut Notes) {
@@ -111,28 +112,25 @@ impl Writer for ZcodeWriter<'_> {
     fn plan<'a>(&'a self, session: &'a Session, id: &str, notes: &mut Notes) -> Result<Plan<'a>> {
         if self.known.purged.contains(id) {
             let reason = format!("session {id} was deleted in zcode, which never takes an id back");
-            return Err(Error::refused(reason, "give the copy a new id with --id"));
+            return Err(Error::refused_unless(reason, "give the copy a new id", Remedy::ChooseId));
         }
         let path = self.store.database.path().to_owned();
         let mut rows = Rows { database: path.clone(), back_up: true, ..Rows::default() };
         self.insert(session, id, None, session.cwd.as_deref().unwrap_or_default(), &mut rows, notes);
         // Once the sidebar lists a session, removing it from the database leaves an entry that fails to open.
         let listed = Selection::new("tasks", "task_id = ?1", id, &[]);
-        let witnesses = vec![Witness::Rows(self.store.desktop.join("tasks-index.sqlite"), listed)];
-        Ok(Plan { path, files: Vec::new(), databases: vec![rows], witnesses })
+        let signs_of_use = vec![SignOfUse::Rows(self.store.desktop.join("tasks-index.sqlite"), listed)];
+        Ok(Plan { path, files: Vec::new(), databases: vec![rows], signs_of_use })
+    }
+
+    fn warnings(&self) -> Option<&Warnings> {
+        Some(&self.store.warnings)
     }
 
     fn violations(&self, written: &Entry) -> Result<Vec<String>> {
         let stored = self.store.stored(&written.id, &mut Notes::default())?;
         // zcode orders by `sequence`, so no time is too late for it.
         Ok(stored.map(|stored| violations::of(&stored.records, Timestamp(i64::MAX))).unwrap_or_default())
-    }
-
-    fn resume(&self, _: &str) -> Resume {
-        let model = self.model.as_ref().map(|model| format!(", and pick the model {model}")).unwrap_or_default();
-        let steps =
-            format!("Open the session's folder in zcode and choose it in the sidebar (in the CLI, /resume){model}");
-        Resume { command: Vec::new(), steps: Some(steps) }
     }
 
     fn notices(&self) -> Vec<String> {

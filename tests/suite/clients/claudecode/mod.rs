@@ -19,7 +19,7 @@ const ID: &str = "7b1e4c52-9a3d-4f60-8c27-5d0e9f1a2b34";
 const PROJECT: &str = ".claude/projects/-home-dev-shop";
 
 fn store(sandbox: &Sandbox, path: Option<&Path>) -> Box<dyn Store> {
-    (clients::named("claudecode").unwrap().open)(&sandbox.environment(), path)
+    chatport::catalog::Source::new(clients::named("claudecode").unwrap(), &sandbox.environment(), path).store
 }
 
 /// A line with more members.

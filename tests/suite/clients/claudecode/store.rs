@@ -47,7 +47,7 @@ fn the_store_is_found_by_its_variable_its_home_or_a_project_folder() {
     let mut env = sandbox.environment();
     env.variables.insert("CLAUDE_CONFIG_DIR".into(), "~/moved".into());
     let named = log.ancestors().take(4).map(|path| store(&sandbox, Some(path)));
-    for store in named.chain([(clients::named("claude").unwrap().open)(&env, None)]) {
+    for store in named.chain([chatport::catalog::Source::new(clients::named("claude").unwrap(), &env, None).store]) {
         assert_eq!(store.find(ID).unwrap().unwrap().path, log);
     }
 }

@@ -3,7 +3,6 @@
 use std::fs;
 
 use chatport::clients::{Entry, WriteOptions};
-use chatport::storage::files::{self, Existing};
 use chatport::ucf::{Author, Call, Compaction, Input, Json, Step, Timestamp, ToolResult, Usage};
 
 use super::*;
@@ -55,7 +54,9 @@ fn rich() -> Session {
 fn put(store: &dyn Store, session: &Session) -> Entry {
     let writer = store.writer(&WriteOptions::default()).unwrap();
     let plan = writer.plan(session, ID, &mut Notes::default()).unwrap();
-    plan.files.into_iter().for_each(|file| files::write_atomically(&file.path, Existing::Keep, file.produce).unwrap());
+    for file in plan.files {
+        crate::sandbox::produce(&file.path, file.produce).unwrap();
+    }
     let entry = Entry { id: ID.into(), path: plan.path };
     assert_eq!(writer.violations(&entry).unwrap(), [""; 0]);
     entry
@@ -126,7 +127,8 @@ fn the_users_model_sets_the_window_and_a_chosen_one_goes_into_the_command() {
     sandbox.write(".claude/settings.json", r#"{"model":"opus[1m]"}"#);
     let store = store(&sandbox, None);
     assert_eq!(store.writer(&WriteOptions::default()).unwrap().limits().window, 1_000_000);
-    let writer = store.writer(&WriteOptions { model: Some("haiku".into()), ..WriteOptions::default() }).unwrap();
+    let options = WriteOptions { model: Some("haiku".into()), ..WriteOptions::default() };
+    let writer = store.writer(&options).unwrap();
     assert_eq!(writer.limits().window, 200_000);
-    assert_eq!(writer.resume(ID).command, ["claude", "--resume", ID, "--model", "haiku"]);
+    assert_eq!(store.resume(ID, &options).command, ["claude", "--resume", ID, "--model", "haiku"]);
 }

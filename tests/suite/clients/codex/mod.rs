@@ -82,7 +82,7 @@ fn place(sandbox: &Sandbox, ids: &str, content: impl AsRef<[u8]>) -> PathBuf {
 }
 
 fn open(sandbox: &Sandbox) -> Box<dyn Store> {
-    (clients::named("codex").unwrap().open)(&sandbox.environment(), None)
+    chatport::catalog::Source::new(clients::named("codex").unwrap(), &sandbox.environment(), None).store
 }
 
 fn load(sandbox: &Sandbox, id: &str) -> (Session, Notes) {

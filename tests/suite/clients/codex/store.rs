@@ -163,7 +163,12 @@ fn the_store_is_found_from_its_variable_its_home_or_its_folder() {
     env.variables.insert("CODEX_HOME".into(), "~/moved".into());
     sandbox.write("copy/sessions/keep", "");
     let root = |path: Option<&str>| {
-        let store = (clients::named("codex").unwrap().open)(&env, path.map(|path| sandbox.home.join(path)).as_deref());
+        let store = chatport::catalog::Source::new(
+            clients::named("codex").unwrap(),
+            &env,
+            path.map(|path| sandbox.home.join(path)).as_deref(),
+        )
+        .store;
         store.root().strip_prefix(&sandbox.home).unwrap().to_owned()
     };
     let roots = [None, Some("copy"), Some("copy/sessions"), Some("new")].map(root);

@@ -82,7 +82,7 @@ fn a_child_is_a_hidden_thread_that_its_parent_names() {
     let store = open(&sandbox);
     assert_eq!(store.summary(&store.find(&child).unwrap().unwrap()).unwrap(), None);
     let (written, _) = load(&sandbox, report["targetId"].as_str().unwrap());
-    assert_eq!(written.children[0].parent_call.as_deref(), Some("a"));
+    assert!(written.children.iter().map(|child| child.parent_call.as_deref()).eq([Some("a")]));
 }
 
 #[test]
@@ -127,13 +127,13 @@ fn a_folder_that_the_user_named_is_all_that_is_written() {
 
 #[test]
 fn removing_a_name_from_the_index_spares_every_other_line() {
-    use chatport::storage::plan::IndexEdit;
     let sandbox = Sandbox::new();
     let others = "{\"id\":\"b\",\"thread_name\":\"B\",\"new\":1}\r\ngarbage\n";
     let path = sandbox.write(".codex/session_index.jsonl", format!("{{\"id\":\"a\",\"thread_name\":\"A\"}}\n{others}"));
-    let card = clients::Card { id: "a".into(), title: "A".into(), cwd: String::new(), updated_at: Default::default() };
+    let card =
+        clients::IndexEntry { id: "a".into(), title: "A".into(), cwd: String::new(), updated_at: Default::default() };
     let store = open(&sandbox);
-    let writer = store.writer(&clients::WriteOptions::default()).unwrap();
-    assert_eq!(writer.index(&[&card], &[]).unwrap(), []);
-    assert_eq!(writer.index(&[], &[&card]).unwrap(), [IndexEdit::Replace(path, others.into())]);
+    assert_eq!(store.index(&[&card], &[]).unwrap(), []);
+    let [edit] = &store.index(&[], &[&card]).unwrap()[..] else { panic!() };
+    assert_eq!((&edit.path, &*edit.bytes), (&path, others.as_bytes()));
 }

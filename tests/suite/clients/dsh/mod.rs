@@ -7,8 +7,7 @@ mod write;
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use chatport::clients::{self, DshFormat, Store, WriteOptions};
-use chatport::storage::files::{self, Existing};
+use chatport::clients::{self, Store, WriteOptions};
 use chatport::ucf::{Author, Block, Call, Input, Json, Message, Notes, Session, Step, Timestamp, ToolResult};
 use serde_json::Value;
 
@@ -17,7 +16,7 @@ use crate::sandbox::Sandbox;
 const TIME: Option<Timestamp> = Some(Timestamp(1_780_000_000_000));
 
 fn store(sandbox: &Sandbox, path: Option<&Path>) -> Box<dyn Store> {
-    (clients::named("dsh").unwrap().open)(&sandbox.environment(), path)
+    chatport::catalog::Source::new(clients::named("dsh").unwrap(), &sandbox.environment(), path).store
 }
 
 fn read_from(store: &dyn Store, id: &str) -> (Session, Notes) {
@@ -52,8 +51,9 @@ fn greeting(sandbox: &Sandbox) -> Session {
     session(sandbox, vec![input(Author::Human, "Hello"), answer("Hi")])
 }
 
-fn format(format: DshFormat) -> WriteOptions {
-    WriteOptions { dsh_format: Some(format), ..WriteOptions::default() }
+fn format(name: &str) -> WriteOptions {
+    let option = clients::named("dsh").unwrap().options()[0];
+    WriteOptions { choices: vec![(option, option.value(name).unwrap())], ..WriteOptions::default() }
 }
 
 /// Carries out the writer's plan, and gives the log's path.
@@ -61,14 +61,17 @@ fn put(store: &dyn Store, options: &WriteOptions, session: &Session, id: &str) -
     let writer = store.writer(options)?;
     let plan = writer.plan(session, id, &mut Notes::default())?;
     for file in plan.files {
-        files::write_atomically(&file.path, Existing::Replace, file.produce)?;
+        crate::sandbox::produce(&file.path, file.produce)
+            .map_err(|source| chatport::Error::Io { path: file.path, source })?;
     }
     Ok(plan.path)
 }
 
 /// A log's lines, header first.
 fn records(log: &Path) -> Vec<Value> {
-    files::read_text(log).unwrap().lines().map(|line| serde_json::from_str(line).unwrap()).collect()
+    let bytes = fs::read(log).unwrap();
+    let text = String::from_utf8(zstd::decode_all(&*bytes).unwrap_or(bytes)).unwrap();
+    text.lines().map(|line| serde_json::from_str(line).unwrap()).collect()
 }
 
 fn json_file(path: &Path) -> Value {

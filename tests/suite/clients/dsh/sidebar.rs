@@ -1,5 +1,4 @@
-use chatport::clients::Card;
-use chatport::storage::plan::IndexEdit;
+use chatport::clients::IndexEntry;
 use serde_json::json;
 
 use super::*;
@@ -31,16 +30,15 @@ const WORKSPACES: &str = r#"{
 }
 "#;
 
-fn card(id: &str, cwd: &Path) -> Card {
-    Card { id: id.into(), title: "Title".into(), cwd: cwd.to_str().unwrap().into(), updated_at: TIME.unwrap() }
+fn card(id: &str, cwd: &Path) -> IndexEntry {
+    IndexEntry { id: id.into(), title: "Title".into(), cwd: cwd.to_str().unwrap().into(), updated_at: TIME.unwrap() }
 }
 
 /// Applies the writer's edits, and says whether there were any.
-fn index(sandbox: &Sandbox, added: &[&Card], removed: &[&Card]) -> bool {
-    let edits = store(sandbox, None).writer(&WriteOptions::default()).unwrap().index(added, removed).unwrap();
+fn index(sandbox: &Sandbox, added: &[&IndexEntry], removed: &[&IndexEntry]) -> bool {
+    let edits = store(sandbox, None).index(added, removed).unwrap();
     for edit in &edits {
-        let IndexEdit::Replace(path, bytes) = edit else { panic!("{edit:?}") };
-        fs::write(path, bytes).unwrap();
+        fs::write(&edit.path, &edit.bytes).unwrap();
     }
     !edits.is_empty()
 }

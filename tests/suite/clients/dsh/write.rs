@@ -1,6 +1,5 @@
 use std::io::Read;
 
-use chatport::storage::plan::Witness;
 use chatport::ucf::{Compaction, Diff, File, Part, Usage};
 use serde_json::json;
 
@@ -70,7 +69,7 @@ fn violations(sandbox: &Sandbox) -> Vec<String> {
 
 #[test]
 fn every_format_is_legal_and_reads_back_the_same() {
-    for version in [DshFormat::V0, DshFormat::V3, DshFormat::V4] {
+    for version in ["v0", "v3", "v4"] {
         let sandbox = Sandbox::new();
         written(&sandbox, &format(version));
         assert_eq!(violations(&sandbox), [""; 0]);
@@ -93,9 +92,9 @@ fn the_header_has_a_frame_of_its_own() {
 fn each_format_spells_the_system_head_and_a_checkpoint_its_own_way() {
     let plugin = json!({"kind": "plugin", "plugin": "@deepseek-ai/dsh-system-prompt"});
     for (version, head, span) in [
-        (DshFormat::V0, None, json!({"op": "replace", "start": 2, "end": 8})),
-        (DshFormat::V3, Some(plugin), json!({"op": "replace", "startSeq": 3, "endSeq": 9})),
-        (DshFormat::V4, Some(json!({"kind": "system-prompt"})), json!({"op": "replace", "startSeq": 3, "endSeq": 9})),
+        ("v0", None, json!({"op": "replace", "start": 2, "end": 8})),
+        ("v3", Some(plugin), json!({"op": "replace", "startSeq": 3, "endSeq": 9})),
+        ("v4", Some(json!({"kind": "system-prompt"})), json!({"op": "replace", "startSeq": 3, "endSeq": 9})),
     ] {
         let sandbox = Sandbox::new();
         let log = written(&sandbox, &format(version));
@@ -192,12 +191,12 @@ fn validation_names_the_rule_that_a_log_breaks() {
 
 #[test]
 fn a_migrated_or_opened_session_is_the_users() {
-    let sandbox = Sandbox::new();
-    let (store, session) = (store(&sandbox, None), greeting(&sandbox));
-    let writer = store.writer(&format(DshFormat::V0)).unwrap();
-    let plan = writer.plan(&session, "s", &mut Notes::default()).unwrap();
     for name in ["session.v3.jsonl.zstd", "session.v4.jsonl.zstd", "session.lock"] {
-        assert!(plan.witnesses.contains(&Witness::File(plan.path.with_file_name(name))), "{name}");
+        let sandbox = Sandbox::new();
+        sandbox.write("shop/in.json", r#"{"version": 2, "messages": [{"role": "user", "text": "Hello"}]}"#);
+        let report = sandbox.port(&["-s", "in.json", "-t", "dsh", "--dsh-format", "v0", "--cwd", "."]);
+        fs::write(Path::new(report["path"].as_str().unwrap()).with_file_name(name), "").unwrap();
+        assert!(sandbox.fails(&["undo", "--force"]).contains("opened or continued"), "{name}");
     }
 }
 

@@ -37,7 +37,7 @@ fn file(sandbox: &Sandbox, id: &str, name: &str) -> PathBuf {
 }
 
 fn open(sandbox: &Sandbox, path: Option<&Path>) -> Box<dyn Store> {
-    (clients::named("grok-build").unwrap().open)(&sandbox.environment(), path)
+    chatport::catalog::Source::new(clients::named("grok-build").unwrap(), &sandbox.environment(), path).store
 }
 
 fn read(sandbox: &Sandbox, id: &str) -> (Session, Notes) {

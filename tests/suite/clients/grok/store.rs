@@ -17,7 +17,7 @@ fn children_and_blank_sessions_are_not_listed() {
     sandbox.write(&format!("{PROJECT}/prompt_history.jsonl"), "{}");
     sandbox.write(".grok/sessions/session_search.sqlite", "");
     let title = Some("Fix the tax rounding".to_owned());
-    assert_eq!(listed(&*open(&sandbox, None)), [COMMANDS, COMPACTED, BUSY].map(|id| (id.into(), title.clone())));
+    assert_eq!(listed(&*open(&sandbox, None)), [BUSY, COMPACTED, COMMANDS].map(|id| (id.into(), title.clone())));
 }
 
 #[test]
@@ -38,7 +38,10 @@ fn the_store_is_named_by_grok_home_by_its_home_or_by_itself() {
     assert_eq!(open(&sandbox, Some(&sandbox.project)).root(), sandbox.project);
     let mut environment = sandbox.environment();
     environment.variables.insert("GROK_HOME".into(), "~/other".into());
-    assert_eq!((clients::named("grok").unwrap().open)(&environment, None).root(), sandbox.home.join("other/sessions"));
+    assert_eq!(
+        chatport::catalog::Source::new(clients::named("grok").unwrap(), &environment, None).store.root(),
+        sandbox.home.join("other/sessions")
+    );
 }
 
 #[test]

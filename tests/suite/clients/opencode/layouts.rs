@@ -96,7 +96,7 @@ fn the_database_is_found_by_opencodes_own_variables() {
     let root = |variables: &[(&str, &str)]| {
         let mut environment = sandbox.environment();
         environment.variables.extend(variables.iter().map(|&(name, value)| (name.into(), value.into())));
-        (clients::named("opencode").unwrap().open)(&environment, None).root().to_owned()
+        chatport::catalog::Source::new(clients::named("opencode").unwrap(), &environment, None).store.root().to_owned()
     };
     assert_eq!(root(&[]), sandbox.home.join(OPENCODE_DB));
     assert_eq!(root(&[("XDG_DATA_HOME", "~/data"), ("OPENCODE_DB", "x.db")]), sandbox.home.join("data/opencode/x.db"));
@@ -125,7 +125,8 @@ fn an_export_is_read_in_the_order_of_its_times_since_ids_wrap() {
     ];
     let sandbox = Sandbox::new();
     let file = sandbox.write("export.json", json!({"info": {"id": "ses_1"}, "messages": messages}).to_string());
-    let store = (clients::named("opencode").unwrap().open)(&sandbox.environment(), Some(&file));
+    let store =
+        chatport::catalog::Source::new(clients::named("opencode").unwrap(), &sandbox.environment(), Some(&file)).store;
     let entry = store.entries().unwrap().remove(0);
     assert_eq!(lines(&store.read(&entry, &mut Notes::default()).unwrap()), ["msg_e", "msg_f", "msg_0", "msg_1"]);
     assert_eq!(store.summary(&entry).unwrap().unwrap().title.unwrap(), "msg_e");

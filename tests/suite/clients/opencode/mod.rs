@@ -83,7 +83,7 @@ impl Home {
     }
 
     fn store(&self) -> Box<dyn Store> {
-        (clients::named(self.client).unwrap().open)(&self.sandbox.environment(), None)
+        chatport::catalog::Source::new(clients::named(self.client).unwrap(), &self.sandbox.environment(), None).store
     }
 
     fn read(&self, id: &str) -> (Session, Notes) {

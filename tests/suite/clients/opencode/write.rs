@@ -200,3 +200,20 @@ fn a_json_path_gets_a_file_for_opencode_import() {
     assert_eq!(part["messageID"], info["id"]);
     assert!(!has_null(&export) && home.listed().is_empty());
 }
+
+#[test]
+fn one_odd_value_in_the_config_costs_only_itself() {
+    for odd in ["1e6", "\"wide\"", "{env:UNSET}", "{file:window}"] {
+        let home = crate::home::Home::new();
+        let limit = |context: &str| format!(r#"{{"limit": {{"context": {context}}}}}"#);
+        let config = format!(
+            r#"{{"model": "a/b", "provider": {{"a": {{"models": {{"b": {}, "c": {}}}}}}}}}"#,
+            limit("3.2e4"),
+            limit(odd)
+        );
+        home.0.write(".config/opencode/opencode.json", config);
+        home.0.write(".config/opencode/window", "8000\n");
+        let store = home.source(chatport::clients::named("opencode").unwrap()).store;
+        assert_eq!(store.writer(&WriteOptions::default()).unwrap().limits().window, 32_000, "{odd}");
+    }
+}

@@ -153,10 +153,12 @@ fn the_database_is_found_by_variable_then_by_configuration() {
     assert_eq!(home.store().root(), home.sandbox.home.join("moved.sqlite"));
     let mut environment = home.sandbox.environment();
     environment.variables.insert("ZCODE_SESSION_DB".into(), "~/set.sqlite".into());
-    let open = clients::named("zcode").unwrap().open;
-    assert_eq!(open(&environment, None).root(), home.sandbox.home.join("set.sqlite"));
+    let open = |path: Option<&std::path::Path>| {
+        chatport::catalog::Source::new(clients::named("zcode").unwrap(), &environment, path).store
+    };
+    assert_eq!(open(None).root(), home.sandbox.home.join("set.sqlite"));
     for named in [".zcode", ".zcode/cli/db", ".zcode/v2/sessions"] {
-        let store = open(&environment, Some(&home.sandbox.home.join(named)));
+        let store = open(Some(&home.sandbox.home.join(named)));
         assert_eq!(store.root(), home.sandbox.home.join(".zcode/cli/db/db.sqlite"));
     }
 }

@@ -12,7 +12,7 @@ use chatport::ucf::{Message, Notes, Session};
 use crate::sandbox::Sandbox;
 
 fn open(sandbox: &Sandbox, client: &str, path: Option<&Path>) -> Box<dyn Store> {
-    (clients::named(client).unwrap().open)(&sandbox.environment(), path)
+    chatport::catalog::Source::new(clients::named(client).unwrap(), &sandbox.environment(), path).store
 }
 
 fn read_file(sandbox: &Sandbox, client: &str, path: &Path) -> (Session, Notes) {

@@ -32,7 +32,9 @@ fn in_a_folder_that_both_use_each_session_is_listed_by_one() {
         sandbox.write(&format!("{folder}/2026-03-01T10-00-00-000Z_new/Child.jsonl"), SLOT.to_owned() + &log(&[]));
         let mut environment = sandbox.environment();
         environment.variables.insert(variable.into(), "~/both".into());
-        let listed = ["omp", "pi"].map(|client| ids(&*(clients::named(client).unwrap().open)(&environment, None)));
+        let listed = ["omp", "pi"].map(|client| {
+            ids(&*chatport::catalog::Source::new(clients::named(client).unwrap(), &environment, None).store)
+        });
         assert_eq!(listed, [vec!["new", "old"], vec!["pi"]]);
     }
 }

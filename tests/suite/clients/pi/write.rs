@@ -2,7 +2,6 @@ use std::fs;
 use std::path::PathBuf;
 
 use chatport::clients::{self, Entry, WriteOptions};
-use chatport::storage::files::{self, Existing};
 use chatport::ucf::{Author, Block, Compaction, Input, Message, Notes, Session, Step, Timestamp, ToolResult, Usage};
 use serde_json::{Value, json};
 
@@ -44,7 +43,7 @@ fn write(sandbox: &Sandbox, client: &str, session: &Session, model: Option<&str>
     let writer = store.writer(&WriteOptions { model: model.map(String::from), ..WriteOptions::default() }).unwrap();
     let plan = writer.plan(session, "id", &mut Notes::default()).unwrap();
     for file in plan.files {
-        files::write_atomically(&file.path, Existing::Replace, file.produce).unwrap();
+        crate::sandbox::produce(&file.path, file.produce).unwrap();
         assert_eq!(writer.violations(&Entry { id: "id".into(), path: file.path }).unwrap(), [""; 0]);
     }
     let records = fs::read_to_string(&plan.path).unwrap().lines().map(|line| line.parse().unwrap()).collect();

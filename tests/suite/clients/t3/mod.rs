@@ -80,7 +80,7 @@ impl App {
     }
 
     fn store(&self) -> Box<dyn Store> {
-        (clients::named(self.name).unwrap().open)(&self.sandbox.environment(), None)
+        chatport::catalog::Source::new(clients::named(self.name).unwrap(), &self.sandbox.environment(), None).store
     }
 
     fn read(&self, id: &str) -> (Session, Notes) {

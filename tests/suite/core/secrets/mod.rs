@@ -103,17 +103,17 @@ fn no_client_is_given_a_secret() {
 }
 
 #[test]
-fn only_json_and_the_same_client_keep_secrets_unless_a_flag_says_otherwise() {
+fn only_the_same_client_keeps_secrets_unless_a_flag_says_otherwise() {
     let (home, token) = (Home::new(), format!("ghp_{}", random(36)));
     let export_has = |format, redact| {
         let (target, mut out) = (Target::Export { format, output: Output::Stream }, Vec::new());
-        let options = Options { redact, reasoning: true, ..Options::default() };
+        let options = Options { redact, reasoning: format != Format::Json, ..Options::default() };
         port::port(&home.0.environment(), home.original(&leaky(&token)), &target, &options, &mut out).unwrap();
         String::from_utf8(out).unwrap().contains(&token[4..16])
     };
     for format in Format::ALL {
         let kept = [None, Some(false), Some(true)].map(|redact| export_has(*format, redact));
-        assert_eq!(kept, [*format == Format::Json, true, false], "{}", format.name());
+        assert_eq!(kept, [false, true, false], "{}", format.name());
     }
     let own = Session { source: Some(CLIENTS[0].name.into()), ..leaky(&token) };
     let copy_has = |redact| {

@@ -1,0 +1,50 @@
+//! The command line's words for what the library's hints refer to.
+
+use chatport::port::Outcome;
+use chatport::ucf::Note;
+use chatport::{Error, Remedy};
+
+fn words(remedy: Remedy) -> &'static str {
+    match remedy {
+        Remedy::NameSource => "-f",
+        Remedy::NameStore => "--from-path; `chatport sources` shows where each client is looked for",
+        Remedy::NameOutput => "-o",
+        Remedy::NameProjectFolder => "--cwd, such as `--cwd .`",
+        Remedy::ChooseId => "--id",
+        Remedy::ChooseModel => "--model",
+        Remedy::ChooseFirstTurn => "--from-turn",
+        Remedy::Consent => "--force; --dry-run shows what it would do",
+        Remedy::CopyAgain => "--again",
+        Remedy::PortAll => "--all",
+        Remedy::ListSessions => "`chatport list`",
+        Remedy::ListStores => "`chatport sources`",
+        Remedy::CheckStores => "`chatport doctor`",
+        Remedy::Undo => "`chatport undo`",
+    }
+}
+
+fn with_words(text: &str, remedy: Option<Remedy>) -> String {
+    remedy.map_or_else(|| text.into(), |remedy| format!("{text} ({})", words(remedy)))
+}
+
+/// What the user can do about an error.
+pub fn of(error: &Error) -> Option<String> {
+    error.hint().map(|hint| with_words(hint, error.remedy()))
+}
+
+/// Completes the reasons in a run's reports.
+pub fn spelled_out(mut outcome: Outcome) -> Outcome {
+    for report in &mut outcome.sessions {
+        report.reason = report.reason.as_deref().map(|reason| with_words(reason, report.remedy.take()));
+    }
+    outcome
+}
+
+/// What a note counts, with the flag that would change it.
+pub fn describe(note: Note) -> String {
+    match note {
+        Note::SecretRedacted => format!("{} (--keep-secrets keeps them)", note.describe()),
+        Note::MissingCwd => format!("{} (--cwd names another)", note.describe()),
+        _ => note.describe().into(),
+    }
+}

@@ -1,0 +1,80 @@
+//! The writing side of a client.
+
+use uuid::Uuid;
+
+use super::kit::settings::Warnings;
+use super::{ClientOption, Entry, OptionValue};
+use crate::storage::plan::Plan;
+use crate::ucf::dialect::Limits;
+use crate::ucf::{Notes, Session};
+use crate::{Error, Result};
+
+/// What the user chose about the target.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct WriteOptions {
+    /// The model to resume on, instead of the user's configured one.
+    pub model: Option<String>,
+    /// The values chosen for the target's own [options](super::Client::options).
+    pub choices: Vec<(&'static ClientOption, &'static OptionValue)>,
+}
+
+impl WriteOptions {
+    /// The value that was chosen for one of a client's own options.
+    pub(crate) fn chosen(&self, option: &ClientOption) -> Option<&'static OptionValue> {
+        self.choices.iter().find(|(chosen, _)| *chosen == option).map(|(_, value)| *value)
+    }
+}
+
+/// Plans sessions for one store.
+pub trait Writer: Send + Sync {
+    /// What the passes must bring a session within.
+    fn limits(&self) -> Limits;
+
+    /// The model that the user has configured for the client, if that is known.
+    fn configured_model(&self) -> Option<&str> {
+        None
+    }
+
+    /// The client's form of id for a UUID.
+    fn id(&self, uuid: Uuid) -> String {
+        uuid.to_string()
+    }
+
+    /// The client's form of an id that the user chose, or why it would not do.
+    fn chosen_id(&self, chosen: &str) -> Result<String> {
+        let refusal = |_| Error::Usage(format!("the id must be a UUID for this target, and {chosen:?} is not"));
+        Uuid::parse_str(chosen).map(|uuid| self.id(uuid)).map_err(refusal)
+    }
+
+    /// Says what to write. It writes nothing itself, and may be called from several threads at once.
+    ///
+    /// The session, and each of its children, has been through the passes:
+    /// - `title`, `cwd` (absolute, with links resolved) and every time are set; times may step backwards.
+    /// - It starts with an input, or with a compaction that has something before it. No text is blank, and every
+    ///   step has a text or a call.
+    /// - Every call has a distinct legal id, a legal name, and a result with some text or an image. Its arguments
+    ///   are an object, unless it is a free-form tool of the target's own. It is one of the target's tools or `foreign`.
+    /// - Every file is a checked image, with `data`, `media_type` and `pixels`.
+    /// - A compaction has a summary and keeps nothing: the model sees the last one's text and all that follows.
+    fn plan<'a>(&'a self, session: &'a Session, id: &str, notes: &mut Notes) -> Result<Plan<'a>>;
+
+    /// Whether it has a place for subagents. Only a lone file may lack one.
+    fn keeps_children(&self) -> bool {
+        true
+    }
+
+    /// The client's own rules that a written session breaks, beyond reading back wrong.
+    fn violations(&self, _written: &Entry) -> Result<Vec<String>> {
+        Ok(Vec::new())
+    }
+
+    /// What the user should be told, once in a run.
+    fn notices(&self) -> Vec<String> {
+        Vec::new()
+    }
+
+    /// What was wrong with the user's settings.
+    fn warnings(&self) -> Option<&Warnings> {
+        None
+    }
+}

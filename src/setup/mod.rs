@@ -1,0 +1,3 @@
+//! Carries an agent's setup to another agent.
+
+pub mod instructions;
