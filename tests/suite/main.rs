@@ -6,6 +6,8 @@ mod commands;
 mod core;
 mod damage;
 mod exports;
+#[cfg(unix)]
+mod golden;
 mod home;
 mod memory;
 mod readme;

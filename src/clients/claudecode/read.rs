@@ -91,7 +91,7 @@ fn promote_commands(nodes: &mut [Node], lines: &[usize]) {
                 command = None;
             }
             Body::User(user) if user.command.is_some() => {
-                command = Some(line).filter(|_| is_idle && !node.body.is_clear_command());
+                command = (is_idle && !node.body.is_clear_command()).then_some(line);
                 ended = node.time;
             }
             Body::User(user) if user.inputs.iter().any(voices::is_shell_output) => ended = node.time,
