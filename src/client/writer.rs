@@ -2,11 +2,12 @@
 
 use uuid::Uuid;
 
+use super::kit::rules::Rules;
 use super::kit::settings::Warnings;
 use super::{ClientOption, Entry, OptionValue};
 use crate::storage::plan::Plan;
 use crate::ucf::dialect::Limits;
-use crate::ucf::{Notes, Session};
+use crate::ucf::{Notes, Ready};
 use crate::{Error, Result};
 
 /// What the user chose about the target.
@@ -47,25 +48,21 @@ pub trait Writer: Send + Sync {
     }
 
     /// Says what to write. It writes nothing itself, and may be called from several threads at once.
-    ///
-    /// The session, and each of its children, has been through the passes:
-    /// - `title`, `cwd` (absolute, with links resolved) and every time are set; times may step backwards.
-    /// - It starts with an input, or with a compaction that has something before it. No text is blank, and every
-    ///   step has a text or a call.
-    /// - Every call has a distinct legal id, a legal name, and a result with some text or an image. Its arguments
-    ///   are an object, unless it is a free-form tool of the target's own. It is one of the target's tools or `foreign`.
-    /// - Every file is a checked image, with `data`, `media_type` and `pixels`.
-    /// - A compaction has a summary and keeps nothing: the model sees the last one's text and all that follows.
-    fn plan<'a>(&'a self, session: &'a Session, id: &str, notes: &mut Notes) -> Result<Plan<'a>>;
+    fn plan<'a>(&'a self, session: &'a Ready, id: &str, notes: &mut Notes) -> Result<Plan<'a>>;
 
     /// Whether it has a place for subagents. Only a lone file may lack one.
     fn keeps_children(&self) -> bool {
         true
     }
 
-    /// The client's own rules that a written session breaks, beyond reading back wrong.
-    fn violations(&self, _written: &Entry) -> Result<Vec<String>> {
-        Ok(Vec::new())
+    /// Checks a written session against the client's own rules, beyond reading back right.
+    fn check(&self, written: &Entry, rules: &mut Rules) -> Result<()>;
+
+    /// The rules that a written session breaks.
+    fn violations(&self, written: &Entry) -> Result<Vec<String>> {
+        let mut rules = Rules::default();
+        self.check(written, &mut rules)?;
+        Ok(rules.broken())
     }
 
     /// What the user should be told, once in a run.

@@ -6,10 +6,9 @@ use rustc_hash::FxHashSet;
 
 use super::edits::Splitter;
 use crate::ucf::dialect::Toolbox;
-use crate::ucf::{Call, Json, Message, Note, Notes, Session, Text, ToolResult};
+use crate::ucf::{Call, Json, Message, Note, Notes, Session, Text};
 
 pub(super) const MOST_RESULT_BYTES: usize = 64 * 1024;
-pub(super) const NO_RESULT: &str = "[No result was recorded for this call.]";
 /// Chat Completions has the lowest limit on ids, and on names.
 const LONGEST_ID: usize = 40;
 const LONGEST_NAME: usize = 64;
@@ -110,10 +109,11 @@ fn has_long_key(json: &str) -> bool {
 }
 
 fn give_legal_result(call: &mut Call, notes: &mut Notes) {
-    let result = call.result.get_or_insert_with(|| {
+    if call.result.is_none() {
         notes.add(Note::UnansweredCall);
-        ToolResult::new(None, NO_RESULT, true)
-    });
+        call.result = Some(call.answer().clone());
+    }
+    let Some(result) = &mut call.result else { return };
     if result.text.is_blank() && result.files.is_empty() {
         result.text = "(no output)".into();
         notes.add(Note::EmptyResult);

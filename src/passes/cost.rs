@@ -4,10 +4,9 @@ use std::iter::Sum;
 use std::ops::Add;
 
 use super::calls::MOST_RESULT_BYTES;
+use crate::ucf::tokens::BYTES_PER_TOKEN;
 use crate::ucf::{Block, File, Message, Part, Session};
 
-/// Bytes rather than characters, so that scripts that take a token a character are not underrated threefold.
-pub(super) const BYTES_PER_TOKEN: usize = 4;
 const TOKENS_PER_ITEM: usize = 8;
 const TOKENS_PER_IMAGE: usize = 1600;
 

@@ -2,9 +2,8 @@
 
 use std::collections::HashSet;
 
-use super::calls::NO_RESULT;
 use super::checkpoints;
-use super::cost::BYTES_PER_TOKEN;
+use crate::ucf::tokens::BYTES_PER_TOKEN;
 use crate::ucf::{Action, Kind, Message, Param, Text, TodoStatus, ToolResult};
 
 const HEADING: &str =
@@ -90,7 +89,7 @@ fn dialogue(messages: &[Message]) -> Vec<(&'static str, std::borrow::Cow<'_, Tex
 
 /// What the calls did. One that failed did nothing, while one with no result may have run.
 fn actions(messages: &[Message]) -> impl Iterator<Item = &Action> {
-    let has_failed = |result: &ToolResult| result.is_error && result.text.escaped() != NO_RESULT;
+    let has_failed = |result: &ToolResult| result.is_error && result.text.escaped() != crate::ucf::Call::NO_RESULT;
     let calls = messages.iter().filter_map(Message::step).flat_map(|step| step.calls());
     calls.filter(move |call| !call.result.as_ref().is_some_and(has_failed)).flat_map(|call| &call.action)
 }

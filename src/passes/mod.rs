@@ -37,7 +37,7 @@ pub fn for_export(session: &mut Session, history: &History, notes: &mut Notes) -
     Ok(())
 }
 
-/// Makes a session what [`Writer::plan`](crate::clients::Writer::plan) expects. `foreign` is false for a session that
+/// Makes a session what a writer expects, which is [`Ready`](crate::ucf::Ready). `foreign` is false for a session that
 /// goes back to its own client, whose calls then stay as they are. `cwd` is the project's folder on this machine.
 pub fn for_client(
     session: &mut Session,

@@ -15,7 +15,7 @@ use super::{Original, Outcome, Report, Source, Status, Target};
 use crate::catalog::{CONVERTER, Copy, Import, Imports, SourceDigest};
 use crate::client::IndexEntry;
 use crate::transaction::{self, Committer, Journal, Staged, StoreLock};
-use crate::ucf::{Notes, Timestamp};
+use crate::ucf::{Notes, Ready, Timestamp};
 use crate::{Error, Remedy, Result};
 
 /// Shared by the threads of a run.
@@ -178,7 +178,8 @@ impl Importer<'_> {
             written_at: change::last_message(&session).unwrap_or_default().max(Timestamp::now()),
             turns: counts.turns,
         };
-        let plan = self.target.plan(&session, &id, options, &mut report.notes)?;
+        let ready = Ready::new(&session);
+        let plan = self.target.plan(&ready, &id, options, &mut report.notes)?;
         let mut staged = Staged::new(self.lock, &id, import, plan)?;
         if let Some(previous) = previous {
             staged.replace_previous(previous);

@@ -19,7 +19,7 @@ use crate::export::{self, Format};
 use crate::storage::files::{self, Existing};
 use crate::storage::plan::{Plan, Producer, Role};
 use crate::transaction::{self, Committer, Condition, Found, Journal, Location, Receipt, Staged, StoreLock};
-use crate::ucf::{Note, Notes, Session};
+use crate::ucf::{Note, Notes, Ready, Session};
 use crate::{Error, Remedy, Result};
 
 /// A name in `folder` that nothing has.
@@ -86,7 +86,8 @@ pub(super) fn session(
         Some(chosen) => writer.chosen_id(chosen)?,
         None => writer.id(preparation.key(&origin, None)),
     };
-    let mut plan = writer.plan(&session, &id, &mut report.notes)?;
+    let ready = Ready::new(&session);
+    let mut plan = writer.plan(&ready, &id, &mut report.notes)?;
     report.path = Some(plan.path.clone());
     plan.path = files::follow_links(&plan.path);
     for file in &mut plan.files {

@@ -10,7 +10,7 @@ use crate::client::{Entry, Store, Writer};
 use crate::storage::files;
 use crate::storage::plan::{IndexEdit, Plan, Role};
 use crate::transaction::{Location, StoreLock};
-use crate::ucf::{Notes, Session};
+use crate::ucf::{Notes, Ready};
 use crate::{Environment, Result, export};
 
 /// An export's name ends in this much of a UUID, which is the export's id.
@@ -107,10 +107,11 @@ impl<'a> OpenTarget<'a> {
         self.store().map_or(Ok(false), |store| store.is_archived(entry))
     }
 
-    pub fn plan(self, session: &'a Session, id: &str, options: &Options, notes: &mut Notes) -> Result<Plan<'a>> {
+    pub fn plan(self, ready: &'a Ready, id: &str, options: &Options, notes: &mut Notes) -> Result<Plan<'a>> {
         match self {
-            Self::Store(_, writer) => writer.plan(session, id, notes),
+            Self::Store(_, writer) => writer.plan(ready, id, notes),
             Self::Folder(folder, format) => {
+                let session = ready.session();
                 let path = folder.join(format!("{}-{id}.{}", export::slug(session), format.extension()));
                 let mut plan = Plan { path: path.clone(), ..Plan::default() };
                 let reasoning = options.reasoning;

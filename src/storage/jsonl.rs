@@ -221,22 +221,6 @@ pub fn leading<'de, T: Deserialize<'de>>(text: &'de str) -> Option<T> {
     T::deserialize(&mut serde_json::Deserializer::from_str(text)).ok()
 }
 
-/// A field that reads as absent when it is not a `T`, so that it never costs its record. Use it with
-/// `#[serde(default)]`, and for small values: it reads them twice.
-pub struct Lenient<T>(pub Option<T>);
-
-impl<T> Default for Lenient<T> {
-    fn default() -> Self {
-        Self(None)
-    }
-}
-
-impl<'de, T: Deserialize<'de>> Deserialize<'de> for Lenient<T> {
-    fn deserialize<D: serde::Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        <&Raw>::deserialize(deserializer).map(|raw| Self(parse(raw)))
-    }
-}
-
 /// Writes a record and its line end.
 pub fn write(out: &mut impl Write, record: &impl Serialize) -> io::Result<()> {
     serde_json::to_writer(&mut *out, record)?;

@@ -1,7 +1,6 @@
 //! Files, JSON lines and SQLite, and the [`Plan`](plan::Plan) in which a writer says what to put there.
 
 pub mod background_writer;
-pub mod field;
 pub mod files;
 pub mod jsonl;
 pub mod plan;

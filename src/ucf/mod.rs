@@ -6,7 +6,9 @@
 
 mod action;
 mod call;
+mod delegations;
 pub mod dialect;
+pub(crate) mod diff;
 mod file;
 mod id;
 pub mod json;
@@ -14,19 +16,23 @@ mod message;
 mod notes;
 pub mod patch;
 mod raw;
+mod ready;
 mod session;
 mod text;
 mod time;
 pub mod title;
+pub(crate) mod tokens;
 mod transcript;
 
 pub use action::{Action, Choice, Kind, Param, Question, Todo, TodoStatus, Value};
 pub use call::{Call, Diff, ToolResult};
+pub(crate) use delegations::Delegations;
 pub use file::File;
 pub(crate) use id::derived_id;
 pub use message::{Author, Block, Compaction, Input, Message, Part, Step, Usage};
 pub use notes::{Note, Notes};
 pub use raw::{Json, Raw};
+pub use ready::Ready;
 pub use session::{Counts, Session};
 pub use text::{Text, line_ends};
 pub use time::{Stamp, Timestamp};

@@ -2,6 +2,8 @@
 
 pub mod cache;
 pub mod children;
+pub mod fields;
 pub mod logs;
+pub mod rules;
 pub mod server_tools;
 pub mod settings;

@@ -3,7 +3,7 @@
 
 use serde::Deserialize;
 
-use crate::storage::field::Field;
+use crate::client::kit::fields::Field;
 use crate::ucf::{Text, Timestamp, ToolResult};
 
 /// Whether a block of this type calls such a tool.

@@ -1,7 +1,6 @@
 //! Streams one agent's messages as one straight chain of lines.
 
 use std::borrow::Cow;
-use std::collections::HashMap;
 use std::io;
 
 use serde::Serialize;
@@ -14,7 +13,7 @@ use crate::storage::files::Sink;
 use crate::storage::jsonl;
 use crate::ucf::derived_id;
 use crate::ucf::dialect::Markers;
-use crate::ucf::{Author, Block, Call, Compaction, File, Input, Json, Message, Part, Session, Step, Text, Timestamp};
+use crate::ucf::{Author, Block, Call, Compaction, File, Input, Json, Message, Part, Ready, Step, Text, Timestamp};
 
 /// The client shows thinking that has a signature, and sends only the current model's. These lines name no model, so
 /// it never reaches the API. With no signature it would be sent, and refused.
@@ -31,16 +30,11 @@ pub struct Origin<'a> {
 }
 
 impl<'a> Origin<'a> {
-    pub fn new(session: &'a Session, id: &str) -> Self {
+    pub fn new(session: &'a Ready<'a>, id: &str) -> Self {
         let source = session.source.iter().flat_map(|source| source.chars());
         let server: String = source.filter(char::is_ascii_alphanumeric).take(16).collect();
         let server = if server.is_empty() { "imported".into() } else { server };
-        Self {
-            id: id.into(),
-            cwd: session.cwd.as_deref().unwrap_or_default(),
-            branch: session.branch.as_deref(),
-            server,
-        }
+        Self { id: id.into(), cwd: session.cwd, branch: session.branch, server }
     }
 
     /// The screen hides a call of a tool that the client does not know, but shows one of any MCP server.
@@ -213,15 +207,10 @@ impl<'a, 'out> Chain<'a, 'out> {
         Self { out, origin, agent, previous: None, next, time: Timestamp::default() }
     }
 
-    pub fn write(mut self, session: &Session) -> io::Result<()> {
-        let parent = self.agent.unwrap_or(&self.origin.id);
-        let children = session.children.iter().enumerate().rev();
-        let children: HashMap<&str, (String, &Session)> = children
-            .filter_map(|(position, child)| Some((child.parent_call.as_deref()?, (agent_id(parent, position), child))))
-            .collect();
+    pub fn write(mut self, session: &Ready) -> io::Result<()> {
         session.messages.iter().try_for_each(|message| match message {
             Message::Input(input) => self.input(input),
-            Message::Step(step) => self.step(step, &children),
+            Message::Step(step) => self.step(step, session),
             Message::Compaction(compaction) => self.compaction(compaction),
         })
     }
@@ -256,7 +245,7 @@ impl<'a, 'out> Chain<'a, 'out> {
         self.line(input.time, Entry::User(User { is_meta, imported, ..said(blocks.collect()) }))
     }
 
-    fn step(&mut self, step: &Step, children: &HashMap<&str, (String, &Session)>) -> io::Result<()> {
+    fn step(&mut self, step: &Step, session: &Ready) -> io::Result<()> {
         if step.blocks.is_empty() {
             return self.interruption(step.time);
         }
@@ -280,7 +269,10 @@ impl<'a, 'out> Chain<'a, 'out> {
         };
         self.line(step.time, Entry::Assistant { message, imported })?;
         for call in step.calls() {
-            self.result(call, children.get(&*call.id).map(|(id, child)| (&**id, *child)))?;
+            let child = session.children_of(call).first().map(|&position| {
+                (agent_id(self.agent.unwrap_or(&self.origin.id), position), &session.children[position])
+            });
+            self.result(call, child.as_ref().map(|(id, child)| (id.as_str(), *child)))?;
         }
         if step.interrupted { self.interruption(None) } else { Ok(()) }
     }
@@ -289,8 +281,8 @@ impl<'a, 'out> Chain<'a, 'out> {
         self.line(time, Entry::User(said(vec![ApiBlock::Text { text: Cow::Owned(voices::INTERRUPTION.into()) }])))
     }
 
-    fn result(&mut self, call: &Call, child: Option<(&str, &Session)>) -> io::Result<()> {
-        let Some(result) = &call.result else { return Ok(()) };
+    fn result(&mut self, call: &Call, child: Option<(&str, &Ready)>) -> io::Result<()> {
+        let result = call.answer();
         let text = results::with_exit_code(result).map_or(Cow::Borrowed(&result.text), Cow::Owned);
         let text = (!text.is_blank()).then_some(ApiBlock::Text { text });
         let content = Content(text.into_iter().chain(result.files.iter().map(image)).collect());

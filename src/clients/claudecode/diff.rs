@@ -3,7 +3,7 @@
 use std::fmt::Write;
 
 use super::records::Hunk;
-use crate::storage::field::Field;
+use crate::client::kit::fields::Field;
 use crate::storage::jsonl;
 use crate::ucf::{Diff, Text, line_ends};
 

@@ -8,7 +8,8 @@ use serde::Serialize;
 
 use super::chain::ApiBlock;
 use super::records::Hunk;
-use crate::ucf::{Call, Json, Kind, Param, Session, Text, ToolResult, Value};
+use crate::ucf::diff;
+use crate::ucf::{Call, Json, Kind, Param, Ready, Text, ToolResult, Value};
 
 #[derive(Serialize)]
 #[serde(untagged, rename_all_fields = "camelCase")]
@@ -83,7 +84,7 @@ pub static NO_TOKENS: LazyLock<Json> = LazyLock::new(|| {
 });
 
 /// `child` is the subagent that the call started, with its id. A failure is drawn from the result itself.
-pub fn shown<'a>(call: &'a Call, result: &'a ToolResult, child: Option<(&'a str, &Session)>) -> Option<Shown<'a>> {
+pub fn shown<'a>(call: &'a Call, result: &'a ToolResult, child: Option<(&'a str, &Ready)>) -> Option<Shown<'a>> {
     let text = &result.text;
     if result.is_error {
         return None;
@@ -129,9 +130,9 @@ pub fn shown<'a>(call: &'a Call, result: &'a ToolResult, child: Option<(&'a str,
         }
         Kind::Subagent => {
             let (agent_id, child) = child.unzip();
-            let mut usages = child.iter().flat_map(|child| &child.messages).filter_map(|message| message.step()?.usage);
+            let mut usages = child.iter().flat_map(|child| child.messages).filter_map(|message| message.step()?.usage);
             let last = usages.next_back().unwrap_or_default();
-            let times = child.and_then(|child| child.created_at.zip(child.updated_at));
+            let times = child.map(|child| (child.created_at, child.updated_at));
             Shown::Agent {
                 status: "completed",
                 agent_id: agent_id.unwrap_or_default(),
@@ -150,20 +151,13 @@ pub fn shown<'a>(call: &'a Call, result: &'a ToolResult, child: Option<(&'a str,
 }
 
 fn hunks(unified: &str) -> Vec<Hunk> {
-    let mut hunks: Vec<Hunk> = Vec::new();
-    for line in unified.lines() {
-        if let Some(header) = line.strip_prefix("@@") {
-            let start = |sign| header.split_once(sign)?.1.split([',', ' ']).next()?.parse().ok();
-            hunks.push(Hunk {
-                old_start: start('-').unwrap_or(1),
-                new_start: start('+').unwrap_or(1),
-                ..Hunk::default()
-            });
-        } else if let Some(hunk) = hunks.last_mut().filter(|_| !line.starts_with('\\')) {
-            hunk.old_lines += usize::from(!line.starts_with('+'));
-            hunk.new_lines += usize::from(!line.starts_with('-'));
-            hunk.lines.push(line.replace('\t', "  "));
-        }
-    }
-    hunks
+    let line = |line: &diff::Line| format!("{}{}", line.sign, line.text.trim_end_matches('\r').replace('\t', "  "));
+    let shown = |hunk: diff::Hunk| Hunk {
+        old_start: hunk.old_start,
+        old_lines: hunk.old_side().count(),
+        new_start: hunk.new_start,
+        new_lines: hunk.new_side().count(),
+        lines: hunk.lines.iter().map(line).collect(),
+    };
+    diff::hunks(unified).into_iter().map(shown).collect()
 }

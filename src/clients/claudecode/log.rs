@@ -9,7 +9,7 @@ use super::queue::Queue;
 use super::records::{self, AgentMeta, Record};
 use super::settings;
 use super::tree::{Node, Tree};
-use crate::storage::field::Field;
+use crate::client::kit::fields::Field;
 use crate::storage::jsonl::Lines;
 use crate::ucf::{Note, Notes, title};
 use crate::{Error, Result};

@@ -5,6 +5,7 @@
 //! Writing plans the files in [`write`] and streams their lines from [`chain`].
 
 mod chain;
+mod check;
 mod diff;
 mod display;
 mod links;

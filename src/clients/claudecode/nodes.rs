@@ -7,8 +7,8 @@ use super::records::{self, ApiBlock, ApiMessage, Attachment, Content, Imported, 
 use super::results::Answer;
 use super::tools::TOOLS;
 use super::voices;
+use crate::client::kit::fields::Field;
 use crate::client::kit::server_tools;
-use crate::storage::field::Field;
 use crate::ucf::dialect::{Markers, Voice};
 use crate::ucf::{Author, Block, Compaction, File, Input, Note, Notes, Part, Step, Text, Timestamp, ToolResult};
 

@@ -4,7 +4,7 @@ use std::borrow::Cow;
 
 use serde::{Deserialize, Serialize};
 
-use crate::storage::field::{self, Field};
+use crate::client::kit::fields::{self, Field};
 use crate::ucf::{Author, Diff, Stamp, Text, Usage};
 
 /// Any line. Those of the tree have a `uuid`; the others are state.
@@ -103,7 +103,7 @@ impl Tokens {
     }
 }
 
-pub type Content<'a> = field::Content<ApiBlock<'a>>;
+pub type Content<'a> = fields::Content<ApiBlock<'a>>;
 
 /// The text that the user typed comes after any that an editor adds.
 pub fn last_text(content: &Content) -> Option<Text> {

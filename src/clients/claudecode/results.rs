@@ -5,7 +5,7 @@ use std::path::Path;
 use super::diff;
 use super::nodes::parts;
 use super::records::{ApiBlock, Imported, Record};
-use crate::storage::field::Field;
+use crate::client::kit::fields::Field;
 use crate::storage::files;
 use crate::ucf::{Call, Note, Notes, Part, Text, Timestamp, ToolResult};
 

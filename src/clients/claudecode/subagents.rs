@@ -3,7 +3,7 @@
 //! They are lines of the session's own log (1.0), `agent-<id>.jsonl` beside it (2.0), or such files in its
 //! `subagents` folder (2.1).
 
-use std::collections::{HashMap, HashSet, VecDeque};
+use std::collections::{HashMap, HashSet};
 use std::path::Path;
 
 use walkdir::{DirEntry, WalkDir};
@@ -11,7 +11,10 @@ use walkdir::{DirEntry, WalkDir};
 use super::log::{Log, Sidechain};
 use super::read::Conversation;
 use super::records::AgentMeta;
+use crate::client::kit;
+use crate::client::kit::children::{Child, Member};
 use crate::storage::files;
+use crate::ucf::Delegations;
 use crate::ucf::{Kind, Note, Notes, Param, Session, Text, title};
 
 /// Requests that the client makes for itself are logged as subagents.
@@ -45,12 +48,12 @@ impl Agent {
 }
 
 /// The id in the name of a subagent's log.
-pub fn id_in(file_name: &str) -> Option<&str> {
+fn id_in(file_name: &str) -> Option<&str> {
     file_name.strip_prefix("agent-")?.strip_suffix(".jsonl")
 }
 
 /// The subagents' logs in a session's folder. Workflows keep theirs a few levels down.
-pub fn logs(folder: &Path) -> impl Iterator<Item = DirEntry> + use<> {
+fn logs(folder: &Path) -> impl Iterator<Item = DirEntry> + use<> {
     let entries = WalkDir::new(folder.join("subagents")).follow_root_links(false).sort_by_file_name();
     entries.into_iter().flatten().filter(|entry| entry.file_name().to_str().and_then(id_in).is_some())
 }
@@ -72,26 +75,17 @@ pub fn attach(root: Conversation, sidechains: Vec<Sidechain>, path: &Path, notes
     let order =
         |number: &usize| (agents[*number].meta.imported_position, agents[*number].conversation.session.created_at);
     children.iter_mut().for_each(|siblings| siblings.sort_by_key(order));
-    let session = assemble(0, 0, &mut agents, &mut children, notes);
+    let mut member = |number: usize, notes: &mut Notes| {
+        let agent = &mut agents[number];
+        notes.merge(&agent.notes);
+        let session = Session { id: agent.id.take(), ..std::mem::take(&mut agent.conversation.session) };
+        let own = std::mem::take(&mut children[number]);
+        Member { session, children: own.into_iter().map(|child| Child::of_call(child, None)).collect() }
+    };
+    let root = member(0, notes);
+    let session = kit::children::gather(0, root, &mut |&number, notes| Ok(Some(member(number, notes))), notes);
     // What is left hangs on an undone call, or goes round in a cycle.
     notes.add_many(Note::MissingChild, children.iter().map(Vec::len).sum());
-    session
-}
-
-fn assemble(
-    number: usize,
-    depth: usize,
-    agents: &mut [Agent],
-    children: &mut [Vec<usize>],
-    notes: &mut Notes,
-) -> Session {
-    let agent = &mut agents[number];
-    let mut session = Session { id: agent.id.take(), ..std::mem::take(&mut agent.conversation.session) };
-    notes.merge(&agent.notes);
-    if depth < Session::DEEPEST {
-        let own = std::mem::take(&mut children[number]);
-        session.children = own.into_iter().map(|child| assemble(child, depth + 1, agents, children, notes)).collect();
-    }
     session
 }
 
@@ -132,7 +126,7 @@ struct Link {
 fn links(agents: &[Agent]) -> Vec<(usize, Link)> {
     let mut by_call: HashMap<&str, Link> = HashMap::new();
     let mut by_agent: HashMap<&str, Link> = HashMap::new();
-    let mut by_task: HashMap<&Text, VecDeque<Link>> = HashMap::new();
+    let mut by_task = Delegations::default();
     // Backwards, so that the root wins over a forked agent that repeats its history.
     for (parent, Agent { conversation, .. }) in agents.iter().enumerate().rev() {
         for call in conversation.session.calls() {
@@ -140,7 +134,7 @@ fn links(agents: &[Agent]) -> Vec<(usize, Link)> {
             let description = task.and_then(|task| task.text(Param::Description)).map(Text::to_string);
             let link = Link { parent, call: Some(call.id.clone()), description };
             if let Some(prompt) = task.and_then(|task| task.text(Param::Prompt)) {
-                by_task.entry(prompt).or_default().push_back(link.clone());
+                by_task.add(prompt.clone(), link.clone());
             }
             by_call.insert(&call.id, link);
         }
@@ -161,8 +155,8 @@ fn links(agents: &[Agent]) -> Vec<(usize, Link)> {
         if by_id.is_some() || tool_use_id.is_some() || agent.id.as_ref().is_some_and(|id| undone.contains(id)) {
             return by_id.cloned();
         }
-        let task = agent.task().filter(|task| task.escaped() != "Warmup")?;
-        Some(by_task.get_mut(&task).and_then(VecDeque::pop_front).unwrap_or(Link { parent, ..Link::default() }))
+        agent.task().filter(|task| task.escaped() != "Warmup")?;
+        Some(by_task.claim(&agent.conversation.session).unwrap_or(Link { parent, ..Link::default() }))
     };
     agents.iter().enumerate().skip(1).filter_map(|(number, agent)| Some((number, link(agent)?))).collect()
 }

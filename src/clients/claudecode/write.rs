@@ -1,23 +1,22 @@
 //! Plans the files of a session. There is no index to keep up.
 
-use std::collections::HashSet;
 use std::io;
 use std::path::PathBuf;
 
-use uuid::Uuid;
-
 use super::chain::{self, Chain, Origin};
-use super::records::{AgentMeta, Content, Record};
+use super::check;
+use super::records::AgentMeta;
 use super::settings::{self, Settings};
 use super::store::Projects;
 use super::tools::TOOLS;
 use crate::Result;
+use crate::client::kit::rules::Rules;
 use crate::client::kit::settings::Warnings;
 use crate::client::{Entry, Store, WriteOptions, Writer};
-use crate::storage::jsonl::{self, Lines};
+use crate::storage::jsonl;
 use crate::storage::plan::{Plan, Role, SignOfUse};
 use crate::ucf::dialect::Limits;
-use crate::ucf::{Notes, Session};
+use crate::ucf::{Notes, Ready};
 
 pub struct LogWriter<'a> {
     store: &'a Projects,
@@ -31,17 +30,17 @@ pub struct LogWriter<'a> {
 struct Child<'a> {
     id: String,
     meta: AgentMeta,
-    session: &'a Session,
+    session: &'a Ready<'a>,
 }
 
-fn descendants<'a>(session: &'a Session, id: &str, agent: Option<&str>, found: &mut Vec<Child<'a>>) {
+fn descendants<'a>(session: &'a Ready<'a>, id: &str, agent: Option<&str>, found: &mut Vec<Child<'a>>) {
     for (position, child) in session.children.iter().enumerate() {
         let child_id = chain::agent_id(agent.unwrap_or(id), position);
         descendants(child, id, Some(&child_id), found);
         let meta = AgentMeta {
             agent_type: Some("general-purpose".into()),
-            description: child.title.clone(),
-            tool_use_id: child.parent_call.clone(),
+            description: Some(child.title.into()),
+            tool_use_id: child.parent_call.map(Into::into),
             parent_agent_id: agent.map(Into::into),
             imported_position: Some(position),
         };
@@ -74,7 +73,7 @@ impl Writer for LogWriter<'_> {
         Limits { window: self.window.unwrap_or(common.window), ..common }
     }
 
-    fn plan<'a>(&'a self, session: &'a Session, id: &str, _: &mut Notes) -> Result<Plan<'a>> {
+    fn plan<'a>(&'a self, session: &'a Ready<'a>, id: &str, _: &mut Notes) -> Result<Plan<'a>> {
         let origin = Origin::new(session, id);
         let mut children = Vec::new();
         descendants(session, id, None, &mut children);
@@ -98,7 +97,7 @@ impl Writer for LogWriter<'_> {
                 Chain::new(out, &origin, Some(&child.id)).write(child.session)?;
             }
             Chain::new(out, &origin, None).write(session)?;
-            chain::write_title(out, &origin, session.title.as_deref().unwrap_or_default())
+            chain::write_title(out, &origin, session.title)
         });
         Ok(plan)
     }
@@ -111,16 +110,8 @@ impl Writer for LogWriter<'_> {
         Some(&self.warnings)
     }
 
-    fn violations(&self, written: &Entry) -> Result<Vec<String>> {
-        let (mut lines, mut notes) = (Lines::open(&written.path)?, Notes::default());
-        let mut check = Check::default();
-        check.require(Uuid::parse_str(&written.id).is_ok(), "the id is not a UUID");
-        while let Some(line) = lines.next(&mut notes)? {
-            line.records(&mut notes).for_each(|record| check.line(&record));
-        }
-        check.require(check.unanswered.is_empty(), UNANSWERED);
-        check.require(check.ends_with_title, "the title is not the last line");
-        Ok(check.broken.into_iter().map(Into::into).collect())
+    fn check(&self, written: &Entry, rules: &mut Rules) -> Result<()> {
+        check::violations(written, rules)
     }
 
     fn notices(&self) -> Vec<String> {
@@ -128,57 +119,5 @@ impl Writer for LogWriter<'_> {
         let notice =
             format!("Claude Code deletes a session left unused for {days} days (its cleanupPeriodDays setting)");
         self.store.is_live().then_some(notice).into_iter().collect()
-    }
-}
-
-const UNANSWERED: &str = "a call is not followed by its result";
-
-/// The rules whose breach the client answers by losing history in silence, or by changing the user's model.
-#[derive(Default)]
-struct Check {
-    broken: Vec<&'static str>,
-    previous: String,
-    ids: HashSet<String>,
-    unanswered: HashSet<String>,
-    ends_with_title: bool,
-}
-
-impl Check {
-    fn require(&mut self, holds: bool, breach: &'static str) {
-        if !holds && !self.broken.contains(&breach) {
-            self.broken.push(breach);
-        }
-    }
-
-    fn distinct(&mut self, id: &str) {
-        let is_new = id.is_empty() || self.ids.insert(id.into());
-        self.require(is_new, "the id of a line, a response or a call is used twice");
-    }
-
-    fn line(&mut self, record: &Record) {
-        self.ends_with_title = record.kind.word() == "custom-title";
-        if !record.is_node() || record.is_sidechain.is_true() {
-            return;
-        }
-        self.require(record.parent_uuid.word() == self.previous, "the lines are not one unbroken chain");
-        self.require(record.timestamp.time().is_some(), "a line has no time");
-        self.previous = record.uuid.word().into();
-        self.distinct(record.uuid.word());
-        let Some(message) = &record.message else { return };
-        self.require(!message.model.exists(), "a reply names a model, which would replace the user's");
-        self.distinct(message.id.word());
-        let blocks = if let Some(Content::Blocks(blocks)) = &message.content { &blocks[..] } else { &[] };
-        let is_result = blocks.iter().any(|block| block.tool_use_id.exists());
-        self.require(is_result || self.unanswered.is_empty(), UNANSWERED);
-        for block in blocks {
-            if block.kind.word() == "tool_use" {
-                self.require(block.input.source().starts_with('{'), "a call's input is not an object");
-                self.distinct(block.id.word());
-                self.unanswered.insert(block.id.word().into());
-            } else if block.tool_use_id.exists() {
-                let has_call = self.unanswered.remove(block.tool_use_id.word());
-                self.require(has_call, "a result has no call");
-            }
-        }
     }
 }

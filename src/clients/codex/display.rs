@@ -60,8 +60,8 @@ impl Log<'_, '_> {
     }
 
     pub fn show_call(&mut self, call: &Call) -> io::Result<()> {
-        let Some(result) = &call.result else { return Ok(()) };
-        let links = self.children.remove(&*call.id).unwrap_or_default();
+        let result = call.answer();
+        let links = self.thread.links(self.thread.session.children_of(call));
         self.show_children(&call.id, &links, "started")?;
         let changes = if result.is_error { Changes::default() } else { Changes::of(call) };
         if changes.is_empty() {
@@ -94,7 +94,8 @@ impl Log<'_, '_> {
         }
         let action = call.action.as_ref();
         let folder = action.and_then(|action| action.text(Param::Workdir));
-        let cwd = &folder.map_or_else(|| self.folder.clone(), |folder| url_of_path(&folder.decode(), thread.cwd()));
+        let cwd =
+            &folder.map_or_else(|| self.folder.clone(), |folder| url_of_path(&folder.decode(), thread.session.cwd));
         self.show(match action.and_then(|action| Some((action.kind, action.subject()?))) {
             Some((Kind::Shell, cmd)) => Shown::CommandExecution {
                 id,
@@ -108,7 +109,7 @@ impl Log<'_, '_> {
                 exit_code: result.exit_status() as i32,
             },
             Some((Kind::ViewImage, path)) if !result.is_error => {
-                Shown::ImageView { id, path: url_of_path(&path.decode(), thread.cwd()) }
+                Shown::ImageView { id, path: url_of_path(&path.decode(), thread.session.cwd) }
             }
             Some((Kind::WebSearch, query)) if !result.is_error => {
                 Shown::WebSearch { id, query, action: Search::Search { query } }
@@ -122,8 +123,7 @@ impl Log<'_, '_> {
 
     /// The children that no call in the log started.
     pub fn show_unlinked_children(&mut self) -> io::Result<()> {
-        let mut links: Vec<&Link> = std::mem::take(&mut self.children).into_values().flatten().collect();
-        links.sort_by_key(|link| link.position);
+        let links = self.thread.links(&self.thread.session.unlinked_children());
         ["started", "completed"].into_iter().try_for_each(|kind| self.show_children("", &links, kind))
     }
 

@@ -2,7 +2,7 @@
 
 use serde::Deserialize;
 
-use crate::storage::field::Field;
+use crate::client::kit::fields::Field;
 use crate::ucf::{Stamp, Text, Usage};
 
 /// The parts of a message or an output. A string is one part.

@@ -1,7 +1,6 @@
 //! Streams one session as a rollout. This file writes what the model sees; `display` repeats it for the screen.
 
 use std::borrow::Cow;
-use std::collections::HashMap;
 use std::io;
 
 use uuid::Uuid;
@@ -10,21 +9,19 @@ use super::compaction::OWN_PREAMBLE;
 use super::lines::{Body, Content, Event, Git, Item, Labels, Line, Meta, Output, TokenInfo};
 use super::records::Tokens;
 use super::speech::{ABORTED, MARKERS, TYPED};
-use super::write::{Link, Thread};
+use super::write::Thread;
 use super::{home, output};
 use crate::storage::files::Sink;
 use crate::storage::jsonl;
 use crate::ucf::derived_id;
 use crate::ucf::dialect::{Markers, Voice};
-use crate::ucf::{Author, Block, Call, Compaction, Input, Message, Part, Session, Step, Text, Timestamp};
+use crate::ucf::{Author, Block, Call, Compaction, Input, Message, Part, Ready, Step, Text, Timestamp};
 
 pub struct Log<'a, 'sink> {
     out: &'a mut Sink<'sink>,
     pub thread: &'a Thread<'a>,
     /// The project folder as a URL.
     pub folder: String,
-    /// The children that have not been shown, by the call that started them.
-    pub children: HashMap<&'a str, Vec<&'a Link>>,
     pub time: Timestamp,
     stamp: String,
     pub lines: u64,
@@ -37,12 +34,11 @@ pub struct Log<'a, 'sink> {
 
 pub fn render(thread: &Thread, out: &mut Sink) -> io::Result<()> {
     let session = thread.session;
-    let time = session.created_at.unwrap_or_default();
+    let time = session.created_at;
     let mut log = Log {
         out,
         thread,
-        folder: home::url_of_path(thread.cwd(), ""),
-        children: HashMap::new(),
+        folder: home::url_of_path(thread.session.cwd, ""),
         time,
         stamp: time.to_string(),
         lines: 0,
@@ -50,15 +46,12 @@ pub fn render(thread: &Thread, out: &mut Sink) -> io::Result<()> {
         turns: derived_id(&thread.id, "turns").as_u128(),
         spent: Tokens::default(),
     };
-    for (child, link) in session.children.iter().zip(&thread.children) {
-        log.children.entry(child.parent_call.as_deref().unwrap_or_default()).or_default().push(link);
-    }
     log.header()?;
     log.open_turn()?;
     // Without a database Codex lists only files with a prompt near the top.
     let mut opening = session.messages.iter().take_while(|message| message.step().is_none());
     if !opening.any(|message| message.prompt().is_some()) {
-        log.show_prompt(&Input::new(Author::Human, None, thread.title()))?;
+        log.show_prompt(&Input::new(Author::Human, None, thread.session.title))?;
     }
     // Context in front of the first prompt shares its turn.
     let mut begun = false;
@@ -83,7 +76,7 @@ pub fn render(thread: &Thread, out: &mut Sink) -> io::Result<()> {
             log.close_turn(true)?;
         }
     }
-    log.set_time(session.updated_at);
+    log.set_time(Some(session.updated_at));
     log.close_turn(false)
 }
 
@@ -114,7 +107,7 @@ impl Log<'_, '_> {
             session_id: &thread.root,
             id: &thread.id,
             timestamp: self.time,
-            cwd: thread.cwd(),
+            cwd: thread.session.cwd,
             originator: super::ORIGINATOR,
             cli_version: env!("CARGO_PKG_VERSION"),
             source: thread.source(),
@@ -122,7 +115,7 @@ impl Log<'_, '_> {
             child: thread.child(),
             history_mode: thread.paginated.then_some("paginated"),
             multi_agent_version: "v2",
-            git: thread.session.branch.as_deref().map(|branch| Git { branch }),
+            git: thread.session.branch.map(|branch| Git { branch }),
         }))
     }
 
@@ -204,7 +197,7 @@ impl Log<'_, '_> {
     }
 
     fn output(&mut self, call: &Call) -> io::Result<()> {
-        let Some(result) = &call.result else { return Ok(()) };
+        let result = call.answer();
         self.set_time(result.time);
         let (call_id, text) = (&call.id, output::frame(result));
         let output = if result.files.is_empty() {
@@ -238,18 +231,10 @@ fn user(content: Vec<Content>, labels: Option<Labels>) -> Item {
     Item::Message { role: "user", content, labels }
 }
 
-/// The live context in tokens, by Codex's own rule of four bytes to a token. Codex does not measure a history that
+/// An estimate of what the model is sent. Codex does not measure the history that
 /// it loads: it decides by the last count in the log whether to compact.
-fn context_size(session: &Session) -> u64 {
-    const IMAGE_BYTES: usize = 7400;
-    let of_call = |call: &Call| {
-        let result = call.result.as_ref().map_or(0, |result| result.text.len() + result.files.len() * IMAGE_BYTES);
-        call.args.as_str().len() + result
-    };
-    let bytes = session.context().into_iter().map(|at| match &session.messages[at] {
-        Message::Input(input) => input.texts().map(Text::len).sum::<usize>() + input.files().count() * IMAGE_BYTES,
-        Message::Step(step) => step.texts().map(Text::len).chain(step.calls().map(of_call)).sum(),
-        Message::Compaction(compaction) => compaction.text().len(),
-    });
-    bytes.sum::<usize>() as u64 / 4
+fn context_size(session: &Ready) -> u64 {
+    const TOKENS_PER_IMAGE: usize = 1850;
+    let size = session.context_size();
+    (size.tokens() + size.images * TOKENS_PER_IMAGE) as u64
 }

@@ -9,7 +9,7 @@ use serde::Deserialize;
 use super::home::plain_path;
 use super::records::Channel;
 use crate::Result;
-use crate::storage::field::Field;
+use crate::client::kit::fields::Field;
 use crate::storage::files;
 use crate::storage::jsonl::Lines;
 use crate::ucf::{Note, Notes, Stamp, Timestamp};

@@ -13,12 +13,13 @@ use super::read::{Extent, Reader};
 use super::rollout::{self, Earlier, Name, Rollout};
 use super::write::RolloutWriter;
 use crate::client::kit::cache::{self, Lookups};
-use crate::client::kit::{children, logs};
+use crate::client::kit::children::{self, Child, Member};
+use crate::client::kit::logs;
 use crate::client::{Entry, IndexEntry, Resume, Store, StoreKind, Summary, WriteOptions, Writer};
 use crate::storage::jsonl::Lines;
 use crate::storage::plan::IndexEdit;
 use crate::storage::{files, sqlite};
-use crate::ucf::{Note, Notes, Session, title};
+use crate::ucf::{Notes, Session, title};
 use crate::{Error, Result};
 
 pub struct Rollouts {
@@ -200,27 +201,18 @@ impl Rollouts {
         Ok(reader)
     }
 
-    fn session(&self, entry: &Entry, depth: usize, seen: &mut HashSet<String>, notes: &mut Notes) -> Result<Session> {
-        let extent = if depth == 0 { Extent::Whole } else { Extent::Own };
+    fn member(&self, entry: &Entry, extent: Extent, notes: &mut Notes) -> Result<Member<String>> {
         let reader = self.replay(&entry.path, Rollout::open(&entry.path, notes)?, extent, notes)?;
         let (mut session, spawns) =
             reader.finish().ok_or_else(|| Error::unreadable(&entry.path, "it holds no record of Codex"))?;
         let row = self.thread(&entry.id)?.unwrap_or_default();
+        session.id = Some(entry.id.clone());
         session.title = self.name(&entry.id, &row)?.or(session.title);
         session.cwd = row.cwd.or(session.cwd);
-        for spawn in spawns {
-            if !seen.insert(spawn.thread.clone()) {
-                continue;
-            }
-            let found = self.find(&spawn.thread).ok().flatten().filter(|_| depth < Session::DEEPEST);
-            match found.and_then(|child| self.session(&child, depth + 1, seen, notes).ok()) {
-                Some(child) => {
-                    session.children.push(Session { id: Some(spawn.thread), parent_call: spawn.call, ..child })
-                }
-                None => notes.add(Note::MissingChild),
-            }
-        }
-        Ok(session)
+        Ok(Member {
+            session,
+            children: spawns.into_iter().map(|spawn| Child::of_call(spawn.thread, spawn.call)).collect(),
+        })
     }
 }
 
@@ -350,7 +342,12 @@ impl Store for Rollouts {
 
     fn read(&self, entry: &Entry, notes: &mut Notes) -> Result<Session> {
         let other = self.around(&entry.path);
-        other.as_ref().unwrap_or(self).session(entry, 0, &mut HashSet::from([entry.id.clone()]), notes)
+        let store = other.as_ref().unwrap_or(self);
+        let root = store.member(entry, Extent::Whole, notes)?;
+        let mut load = |id: &String, notes: &mut Notes| {
+            store.find(id)?.map(|child| store.member(&child, Extent::Own, notes)).transpose()
+        };
+        Ok(children::gather(entry.id.clone(), root, &mut load, notes))
     }
 
     fn format(&self) -> Result<Option<String>> {

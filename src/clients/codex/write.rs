@@ -8,13 +8,14 @@ use super::lines::{Child, Source, Spawned};
 use super::store::Rollouts;
 use super::{check, render, tools};
 use crate::Result;
+use crate::client::kit::rules::Rules;
 use crate::client::kit::settings::Warnings;
 use crate::client::{Entry, Writer};
 use crate::storage::plan::{Plan, Role, Row, Rows, Selection, SignOfUse};
 use crate::storage::sqlite;
 use crate::ucf::derived_id;
 use crate::ucf::dialect::Limits;
-use crate::ucf::{Json, Notes, Session};
+use crate::ucf::{Json, Notes, Ready};
 
 const OPENAI: &str = "openai";
 /// What Codex lets its default models use.
@@ -38,7 +39,7 @@ pub struct RolloutWriter<'a> {
 
 /// One rollout to write.
 pub struct Thread<'a> {
-    pub session: &'a Session,
+    pub session: &'a Ready<'a>,
     pub id: String,
     pub root: String,
     pub provider: &'a str,
@@ -50,23 +51,19 @@ pub struct Thread<'a> {
 
 /// How a parent refers to a child.
 pub struct Link {
-    pub position: usize,
     pub id: String,
     pub agent_path: String,
 }
 
 impl Thread<'_> {
-    pub fn cwd(&self) -> &str {
-        self.session.cwd.as_deref().unwrap_or_default()
-    }
-
-    pub fn title(&self) -> &str {
-        self.session.title.as_deref().unwrap_or_default()
+    /// How it refers to the children at these positions.
+    pub fn links(&self, positions: &[usize]) -> Vec<&Link> {
+        positions.iter().map(|&position| &self.children[position]).collect()
     }
 
     pub fn child(&self) -> Option<Child<'_>> {
         let (parent_thread_id, agent_path) = (self.parent.as_deref()?, &self.agent_path);
-        Some(Child { parent_thread_id, agent_path, agent_nickname: self.title(), thread_source: "subagent" })
+        Some(Child { parent_thread_id, agent_path, agent_nickname: self.session.title, thread_source: "subagent" })
     }
 
     pub fn source(&self) -> Source<'_> {
@@ -79,11 +76,11 @@ impl Thread<'_> {
     /// The start of the first prompt. The picker leaves out a thread whose preview is empty.
     fn preview(&self) -> String {
         let prompt = self.session.messages.iter().find_map(|message| message.prompt()?.texts().next());
-        prompt.map_or_else(|| self.title().into(), |text| text.decode().trim().chars().take(1000).collect())
+        prompt.map_or_else(|| self.session.title.into(), |text| text.decode().trim().chars().take(1000).collect())
     }
 
     fn row(&self, path: &Path) -> Row {
-        let [created, updated] = [self.session.created_at, self.session.updated_at].map(Option::unwrap_or_default);
+        let Ready { created_at: created, updated_at: updated, .. } = *self.session;
         let (child, preview) = (self.child(), self.preview());
         let source = child.map_or_else(|| "cli".into(), |_| Json::of(&self.source()).as_str().to_owned());
         Row::new("threads")
@@ -95,9 +92,9 @@ impl Thread<'_> {
             .set("updated_at_ms", updated.0)
             .text("source", source)
             .text("model_provider", self.provider)
-            .text("cwd", self.cwd())
-            .text("title", self.title())
-            .text("name", self.title())
+            .text("cwd", self.session.cwd)
+            .text("title", self.session.title)
+            .text("name", self.session.title)
             .text("first_user_message", &preview)
             .text("preview", preview)
             // Both are required, but a resumed thread takes the user's settings.
@@ -106,7 +103,7 @@ impl Thread<'_> {
             .set("has_user_event", true)
             .text("history_mode", if self.paginated { "paginated" } else { "legacy" })
             .text("originator", super::ORIGINATOR)
-            .set("git_branch", self.session.branch.clone())
+            .set("git_branch", self.session.branch.map(String::from))
             .set("thread_source", child.map(|child| child.thread_source.to_owned()))
             .set("agent_path", child.map(|child| child.agent_path.to_owned()))
             .set("agent_nickname", child.map(|child| child.agent_nickname.to_owned()))
@@ -141,18 +138,18 @@ impl<'a> RolloutWriter<'a> {
     fn add<'p>(&'p self, mut thread: Thread<'p>, plan: &mut Plan<'p>, rows: &mut Rows) -> PathBuf {
         let mut names = HashSet::new();
         for (position, session) in thread.session.children.iter().enumerate() {
-            let mut name = tools::task_name(session.title.as_deref().unwrap_or_default());
+            let mut name = tools::task_name(session.title);
             while !names.insert(name.clone()) {
                 name = format!("{name}_{}", position + 1);
             }
             let (id, agent_path) =
                 (derived_id(&thread.id, position).to_string(), format!("{}/{name}", thread.agent_path));
-            thread.children.push(Link { position, id: id.clone(), agent_path: agent_path.clone() });
+            thread.children.push(Link { id: id.clone(), agent_path: agent_path.clone() });
             let (root, parent) = (thread.root.clone(), Some(thread.id.clone()));
             self.add(Thread { session, id, root, parent, agent_path, children: Vec::new(), ..thread }, plan, rows);
         }
         // Codex names files in local time, but finds them by the id, and UTC gives one path on every machine.
-        let (id, created) = (&thread.id, thread.session.created_at.unwrap_or_default().utc());
+        let (id, created) = (&thread.id, thread.session.created_at.utc());
         let name = format!("rollout-{}-{id}.jsonl", created.format("%Y-%m-%dT%H-%M-%S"));
         let day: PathBuf = ["%Y", "%m", "%d"].iter().map(|part| created.format(part).to_string()).collect();
         let path = self.store.home.sessions.join(day).join(&name);
@@ -180,7 +177,7 @@ impl Writer for RolloutWriter<'_> {
         Limits { window: self.window.unwrap_or(common.window), ..common }
     }
 
-    fn plan<'a>(&'a self, session: &'a Session, id: &str, _: &mut Notes) -> Result<Plan<'a>> {
+    fn plan<'a>(&'a self, session: &'a Ready<'a>, id: &str, _: &mut Notes) -> Result<Plan<'a>> {
         let (mut plan, mut rows) = (Plan::default(), Rows::default());
         let thread = Thread {
             session,
@@ -209,7 +206,7 @@ impl Writer for RolloutWriter<'_> {
         Some(&self.warnings)
     }
 
-    fn violations(&self, written: &Entry) -> Result<Vec<String>> {
-        check::violations(self, written)
+    fn check(&self, written: &Entry, rules: &mut Rules) -> Result<()> {
+        check::violations(self, written, rules)
     }
 }

@@ -12,16 +12,10 @@ use super::records::{Body, Event, Header, SurfaceOp};
 use super::store::home_of;
 use super::surface::Surface;
 use crate::Result;
+use crate::client::kit::rules::{Verdict, require};
 use crate::error::At;
 use crate::storage::jsonl::Lines;
 use crate::ucf::{Notes, Raw};
-
-/// A rule that holds, or what is wrong.
-pub type Verdict = Result<(), String>;
-
-fn require(holds: bool, fault: &str) -> Verdict {
-    if holds { Ok(()) } else { Err(fault.into()) }
-}
 
 /// How far a call of the open step is.
 #[derive(Clone, Copy, PartialEq, Eq)]

@@ -1,6 +1,6 @@
 //! Finds a session's subagents, which are sessions of their own beside it, and links each to its call.
 
-use std::collections::{HashMap, HashSet, VecDeque};
+use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 
 use super::layout;
@@ -9,8 +9,9 @@ use super::records::Header;
 use super::store::{DshStore, home_of};
 use crate::Result;
 use crate::client::kit::cache::Memo;
+use crate::client::kit::children::{self, Child, Link, Member};
 use crate::client::{Entry, Store};
-use crate::ucf::{Message, Note, Notes, Param, Session, Text};
+use crate::ucf::{Notes, Session};
 
 /// Each session's children, oldest first.
 type Families = HashMap<String, Vec<Entry>>;
@@ -50,51 +51,29 @@ fn families_in(project: &Path) -> Families {
 }
 
 /// Reads a session and all below it.
-pub fn family(store: &DshStore, entry: &Entry, notes: &mut Notes) -> Result<Session> {
-    descend(store, entry, 0, &mut HashSet::from([entry.id.clone()]), notes)
+pub fn read(store: &DshStore, entry: &Entry, notes: &mut Notes) -> Result<Session> {
+    let root = member(store, entry, Inherited::Keep, notes)?;
+    let mut load = |id: &String, notes: &mut Notes| {
+        let beside = project_of(entry).and_then(|project| layout::entry_in(&project.join(layout::escape(id))).ok()?);
+        let found = beside.map_or_else(|| store.find(id), |entry| Ok(Some(entry)))?;
+        found.map(|child| member(store, &child, Inherited::Skip, notes)).transpose()
+    };
+    Ok(children::gather(entry.id.clone(), root, &mut load, notes))
 }
 
-fn descend(
-    store: &DshStore,
-    entry: &Entry,
-    depth: usize,
-    seen: &mut HashSet<String>,
-    notes: &mut Notes,
-) -> Result<Session> {
-    let inherited = if depth == 0 { Inherited::Keep } else { Inherited::Skip };
-    let read::Log { mut session, version, catalog, started } =
+fn member(store: &DshStore, entry: &Entry, inherited: Inherited, notes: &mut Notes) -> Result<Member<String>> {
+    let read::Log { session, version, catalog: mut ids, started } =
         read::log(&entry.path, home_of(&entry.path), inherited, notes)?;
-    let project = project_of(entry);
+    ids.extend(started.iter().map(|(child, _)| child.clone()));
     // Up to v2 a parent does not name its children.
-    let unnamed = (version < 3).then(|| store.headers.children(entry).into_iter().map(|child| child.id));
-    let mut ids: Vec<String> = catalog;
-    ids.extend(started.iter().map(|(child, _)| child.clone()).chain(unnamed.into_iter().flatten()));
-    ids.retain(|id| seen.insert(id.clone()));
-
+    if version < 3 {
+        ids.extend(store.headers.children(entry).into_iter().map(|child| child.id));
+    }
     let mut calls: HashMap<String, String> = started.into_iter().collect();
-    let mut tasks = tasks(&session, &calls.values().collect());
-    for id in ids {
-        let beside = project.and_then(|project| layout::entry_in(&project.join(layout::escape(&id))).ok()?);
-        let found = beside.or_else(|| store.find(&id).ok()?).filter(|_| depth < Session::DEEPEST);
-        let Some(mut child) = found.and_then(|found| descend(store, &found, depth + 1, seen, notes).ok()) else {
-            notes.add(Note::MissingChild);
-            continue;
-        };
-        let by_task = || tasks.get_mut(&*child.messages.iter().find_map(Message::prompt)?.text())?.pop_front();
-        child.parent_call = calls.remove(&id).or_else(by_task);
-        child.id = Some(id);
-        session.children.push(child);
-    }
-    Ok(session)
-}
-
-/// The calls that name no child, by the task that they gave. One that waits for its child gets only the answer.
-fn tasks(session: &Session, linked: &HashSet<&String>) -> HashMap<Text, VecDeque<String>> {
-    let mut tasks: HashMap<Text, VecDeque<String>> = HashMap::new();
-    for call in session.calls().filter(|call| !linked.contains(&call.id)) {
-        if let Some(task) = call.action.as_ref().and_then(|action| action.text(Param::Prompt)) {
-            tasks.entry(task.clone()).or_default().push_back(call.id.clone());
-        }
-    }
-    tasks
+    // A call that waits for its child gets only the answer, and no id.
+    let child = |id: String| Child { link: calls.remove(&id).map_or(Link::ByTask, Link::Call), key: id, title: None };
+    Ok(Member {
+        session: Session { id: Some(entry.id.clone()), ..session },
+        children: ids.into_iter().map(child).collect(),
+    })
 }

@@ -2,10 +2,10 @@
 
 use std::borrow::Cow;
 
-use serde::{Deserialize, Deserializer, Serialize};
+use serde::{Deserialize, Serialize};
 use uuid::Uuid;
 
-use crate::storage::jsonl;
+use crate::client::kit::fields::lenient;
 use crate::ucf::{Raw, Text};
 
 /// The provider that imported replies name, and the plugin that imported context comes from.
@@ -19,11 +19,6 @@ pub const CHECKPOINT_FRAME: [&str; 2] = [
     "\n\nThe conversation up to here was condensed into this summary.\n<compacted-summary>\n",
     "\n</compacted-summary>",
 ];
-
-/// A detail of an unexpected shape is left out, so that it does not cost its record.
-pub fn lenient<'de, D: Deserializer<'de>, T: Deserialize<'de> + Default>(deserializer: D) -> Result<T, D::Error> {
-    <&Raw>::deserialize(deserializer).map(|raw| jsonl::parse(raw).unwrap_or_default())
-}
 
 /// A stretch of the context, by the `seq` of its first and last message. `start` may be the greater number.
 #[derive(Clone, Copy, Default, PartialEq, Eq, Deserialize, Serialize)]

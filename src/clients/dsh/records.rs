@@ -11,9 +11,9 @@ use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
 use super::data::{
     Bracket, CompactionSummary, EndSeed, Message, Place, Route, Span, Stepped, Subagent, Title, ToolCall, TurnEnd,
-    lenient,
 };
 use crate::Result;
+use crate::client::kit::fields::lenient;
 use crate::storage::jsonl;
 use crate::storage::jsonl::Lines;
 use crate::ucf::{Notes, Timestamp};

@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 // Unlike that of `serde_json`, this `Value` keeps keys in order, so an edit that is undone leaves the same bytes.
 use serde_norway::{Mapping, Value};
 
-use super::write::{millis, title};
+use super::write::millis;
 use crate::Result;
 use crate::client::IndexEntry;
 use crate::error::At;
@@ -17,7 +17,7 @@ use crate::storage::files::{self, Sink};
 use crate::storage::jsonl;
 use crate::storage::plan::{EditMode, IndexEdit};
 use crate::ucf::derived_id;
-use crate::ucf::{self, Message, Session, Text, Timestamp};
+use crate::ucf::{self, Message, Ready, Text, Timestamp};
 
 const WORKSPACES: &str = "storages/workspace.json";
 const CACHES: &str = "storages/session_projcache/sessions";
@@ -93,18 +93,18 @@ pub fn cached_title(home: &Path, id: &str, created_at: Timestamp) -> Option<(Str
 }
 
 /// Without this, the row says "Untitled", and sorts by when the session began, until it is first opened.
-pub fn write_cache(sink: &mut Sink, session: &Session, format: u32, seq: u64) -> io::Result<()> {
+pub fn write_cache(sink: &mut Sink, session: &Ready, format: u32, seq: u64) -> io::Result<()> {
     let identity = Identity {
         format_version: (format > 0).then_some(format),
         created_at: millis(session.created_at),
-        cwd: session.cwd.clone(),
+        cwd: Some(session.cwd.into()),
         is_seeded: false,
         inherited_event_count: 0,
     };
     let last_prompt = session.messages.iter().rev().find_map(Message::prompt);
     let activity = Activity { blank: false, last_prompt_at: millis(last_prompt.and_then(|prompt| prompt.time)) };
     let rows = Rows {
-        title: Row { ver: 1, seq, val: title(session).into() },
+        title: Row { ver: 1, seq, val: session.title.into() },
         session_list_metadata: Some(Row { ver: 1, seq, val: activity }),
     };
     // Each is the version that the releases with this log format write.

@@ -140,7 +140,7 @@ impl Store for DshStore {
     }
 
     fn read(&self, entry: &Entry, notes: &mut Notes) -> Result<Session> {
-        children::family(self, entry, notes)
+        children::read(self, entry, notes)
     }
 
     fn files(&self, entry: &Entry) -> Result<Vec<PathBuf>> {

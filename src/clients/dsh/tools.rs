@@ -4,6 +4,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::storage::jsonl;
 use crate::ucf::dialect::{Arg, Tool, Toolbox};
+use crate::ucf::diff;
 use crate::ucf::{Action, Call, Choice, Diff, Json, Kind, Param, Raw, Text, ToolResult, Value, patch, title};
 
 const PATH: Arg = Arg::required("file_path", Param::Path);
@@ -207,22 +208,14 @@ impl Meta {
     }
 }
 
-fn hunks(diff: &Diff) -> Vec<Hunk> {
-    let unified = diff.unified.decode();
-    let lines: Vec<&str> = unified.split_terminator('\n').filter(|line| !line.starts_with('\\')).collect();
-    let side = |hunk: &[&str], without: char| {
-        let kept = hunk.iter().filter(|line| !line.starts_with(without));
-        let kept: Vec<&str> = kept.map(|line| line.get(1..).unwrap_or_default()).collect();
-        (!kept.is_empty()).then(|| Text::from(kept.join("\n")))
+fn hunks(change: &Diff) -> Vec<Hunk> {
+    let text = |lines: Vec<&str>| (!lines.is_empty()).then(|| Text::from(lines.join("\n")));
+    let shown = |hunk: diff::Hunk| Hunk {
+        path: change.path.clone(),
+        old_text: text(hunk.old_side().collect()),
+        new_text: text(hunk.new_side().collect()).unwrap_or_default(),
     };
-    let hunks = lines.split(|line| line.starts_with("@@")).filter(|hunk| !hunk.is_empty());
-    hunks
-        .map(|hunk| Hunk {
-            path: diff.path.clone(),
-            old_text: side(hunk, '+'),
-            new_text: side(hunk, '-').unwrap_or_default(),
-        })
-        .collect()
+    diff::hunks(&change.unified.decode()).into_iter().filter(|hunk| !hunk.lines.is_empty()).map(shown).collect()
 }
 
 #[cfg(test)]

@@ -18,11 +18,11 @@ use super::records::{Body, Event, Header, Replace, SurfaceOp};
 use super::tools::{self, Meta};
 use crate::storage::files::Sink;
 use crate::ucf::derived_id;
-use crate::ucf::{self, Author, Call, Compaction, File, Input, Part, Session, Step, Text, Timestamp, ToolResult};
+use crate::ucf::{self, Author, Call, Compaction, File, Input, Part, Ready, Step, Text, Timestamp, ToolResult};
 
 /// A log that is about to be written.
 pub struct Draft<'a> {
-    pub session: &'a Session,
+    pub session: &'a Ready<'a>,
     pub header: Header<i64>,
     pub name: LogName,
     pub path: PathBuf,
@@ -34,28 +34,19 @@ pub struct Draft<'a> {
 }
 
 /// DSH refuses a time before 1970.
-pub fn millis(time: Option<Timestamp>) -> i64 {
-    time.unwrap_or_default().0.max(0)
-}
-
-pub fn title(session: &Session) -> &str {
-    session.title.as_deref().unwrap_or("Imported session")
+pub fn millis(time: impl Into<Option<Timestamp>>) -> i64 {
+    time.into().unwrap_or_default().0.max(0)
 }
 
 impl Draft<'_> {
     /// Writes the log, and gives the `seq` of its last event.
     pub fn write(&self, sink: &mut Sink) -> io::Result<u64> {
-        let mut started: HashMap<&str, Vec<String>> = HashMap::new();
-        for (child, id) in self.session.children.iter().zip(&self.children) {
-            child.parent_call.iter().for_each(|call| started.entry(call).or_default().push(id.clone()));
-        }
         let mut log = Log {
             draft: self,
             frames: Frames::new(sink, self.name.compressed)?,
             checker: Checker::new(&self.header, &self.path).map_err(broken)?,
             version: self.name.version,
             ids: derived_id(&self.header.id, "messages").as_u128(),
-            started,
             seq: 0,
             time: self.header.created_at,
             turn: 0,
@@ -94,8 +85,6 @@ struct Log<'a, 's, 'w> {
     version: u32,
     /// Message ids count up from here.
     ids: u128,
-    /// The children that each call started.
-    started: HashMap<&'a str, Vec<String>>,
     seq: u64,
     time: i64,
     turn: u64,
@@ -112,7 +101,8 @@ impl Log<'_, '_, '_> {
         let Draft { session, header, children, model, .. } = self.draft;
         self.frames.line(header)?;
         self.frames.end_frame()?;
-        let child = |session| Subagent { mode: "one-shot", label: Some(title(session).into()), ..Subagent::default() };
+        let child =
+            |session: &Ready| Subagent { mode: "one-shot", label: Some(session.title.into()), ..Subagent::default() };
         if header.origin.is_some() {
             self.event(Body::Descriptor(Subagent { version: 3, provider: Some("spawn"), ..child(session) }))?;
         }
@@ -140,7 +130,7 @@ impl Log<'_, '_, '_> {
             self.event(Body::Model(route.clone()))?;
         }
         // Only a title of the user's may cite no message.
-        self.event(Body::Title(Title { title: title(session).into(), message_seqs: [], source: Source::of("user") }))?;
+        self.event(Body::Title(Title { title: session.title.into(), message_seqs: [], source: Source::of("user") }))?;
         self.checker.finish().map_err(broken)?;
         self.frames.end_frame()
     }
@@ -210,7 +200,7 @@ impl Log<'_, '_, '_> {
             self.event(Body::Call(ToolCall { turn: self.turn, step: self.step, call_id, name, arguments }))?;
         }
         for call in step.calls() {
-            call.result.iter().try_for_each(|result| self.result(call, result))?;
+            self.result(call, call.answer())?;
         }
         self.end_step(if arguments.is_empty() { Stage::Answered } else { Stage::Working })?;
         if step.interrupted { self.end_turn(true) } else { Ok(()) }
@@ -234,7 +224,9 @@ impl Log<'_, '_, '_> {
             let wrapper = Block { r#type: BlockType::ToolResult, tool_call_id, content, is_error, ..Block::default() };
             self.stepped("user", source, vec![wrapper])
         };
-        let meta = Meta::of(call, result, self.started.remove(&*call.id).unwrap_or_default());
+        let started =
+            self.draft.session.children_of(call).iter().map(|&position| self.draft.children[position].clone());
+        let meta = Meta::of(call, result, started.collect());
         self.append(Body::Result(Stepped { meta: meta.as_ref().map(|meta| meta.raw()), ..record }))
     }
 

@@ -17,12 +17,13 @@ use super::store::DshStore;
 use super::tools::TOOLS;
 use super::write::{self, Draft};
 use super::{check, sidebar};
+use crate::client::kit::rules::Rules;
 use crate::client::kit::settings::Warnings;
 use crate::client::{Entry, Store, WriteOptions, Writer};
 use crate::storage::plan::{Plan, Role, SignOfUse};
 use crate::ucf::derived_id;
 use crate::ucf::dialect::Limits;
-use crate::ucf::{Message, Notes, Session, Text};
+use crate::ucf::{Message, Notes, Ready, Text};
 use crate::{Error, Remedy, Result};
 
 pub struct DshWriter<'s> {
@@ -62,13 +63,13 @@ impl<'s> DshWriter<'s> {
         })
     }
 
-    fn header(&self, session: &Session, id: String, cwd: Option<String>) -> Header<i64> {
+    fn header(&self, session: &Ready, id: String) -> Header<i64> {
         Header {
             r#type: "session".into(),
             version: self.name.version,
             id,
             created_at: write::millis(session.created_at),
-            cwd,
+            cwd: Some(session.cwd.into()),
             is_seeded: (self.name.version >= 2).then_some(false),
             delegation_depth: Some(0),
             ..Header::default()
@@ -76,8 +77,8 @@ impl<'s> DshWriter<'s> {
     }
 
     /// Plans the images and children of a session, and gives its own log, which must land after them.
-    fn draft<'a>(&'a self, session: &'a Session, header: Header<i64>, plan: &mut Plan<'a>) -> Result<Draft<'a>> {
-        let project = self.store.root().join(layout::project_key(header.cwd.as_deref().unwrap_or_default()));
+    fn draft<'a>(&'a self, session: &'a Ready<'a>, header: Header<i64>, plan: &mut Plan<'a>) -> Result<Draft<'a>> {
+        let project = self.store.root().join(layout::project_key(session.cwd));
         let folder = project.join(layout::escape(&header.id));
         if let Some(other) = self.store.copies(&header.id)?.iter().find(|copy| !copy.path.starts_with(&folder)) {
             return Err(Error::refused_unless(
@@ -102,7 +103,7 @@ impl<'s> DshWriter<'s> {
                 parent_session: Some(header.id.clone()),
                 origin: Some("subagent".into()),
                 delegation_depth: header.delegation_depth.map(|depth| depth + 1),
-                ..self.header(child, id, header.cwd.clone())
+                ..self.header(child, id)
             };
             let draft = self.draft(child, header, plan)?;
             plan.file(Role::Log, draft.path.clone(), move |sink| draft.write(sink).map(drop));
@@ -111,10 +112,10 @@ impl<'s> DshWriter<'s> {
         Ok(Draft { session, header, name: self.name, path: self.name.within(&folder), children, images, model: None })
     }
 
-    fn images<'a>(&self, session: &'a Session, plan: &mut Plan<'a>) -> HashMap<&'a Text, Attachment> {
+    fn images<'a>(&self, session: &'a Ready<'a>, plan: &mut Plan<'a>) -> HashMap<&'a Text, Attachment> {
         let inputs =
             session.messages.iter().filter_map(|m| if let Message::Input(input) = m { Some(input) } else { None });
-        let results = session.calls().filter_map(|call| call.result.as_ref());
+        let results = session.calls().map(|call| call.answer());
         let mut images = HashMap::new();
         for file in inputs.flat_map(|input| input.files()).chain(results.flat_map(|result| &result.files)) {
             let Some(data) = file.data.as_ref().filter(|data| !images.contains_key(data)) else { continue };
@@ -161,9 +162,9 @@ impl Writer for DshWriter<'_> {
         }
     }
 
-    fn plan<'a>(&'a self, session: &'a Session, id: &str, _: &mut Notes) -> Result<Plan<'a>> {
+    fn plan<'a>(&'a self, session: &'a Ready<'a>, id: &str, _: &mut Notes) -> Result<Plan<'a>> {
         let mut plan = Plan::default();
-        let draft = self.draft(session, self.header(session, id.into(), session.cwd.clone()), &mut plan)?;
+        let draft = self.draft(session, self.header(session, id.into()), &mut plan)?;
         let draft = Draft { model: self.model.as_ref(), ..draft };
         plan.path = draft.path.clone();
         let last_seq = Rc::new(Cell::new(0));
@@ -182,10 +183,10 @@ impl Writer for DshWriter<'_> {
         Some(&self.warnings)
     }
 
-    fn violations(&self, written: &Entry) -> Result<Vec<String>> {
-        let (mut faults, mut pending) = (Vec::new(), vec![written.clone()]);
+    fn check(&self, written: &Entry, rules: &mut Rules) -> Result<()> {
+        let mut pending = vec![written.clone()];
         while let Some(entry) = pending.pop() {
-            faults.extend(check::file(&entry.path)?.err().map(|fault| format!("{}: {fault}", entry.id)));
+            rules.note(check::file(&entry.path)?.map_err(|fault| format!("{}: {fault}", entry.id)));
             let Some(project) = entry.path.ancestors().nth(2) else { continue };
             for position in 0.. {
                 let Some(child) = layout::entry_in(&project.join(derived_id(&entry.id, position).to_string()))? else {
@@ -194,7 +195,7 @@ impl Writer for DshWriter<'_> {
                 pending.push(child);
             }
         }
-        Ok(faults)
+        Ok(())
     }
 
     fn notices(&self) -> Vec<String> {

@@ -6,7 +6,7 @@ use std::sync::OnceLock;
 use serde::Deserialize;
 
 use super::layout::{CHAT, SUMMARY, UPDATES};
-use super::read::{self, Family, Header, LogKind};
+use super::read::{self, Header, LogKind};
 use super::write::SessionWriter;
 use crate::client::kit::{cache, children, logs};
 use crate::client::{Entry, Resume, Store, StoreKind, Summary, WriteOptions, Writer};
@@ -142,7 +142,7 @@ impl Store for Sessions {
     }
 
     fn read(&self, entry: &Entry, notes: &mut Notes) -> Result<Session> {
-        Family::new(self).read(&entry.path, 0, notes)
+        read::session(self, entry, notes)
     }
 
     fn is_running(&self) -> Option<bool> {

@@ -10,9 +10,9 @@ use serde::Deserialize;
 use super::common::family::Stored;
 use super::common::log::{Item, Written};
 use super::common::records::{Header, Info, Model, Part, Record, Revert, Times};
+use crate::client::kit::fields::Lenient;
 use crate::error::{At, Error, Result};
 use crate::storage::files::{self, Sink};
-use crate::storage::jsonl::Lenient;
 use crate::ucf::{Json, Note, Notes, Raw};
 
 /// A session's own record, in an export and in the legacy tree.

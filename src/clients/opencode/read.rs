@@ -5,10 +5,10 @@ use std::path::Path;
 use rustc_hash::FxHashMap;
 
 use super::common::conversation::{self, Conversation, Dialect};
-use super::common::family::{Member, Stored};
-use super::common::fields::Field;
+use super::common::family::Stored;
 use super::common::records::{Header, Info, Outcome, Part, PartKind, Record, Revert, Role, State};
 use super::{AFTER_REASONING, IMPORTED, MARKERS, UNKNOWN_MODEL, outcome, tools};
+use crate::client::kit::children::Member;
 use crate::storage::files;
 use crate::ucf::dialect::{Markers, Toolbox};
 use crate::ucf::{Author, Call, Compaction, File, Message, Note, Notes, Step, Text, Timestamp, ToolResult, Usage};
@@ -79,7 +79,7 @@ struct Marker {
 }
 
 impl Reader<'_> {
-    pub fn member(&self, stored: Stored, notes: &mut Notes) -> Member {
+    pub fn member(&self, stored: Stored, notes: &mut Notes) -> Member<String> {
         let Stored { header, mut records, children } = stored;
         let mut header = titled(header);
         let in_replies = || records.iter().find_map(|record| Some(record.info.path.get()?.cwd.clone()));

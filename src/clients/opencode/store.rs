@@ -6,13 +6,13 @@ use std::sync::OnceLock;
 
 use super::common::conversation::first_title;
 use super::common::database::{Database, Schema, Tables};
-use super::common::family::{self, Stored};
+use super::common::family::Stored;
 use super::common::records::Header;
 use super::read::{self, Reader};
 use super::tree::Tree;
 use super::writer::OpenCodeWriter;
 use super::{export, v2};
-use crate::client::kit::logs;
+use crate::client::kit::{children, logs};
 use crate::client::{Entry, Resume, Store, StoreKind, Summary, Usage, WriteOptions, Writer};
 use crate::storage::sieve::Sieve;
 use crate::storage::{files, process};
@@ -296,7 +296,12 @@ impl Store for OpenCode {
         let reader = Reader { tool_output: (!matches!(place, Place::Export)).then_some(&self.tool_output) };
         let root = reader.member(self.stored(entry, notes)?, notes);
         let gather = |load: &dyn Fn(&str, &mut Notes) -> Result<Option<Stored>>, notes: &mut Notes| {
-            family::gather(root, &mut |id, notes| Ok(load(id, notes)?.map(|child| reader.member(child, notes))), notes)
+            children::gather(
+                entry.id.clone(),
+                root,
+                &mut |id, notes| Ok(load(id, notes)?.map(|child| reader.member(child, notes))),
+                notes,
+            )
         };
         Ok(match place {
             Place::Database => gather(&|id, notes| self.database.read(|tables| load(tables, id, notes)), notes),

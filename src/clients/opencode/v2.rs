@@ -4,12 +4,11 @@
 use serde::Deserialize;
 
 use super::common::database::{self, Tables};
-use super::common::fields::{Flag, Words};
 use super::common::records::{
     Failure, Info, Model, Outcome, Part, PartKind, Record, Role, State, Status, Summarized, Times, Tokens,
 };
 use super::read::ABORTED;
-use crate::storage::jsonl::Lenient;
+use crate::client::kit::fields::{Flag, Lenient, Words};
 use crate::ucf::{Json, Note, Notes, Text};
 
 #[derive(Default, Deserialize)]

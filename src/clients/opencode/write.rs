@@ -8,9 +8,8 @@ use super::common::shapes::{self, Created, Part, Paths, Reply, Span, State, Toke
 use super::outcome::{self, Metadata};
 use super::read::ABORTED;
 use super::{AFTER_REASONING, IMPORTED, UNKNOWN_MODEL, tools};
-use crate::ucf::{Author, Block, Call, Compaction, Message, Note, Notes, Session, Step, Text, title};
-
-const BYTES_PER_TOKEN: usize = 4;
+use crate::ucf::tokens::{self, BYTES_PER_TOKEN};
+use crate::ucf::{Author, Block, Call, Compaction, Message, Note, Notes, Ready, Step, Text, title};
 
 #[derive(Serialize)]
 #[serde(tag = "role", rename = "user")]
@@ -68,10 +67,10 @@ struct Composer<'a, 'b> {
     context_bytes: usize,
 }
 
-pub fn compose<'a>(session: &'a Session, setting: &Setting, log: &mut Log<'a>, notes: &mut Notes) {
+pub fn compose<'a>(session: &'a Ready<'a>, setting: &Setting, log: &mut Log<'a>, notes: &mut Notes) {
     let mut composer = Composer { setting, log, notes, parent: String::new(), context_bytes: 0 };
     let mut follows_summary = false;
-    for message in &session.messages {
+    for message in session.messages {
         let time = composer.log.time(message.time(), composer.notes);
         match message {
             Message::Input(input) => {
@@ -85,7 +84,7 @@ pub fn compose<'a>(session: &'a Session, setting: &Setting, log: &mut Log<'a>, n
                 }
                 composer.step(step, time);
             }
-            Message::Compaction(compaction) => composer.compaction(compaction, session.model.clone(), time),
+            Message::Compaction(compaction) => composer.compaction(compaction, session.model.map(str::to_owned), time),
         }
         follows_summary = message.compaction().is_some();
     }
@@ -117,7 +116,7 @@ impl<'a> Composer<'a, '_> {
     }
 
     fn step(&mut self, step: &'a Step, time: i64) {
-        self.context_bytes += step.blocks.iter().map(size).sum::<usize>();
+        self.context_bytes += step.blocks.iter().map(tokens::bytes_in).sum::<usize>();
         self.assistant(step, time, false);
         for block in &step.blocks {
             match block {
@@ -129,10 +128,11 @@ impl<'a> Composer<'a, '_> {
     }
 
     fn call(&mut self, call: &'a Call, start: i64) {
-        let Some(result) = &call.result else { return };
-        let (name, children) = (tools::stored_name(call), self.setting.links.of(&call.id));
+        let result = call.answer();
+        let name = tools::stored_name(call);
+        let (child, more) = self.setting.links.of(call);
         self.notes.add_many(Note::ToolRenamed, (name != call.name).into());
-        let metadata = Metadata::new(call, result, children, self.setting.paths.cwd);
+        let metadata = Metadata::new(call, result, (child, &more), self.setting.paths.cwd);
         let (input, time) = (&call.args, Span::of(call, start));
         if shapes::is_error_state(result) {
             return self.log.part(&Part::tool(
@@ -142,7 +142,7 @@ impl<'a> Composer<'a, '_> {
             ));
         }
         let subject = call.action.as_ref().and_then(|action| title::one_line(&action.subject()?.decode()));
-        let (output, title) = (&outcome::framed(call, result, children.0), subject.as_deref().unwrap_or(&call.name));
+        let (output, title) = (&outcome::framed(call, result, child), subject.as_deref().unwrap_or(&call.name));
         let attachments = self.log.attachments(&result.files);
         self.log.part(&Part::tool(&name, call, State::Completed { input, output, title, metadata, time, attachments }));
     }
@@ -158,12 +158,5 @@ impl<'a> Composer<'a, '_> {
         if let Some(summary) = &compaction.summary {
             self.log.part(&Part::text(summary, Author::Human, time));
         }
-    }
-}
-
-fn size(block: &Block) -> usize {
-    match block {
-        Block::Text(text) | Block::Reasoning(text) => text.len(),
-        Block::Call(call) => call.args.as_str().len() + call.result.as_ref().map_or(0, |result| result.text.len()),
     }
 }

@@ -7,7 +7,6 @@ use serde::Serialize;
 use uuid::Uuid;
 
 use super::common::database::Tables;
-use super::common::fields::Field;
 use super::common::log::{self, Links, Log};
 use super::common::records::Model;
 use super::common::shapes::Paths;
@@ -18,12 +17,13 @@ use super::store::OpenCode;
 use super::write::{self, Setting};
 use super::{IMPORTED, RELEASE, export, tools};
 use crate::client::kit::cache::Memo;
+use crate::client::kit::rules::Rules;
 use crate::client::kit::settings::Warnings;
 use crate::client::{Entry, WriteOptions, Writer};
 use crate::storage::plan::{Plan, Role, Row, Rows, Selection};
 use crate::ucf::derived_id;
 use crate::ucf::dialect::Limits;
-use crate::ucf::{Json, Notes, Session};
+use crate::ucf::{Json, Notes, Ready};
 use crate::{Error, Remedy, Result};
 
 const AGENT: &str = "build";
@@ -97,30 +97,22 @@ impl<'a> OpenCodeWriter<'a> {
         })
     }
 
-    fn log<'s>(&self, session: &'s Session, family: Family<'s, '_>, folder: &Folder, notes: &mut Notes) -> Log<'s> {
+    fn log<'s>(&self, session: &'s Ready<'s>, family: Family<'s, '_>, folder: &Folder, notes: &mut Notes) -> Log<'s> {
         let mut log = Log::new(family.id, "prt", 0, self.store.environment.now);
         let setting = Setting {
             model: folder.model.as_ref(),
             agent: family.agent(),
-            paths: Paths { cwd: session.cwd.as_deref().unwrap_or_default(), root: folder.project.worktree() },
+            paths: Paths { cwd: session.cwd, root: folder.project.worktree() },
             links: Links::new(session, family.children),
         };
         write::compose(session, &setting, &mut log, notes);
         log
     }
 
-    fn insert(
-        &self,
-        session: &Session,
-        id: &str,
-        parent: Option<&str>,
-        to: &Folder,
-        rows: &mut Rows,
-        notes: &mut Notes,
-    ) {
+    fn insert(&self, session: &Ready, id: &str, parent: Option<&str>, to: &Folder, rows: &mut Rows, notes: &mut Notes) {
         let children: Vec<_> = (0..session.children.len()).map(|position| self.id(derived_id(id, position))).collect();
         let (family, project) = (Family { id, parent, children: &children }, &to.project);
-        let title = session.title.as_deref().unwrap_or_default();
+        let title = session.title;
         // The TUI takes a child's agent from its title.
         let title = if parent.is_some() { format!("{title} (@{} subagent)", tools::SUBAGENT) } else { title.into() };
         let row = Row::new("session")
@@ -238,8 +230,8 @@ impl Writer for OpenCodeWriter<'_> {
         super::common::chosen_id(chosen, "ses_", |uuid| self.id(uuid))
     }
 
-    fn plan<'a>(&'a self, session: &'a Session, id: &str, notes: &mut Notes) -> Result<Plan<'a>> {
-        let folder = self.folder(session.cwd.as_deref().unwrap_or_default());
+    fn plan<'a>(&'a self, session: &'a Ready<'a>, id: &str, notes: &mut Notes) -> Result<Plan<'a>> {
+        let folder = self.folder(session.cwd);
         let mut plan = Plan { path: self.store.database.path().into(), ..Plan::default() };
         if !self.store.is_export() {
             let shared = vec![self.project_row(&folder.project)];
@@ -255,7 +247,7 @@ impl Writer for OpenCodeWriter<'_> {
             slug: SLUG,
             project: &folder.project.id,
             directory: &folder.project.directory,
-            title: session.title.as_deref().unwrap_or_default(),
+            title: session.title,
             version: RELEASE,
             agent: AGENT,
             model: folder.session_model(),
@@ -274,9 +266,10 @@ impl Writer for OpenCodeWriter<'_> {
         Some(&self.warnings)
     }
 
-    fn violations(&self, written: &Entry) -> Result<Vec<String>> {
+    fn check(&self, written: &Entry, rules: &mut Rules) -> Result<()> {
         let stored = self.store.stored(written, &mut Notes::default())?;
-        Ok(violations::of(&stored.records, self.store.environment.now))
+        violations::violations(&stored.records, self.store.environment.now, rules);
+        Ok(())
     }
 
     fn notices(&self) -> Vec<String> {

@@ -78,7 +78,7 @@ pub struct Run<'a> {
 }
 
 impl<'a> Card<'a> {
-    pub fn of(flavor: Flavor, call: &'a Call, result: &'a ToolResult, children: &'a [Child]) -> Option<Self> {
+    pub fn of(flavor: Flavor, call: &'a Call, result: &'a ToolResult, children: &[&'a Child]) -> Option<Self> {
         let action = call.native_action();
         // The edit card goes by the name, so it also draws another client's `edit`.
         let diffs = if call.name == "edit" && !result.is_error { call.diffs() } else { Cow::default() };
@@ -120,19 +120,19 @@ impl<'a> Card<'a> {
 
 impl<'a> Run<'a> {
     fn of(index: usize, Child { name, session }: &'a Child, task: Option<&'a Text>, result: &'a ToolResult) -> Self {
-        let span = session.updated_at.zip(session.created_at).map(|(end, start)| end.0.saturating_sub(start.0));
+        let span = session.updated_at.0.saturating_sub(session.created_at.0);
         Self {
             index,
             id: name,
             agent: "task",
             agent_source: "bundled",
             task,
-            description: session.title.as_deref(),
+            description: Some(session.title),
             exit_code: result.is_error.into(),
             output: &result.text,
             stderr: "",
             truncated: false,
-            duration_ms: span.unwrap_or_default().max(0),
+            duration_ms: span.max(0),
             tokens: 0,
             requests: session.messages.iter().filter(|message| message.step().is_some()).count(),
         }

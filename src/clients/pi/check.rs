@@ -1,6 +1,5 @@
 //! The rules that a log must keep beyond reading back right. Most of them show only on the client's screen.
 
-use std::collections::BTreeSet;
 use std::fs::File;
 use std::io::{BufRead, BufReader};
 use std::path::Path;
@@ -11,6 +10,7 @@ use serde::de::IgnoredAny;
 use super::records::{BlockType, Role, Type};
 use super::{Flavor, SLOT_BYTES};
 use crate::Result;
+use crate::client::kit::rules::Rules;
 use crate::error::At;
 use crate::ucf::Json;
 
@@ -48,31 +48,30 @@ struct Block {
     thinking_signature: Option<IgnoredAny>,
 }
 
-/// The rules that a freshly written log breaks.
-pub fn violations(flavor: Flavor, path: &Path) -> Result<Vec<String>> {
-    let mut broken = BTreeSet::new();
-    let mut require = |holds: bool, fault: &'static str| !holds && broken.insert(fault);
-    let (header_line, mut leaf) = (usize::from(flavor == Flavor::Omp), None);
+/// Checks a freshly written log.
+pub fn violations(flavor: Flavor, path: &Path, rules: &mut Rules) -> Result<()> {
+    let header_line = usize::from(flavor == Flavor::Omp);
+    let mut leaf = None;
     for (number, line) in BufReader::new(File::open(path).at(path)?).split(b'\n').enumerate() {
         let line = line.at(path)?;
         let entry: Entry = serde_json::from_slice(&line).at(path)?;
         if number < header_line {
             let is_slot = entry.kind == Type::Title && entry.pad.is_some() && line.len() + 1 == SLOT_BYTES;
-            require(is_slot, "the first line is not a title slot of 256 bytes");
+            rules.require(is_slot, "the first line is not a title slot of 256 bytes");
         } else if number == header_line {
-            require(entry.kind == Type::Session && entry.id.is_some(), "the header is missing");
+            rules.require(entry.kind == Type::Session && entry.id.is_some(), "the header is missing");
         } else {
-            require(entry.id.is_some() && entry.parent_id == leaf, "an entry does not follow the one before it");
+            rules.require(entry.id.is_some() && entry.parent_id == leaf, "an entry does not follow the one before it");
             leaf = entry.id;
         }
         let Some(Message { role: Role::Assistant, content, usage }) = entry.message else { continue };
         let is_zero = usage.is_some_and(|usage| usage.total_tokens == Some(0) && usage.cost.is_some());
-        require(is_zero, "an answer's usage is incomplete or not zero");
+        rules.require(is_zero, "an answer's usage is incomplete or not zero");
         for Block { kind, arguments, thinking_signature } in content {
             let fits = kind != BlockType::ToolCall || arguments.is_some_and(|arguments| arguments.is_object());
-            require(fits, "a call's arguments are not an object");
-            require(thinking_signature.is_none(), "reasoning has a signature");
+            rules.require(fits, "a call's arguments are not an object");
+            rules.require(thinking_signature.is_none(), "reasoning has a signature");
         }
     }
-    Ok(broken.into_iter().map(String::from).collect())
+    Ok(())
 }

@@ -4,6 +4,7 @@
 use std::fmt::Write;
 
 use super::Flavor;
+use crate::ucf::diff;
 
 #[derive(Default)]
 struct Hunk {
@@ -53,16 +54,14 @@ pub fn to_unified(numbered: &str) -> Option<String> {
 pub fn to_numbered(flavor: Flavor, unified: &str) -> String {
     let (separator, gap) = if flavor == Flavor::Omp { ('|', "") } else { (' ', "   ...") };
     let mut rows: Vec<String> = Vec::new();
-    let (mut old, mut new) = (1, 1);
-    for line in unified.split_terminator('\n') {
-        if line.starts_with("@@") {
-            let start = |sign| line.split_once(sign)?.1.split([',', ' ']).next()?.parse::<u32>().ok();
-            [old, new] = ['-', '+'].map(|sign| u64::from(start(sign).unwrap_or(1)));
-            rows.extend((!rows.is_empty()).then(|| gap.into()));
-        } else if let Some((sign @ ("+" | "-" | " "), text)) = line.split_at_checked(1) {
-            rows.push(format!("{sign}{}{separator}{text}", if sign == "+" { new } else { old }));
-            old += u64::from(sign != "+");
-            new += u64::from(sign != "-");
+    for diff::Hunk { old_start: mut old, new_start: mut new, lines } in diff::hunks(unified) {
+        if !rows.is_empty() {
+            rows.push(gap.into());
+        }
+        for diff::Line { sign, text } in lines {
+            rows.push(format!("{sign}{}{separator}{text}", if sign == '+' { new } else { old }));
+            old += usize::from(sign != '+');
+            new += usize::from(sign != '-');
         }
     }
     rows.join("\n")

@@ -5,31 +5,31 @@
 
 use std::io;
 
-use rustc_hash::FxHashMap;
 use serde::{Serialize, Serializer};
 
 use super::cards::Card;
 use super::{EXIT_FRAME, Flavor, IMPORTED, REPORT, SLOT_BYTES, TODO_FRAME, VERSION};
 use crate::storage::files::Sink;
 use crate::storage::jsonl;
-use crate::ucf::{self, Author, Call, Compaction, File, Input, Json, Kind, Part, Session, Step, Text, Timestamp};
+use crate::ucf::tokens::BYTES_PER_TOKEN;
+use crate::ucf::{self, Author, Call, Compaction, File, Input, Json, Kind, Part, Ready, Step, Text, Timestamp};
 
 /// A subagent, by the name of its log.
 pub struct Child<'a> {
     pub name: String,
-    pub session: &'a Session,
+    pub session: &'a Ready<'a>,
 }
 
 pub struct Log<'a> {
     pub flavor: Flavor,
-    pub session: &'a Session,
+    pub session: &'a Ready<'a>,
     pub id: String,
     /// The path of a subagent's parent.
     pub parent: Option<String>,
     /// The model to resume on, as `provider/id`.
     pub model: Option<&'a str>,
     /// The subagents that each call started.
-    pub children: FxHashMap<&'a str, Vec<Child<'a>>>,
+    pub children: Vec<Child<'a>>,
 }
 
 #[derive(Serialize)]
@@ -159,17 +159,17 @@ struct NoCost {
 impl Log<'_> {
     pub fn write(&self, out: &mut Sink) -> io::Result<()> {
         let session = self.session;
-        let title = session.title.as_deref().unwrap_or_default();
-        let (started, updated) = (session.created_at.unwrap_or_default(), session.updated_at.unwrap_or_default());
+        let title = session.title;
+        let (started, updated) = (session.created_at, session.updated_at);
         let slot_title = if self.flavor == Flavor::Omp { write_slot(out, title, updated)? } else { title };
         let header = Header {
             version: VERSION,
             id: &self.id,
             timestamp: started,
-            cwd: session.cwd.as_deref(),
+            cwd: Some(session.cwd),
             title: (slot_title != title).then_some(title),
             parent_session: self.parent.as_deref(),
-            parent_call_id: session.parent_call.as_deref().filter(|_| self.parent.is_some()),
+            parent_call_id: session.parent_call.filter(|_| self.parent.is_some()),
         };
         jsonl::write(out, &header)?;
         let mut chain = Chain { log: self, out, count: 0, context_bytes: 0 };
@@ -182,7 +182,7 @@ impl Log<'_> {
             let tools = &["read", "grep", "glob", "yield"];
             chain.push(started, Body::SessionInit { system_prompt, task: title, tools, restrict_tool_names: true })?;
         }
-        for message in &session.messages {
+        for message in session.messages {
             let time = message.time().unwrap_or(started);
             match message {
                 ucf::Message::Input(input) => chain.input(time, input)?,
@@ -268,7 +268,8 @@ impl Chain<'_, '_> {
             self.push(time, answer(step.blocks.iter().map(Block::of_step).collect(), step.usage, stop_reason, time))?;
         }
         let mut ended = time;
-        for (call, result) in step.calls().filter_map(|call| Some((call, call.result.as_ref()?))) {
+        for call in step.calls() {
+            let result = call.answer();
             ended = result.time.unwrap_or(time);
             self.result(ended, call, result)?;
         }
@@ -286,12 +287,13 @@ impl Chain<'_, '_> {
         });
         let texts = [framed.as_ref().unwrap_or(&result.text)].into_iter().chain(&statuses);
         let texts = texts.filter(|text| !text.is_blank()).map(|text| Block::Text { text });
-        let children = self.log.children.get(&*call.id).map_or(&[][..], Vec::as_slice);
+        let children: Vec<&Child> =
+            self.log.session.children_of(call).iter().map(|&at| &self.log.children[at]).collect();
         let message = Message::ToolResult {
             tool_call_id: &call.id,
             tool_name: &call.name,
             content: texts.chain(result.files.iter().map(Block::of_image)).collect(),
-            details: Card::of(self.log.flavor, call, result, children),
+            details: Card::of(self.log.flavor, call, result, &children),
             is_error: result.is_error,
             timestamp: time.0,
         };
@@ -299,7 +301,6 @@ impl Chain<'_, '_> {
     }
 
     fn compaction(&mut self, time: Timestamp, compaction: &Compaction) -> io::Result<()> {
-        const BYTES_PER_TOKEN: usize = 4;
         let summary = &*compaction.text();
         let tokens_before = std::mem::replace(&mut self.context_bytes, summary.len()) / BYTES_PER_TOKEN;
         if summary.is_blank() && self.log.flavor == Flavor::Omp {

@@ -11,6 +11,7 @@ use super::results::Outcome;
 use super::tree::{Branches, Tree};
 use super::{Flavor, VERSION, paths};
 use crate::Result;
+use crate::client::kit::children::{self, Child, Member};
 use crate::storage::files;
 use crate::storage::jsonl::{self, Lines};
 use crate::ucf::{Block, Compaction, File, Message, Note, Notes, Part, Raw, Session, Step, Transcript};
@@ -56,7 +57,19 @@ impl<'a> Reader<'a> {
         Self { flavor, blobs, depth: 0 }
     }
 
+    /// A log, with those of its descendants.
     pub fn log(self, path: &Path, notes: &mut Notes) -> Result<Session> {
+        let root = self.member(path, notes)?;
+        let mut load = |log: &PathBuf, notes: &mut Notes| {
+            let mut child = Self { depth: 1, ..self }.member(log, notes)?;
+            let name = log.file_name().and_then(|name| paths::stem(name.to_str()?));
+            child.session.title = child.session.title.or(name.map(String::from));
+            Ok(Some(child))
+        };
+        Ok(children::gather(path.to_owned(), root, &mut load, notes))
+    }
+
+    fn member(self, path: &Path, notes: &mut Notes) -> Result<Member<PathBuf>> {
         let (head, tree) = self.tree(path, notes)?;
         if head.id.is_none() && !tree.has_messages() {
             return Err(not_a_session(path));
@@ -64,10 +77,11 @@ impl<'a> Reader<'a> {
         notes.add_many(Note::NewerFormat, (head.version > Some(VERSION)).into());
         let mut builder = Builder::new(self, Side::of(path)?, notes);
         let branch = builder.live_branch(tree);
-        let conversation = builder.build(branch);
+        let Member { session, children } = builder.build(branch);
         let title = head.title();
         let Head { id, cwd, created_at, parent_call, .. } = head;
-        Ok(Session { id, title, cwd, created_at, parent_call: parent_call.filter(|_| self.depth > 0), ..conversation })
+        let parent_call = parent_call.filter(|_| self.depth > 0);
+        Ok(Member { session: Session { id, title, cwd, created_at, parent_call, ..session }, children })
     }
 
     fn mapper(self, notes: &mut Notes) -> Mapper<'_> {
@@ -94,7 +108,7 @@ impl<'a> Reader<'a> {
     fn inline(self, messages: &Raw, notes: &mut Notes) -> Option<Session> {
         let messages: Vec<records::Message> = jsonl::parse(messages)?;
         let items = messages.into_iter().map(|message| self.mapper(notes).message(message, None)).enumerate().collect();
-        Some(Builder::new(self, Side::default(), notes).build(items))
+        Some(Builder::new(self, Side::default(), notes).build(items).session)
     }
 }
 
@@ -113,8 +127,15 @@ struct Builder<'a> {
 
 impl<'a> Builder<'a> {
     fn new(reader: Reader<'a>, side: Side, notes: &'a mut Notes) -> Self {
-        let (transcript, void_calls, links, children) = Default::default();
-        Self { reader, side, notes, transcript, void_calls, links, children }
+        Self {
+            reader,
+            side,
+            notes,
+            transcript: Transcript::default(),
+            void_calls: Default::default(),
+            links: Default::default(),
+            children: Vec::new(),
+        }
     }
 
     /// The items from the root to the leaf as the model sees them, each with its position in the file.
@@ -165,7 +186,7 @@ impl<'a> Builder<'a> {
         item
     }
 
-    fn build(mut self, branch: Vec<(usize, Item)>) -> Session {
+    fn build(mut self, branch: Vec<(usize, Item)>) -> Member<PathBuf> {
         // For each entry so far, by its position in the file: how many messages came before it.
         let mut marks = FxHashMap::default();
         for (position, item) in branch {
@@ -178,8 +199,9 @@ impl<'a> Builder<'a> {
                 item => self.add(item),
             }
         }
-        self.read_child_logs();
-        Session { messages: self.transcript.finish(), children: self.children, ..Session::default() }
+        let children = self.child_logs();
+        let session = Session { messages: self.transcript.finish(), children: self.children, ..Session::default() };
+        Member { session, children }
     }
 
     fn add(&mut self, item: Item) {
@@ -294,7 +316,7 @@ impl<'a> Builder<'a> {
         self.notes.add_many(Note::MissingAttachment, file.data.is_none().into());
     }
 
-    fn read_child_logs(&mut self) {
+    fn child_logs(&mut self) -> Vec<Child<PathBuf>> {
         let missing = self.links.keys().filter(|name| !self.side.logs.contains_key(*name)).count();
         self.notes.add_many(Note::MissingChild, missing);
         let mut logs: Vec<_> =
@@ -304,16 +326,7 @@ impl<'a> Builder<'a> {
             let number = name.split_once('-').and_then(|(number, _)| number.parse::<u64>().ok());
             (number, link.as_ref().map_or(usize::MAX, |link| link.0), name.clone())
         });
-        for (link, name, log) in logs {
-            match self.reader.deeper().and_then(|reader| reader.log(&log, self.notes).ok()) {
-                Some(child) if child.messages.is_empty() => {}
-                Some(child) => {
-                    let parent_call = link.map(|link| link.1).or(child.parent_call);
-                    self.children.push(Session { parent_call, title: child.title.or(Some(name)), ..child });
-                }
-                None => self.notes.add(Note::MissingChild),
-            }
-        }
+        logs.into_iter().map(|(link, _, log)| Child::of_call(log, link.map(|(_, call)| call))).collect()
     }
 }
 

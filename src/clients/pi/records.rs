@@ -2,8 +2,7 @@
 
 use serde::{Deserialize, de};
 
-use crate::storage::field::{self, Field};
-use crate::storage::jsonl::Lenient;
+use crate::client::kit::fields::{self, Field, Lenient};
 use crate::ucf::{self, Diff, Json, Raw, Stamp, Text, Todo};
 
 #[derive(Clone, Copy, PartialEq, Eq, Deserialize)]
@@ -233,7 +232,7 @@ pub struct ServerBlock<'a> {
     pub is_error: Field<'a>,
 }
 
-pub type Content<'a> = field::Content<Block<'a>>;
+pub type Content<'a> = fields::Content<Block<'a>>;
 
 /// What a tool recorded for the screen.
 #[derive(Default, Deserialize)]

@@ -6,12 +6,13 @@ use super::log::{Child, Log};
 use super::paths::{self, Landmarks, Layout};
 use super::{Flavor, check, settings};
 use crate::Result;
+use crate::client::kit::rules::Rules;
 use crate::client::kit::settings::Warnings;
 use crate::client::{Entry, WriteOptions, Writer};
 use crate::storage::plan::{Plan, Role, SignOfUse};
 use crate::ucf::derived_id;
 use crate::ucf::dialect::Limits;
-use crate::ucf::{Notes, Session};
+use crate::ucf::{Notes, Ready};
 
 pub struct LogWriter<'a> {
     flavor: Flavor,
@@ -36,9 +37,9 @@ impl<'a> LogWriter<'a> {
     }
 
     /// A log's place below the sessions folder.
-    fn place(&self, session: &Session, id: &str) -> PathBuf {
-        let name = paths::log_name(session.created_at.unwrap_or_default(), id);
-        let project = || self.landmarks.project_folder(self.flavor, session.cwd.as_deref().unwrap_or_default());
+    fn place(&self, session: &Ready, id: &str) -> PathBuf {
+        let name = paths::log_name(session.created_at, id);
+        let project = || self.landmarks.project_folder(self.flavor, session.cwd);
         if self.layout.flat { name.into() } else { Path::new(&project()).join(name) }
     }
 }
@@ -46,15 +47,13 @@ impl<'a> LogWriter<'a> {
 /// Adds a log after those of its children. `count` numbers them, since omp wants their names distinct at all depths.
 fn add<'a>(plan: &mut Plan<'a>, mut log: Log<'a>, path: PathBuf, count: &mut usize) {
     for (position, session) in log.session.children.iter().enumerate() {
-        let name = child_name(*count, session.title.as_deref().unwrap_or_default());
+        let name = child_name(*count, session.title);
         *count += 1;
         let id = derived_id(&log.id, position).to_string();
         let parent = Some(path.to_string_lossy().into_owned());
-        let child = Log { flavor: log.flavor, session, id, parent, model: None, children: Default::default() };
+        let child = Log { flavor: log.flavor, session, id, parent, model: None, children: Vec::new() };
         add(plan, child, path.with_extension("").join(format!("{name}.jsonl")), count);
-        if let Some(call) = &session.parent_call {
-            log.children.entry(call).or_default().push(Child { name, session });
-        }
+        log.children.push(Child { name, session });
     }
     plan.file(Role::Log, path, move |sink| log.write(sink));
 }
@@ -73,7 +72,7 @@ impl Writer for LogWriter<'_> {
         Limits { window: self.window.unwrap_or(common.window), ..common }
     }
 
-    fn plan<'a>(&'a self, session: &'a Session, id: &str, _: &mut Notes) -> Result<Plan<'a>> {
+    fn plan<'a>(&'a self, session: &'a Ready<'a>, id: &str, _: &mut Notes) -> Result<Plan<'a>> {
         let mut plan = Plan { path: self.layout.sessions.clone(), ..Plan::default() };
         if !self.layout.is_lone_file() {
             let place = self.place(session, id);
@@ -82,11 +81,10 @@ impl Writer for LogWriter<'_> {
             plan.signs_of_use
                 .extend(archive.map(|folder| SignOfUse::File(folder.join(place.with_extension("jsonl.gz")))));
         }
-        let project = Path::new(session.cwd.as_deref().unwrap_or_default());
+        let project = Path::new(session.cwd);
         let applies = self.chosen_model.is_some() || !settings::overridden_in(self.flavor, project);
         let model = self.model.as_deref().filter(|_| applies);
-        let log =
-            Log { flavor: self.flavor, session, id: id.into(), parent: None, model, children: Default::default() };
+        let log = Log { flavor: self.flavor, session, id: id.into(), parent: None, model, children: Vec::new() };
         let path = plan.path.clone();
         add(&mut plan, log, path, &mut 0);
         Ok(plan)
@@ -96,7 +94,7 @@ impl Writer for LogWriter<'_> {
         Some(&self.warnings)
     }
 
-    fn violations(&self, written: &Entry) -> Result<Vec<String>> {
-        check::violations(self.flavor, &written.path)
+    fn check(&self, written: &Entry, rules: &mut Rules) -> Result<()> {
+        check::violations(self.flavor, &written.path, rules)
     }
 }

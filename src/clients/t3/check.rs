@@ -8,12 +8,11 @@ use super::records::{
     ACTIVITY_APPENDED, ActivityAppended, Attachment, MESSAGE_SENT, MessageSent, PROJECT_CREATED, ProjectCreated,
     SESSION_SET, SessionSet, THREAD_CREATED, ThreadCreated,
 };
+use crate::client::kit::rules::{Verdict, require};
 
 pub const LONGEST_NAME: usize = 255;
 const LONGEST_ATTACHMENT_ID: usize = 128;
 const LARGEST_IMAGE: u64 = 10 * 1024 * 1024;
-
-type Verdict = Result<(), String>;
 
 /// Why the app would not take this payload, if it would not.
 pub fn payload(app: App, kind: &str, payload: &str) -> Verdict {
@@ -25,7 +24,7 @@ pub fn payload(app: App, kind: &str, payload: &str) -> Verdict {
         MESSAGE_SENT => parsed(payload).and_then(|sent: MessageSent| {
             filled(&[("thread", sent.thread_id), ("id", &sent.message_id)])?;
             one_of("role", sent.role, &["user", "assistant"])?;
-            demand(sent.text.get().starts_with('"'), "its text is not a string")?;
+            require(sent.text.get().starts_with('"'), "its text is not a string")?;
             sent.attachments.iter().try_for_each(attachment)
         }),
         ACTIVITY_APPENDED => parsed(payload).and_then(|ActivityAppended::<IgnoredAny> { thread_id, activity }| {
@@ -64,9 +63,9 @@ fn attachment(attachment: &Attachment) -> Verdict {
     let Attachment { id, name, mime_type, size_bytes, .. } = attachment;
     filled(&[("attachment's id", id), ("attachment's name", name)])?;
     let is_plain = id.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"_-".contains(&byte));
-    demand(is_plain && id.len() <= LONGEST_ATTACHMENT_ID, "an attachment's id is not legal")?;
-    demand(name.encode_utf16().count() <= LONGEST_NAME, "an attachment's name is too long")?;
-    demand(mime_type.starts_with("image/") && *size_bytes <= LARGEST_IMAGE, "an attachment is not a small image")
+    require(is_plain && id.len() <= LONGEST_ATTACHMENT_ID, "an attachment's id is not legal")?;
+    require(name.encode_utf16().count() <= LONGEST_NAME, "an attachment's name is too long")?;
+    require(mime_type.starts_with("image/") && *size_bytes <= LARGEST_IMAGE, "an attachment is not a small image")
 }
 
 /// Whether JavaScript's `trim` leaves nothing. Unlike Rust's, it takes a byte order mark for a space.
@@ -78,16 +77,12 @@ fn parsed<'a, T: Deserialize<'a>>(payload: &'a str) -> Result<T, String> {
     serde_json::from_str(payload).map_err(|error| error.to_string())
 }
 
-fn demand(holds: bool, fault: &str) -> Verdict {
-    if holds { Ok(()) } else { Err(fault.into()) }
-}
-
 fn filled(fields: &[(&str, &str)]) -> Verdict {
     fields.iter().find(|(_, value)| is_blank(value)).map_or(Ok(()), |(name, _)| Err(format!("the {name} is blank")))
 }
 
 fn one_of(name: &str, value: &str, legal: &[&str]) -> Verdict {
-    if legal.contains(&value) { Ok(()) } else { Err(format!("the {name} is {value:?}")) }
+    require(legal.contains(&value), format_args!("the {name} is {value:?}"))
 }
 
 #[cfg(test)]

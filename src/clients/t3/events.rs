@@ -20,7 +20,7 @@ use super::schema::EVENTS;
 use super::write::ThreadWriter;
 use crate::storage::plan::{Plan, Role, Row};
 use crate::ucf::derived_id;
-use crate::ucf::{Author, Block, File, Input, Message, Note, Notes, Session, Text, Timestamp};
+use crate::ucf::{Author, Block, File, Input, Message, Note, Notes, Ready, Text, Timestamp};
 use crate::{Error, Result};
 
 struct Event<'a> {
@@ -64,13 +64,13 @@ impl ThreadWriter<'_> {
         if self.store.app == App::Synara { self.store.now } else { time }
     }
 
-    fn began(&self, session: &Session) -> Timestamp {
-        let times = session.created_at.into_iter().chain(session.messages.first().and_then(Message::time));
+    fn began(&self, session: &Ready) -> Timestamp {
+        let times = [session.created_at].into_iter().chain(session.messages.first().and_then(Message::time));
         times.fold(self.store.now, Ord::min)
     }
 }
 
-pub fn project_created(writer: &ThreadWriter, id: &str, cwd: &str, session: &Session) -> Result<Row> {
+pub fn project_created(writer: &ThreadWriter, id: &str, cwd: &str, session: &Ready) -> Result<Row> {
     let time = writer.dated(writer.began(session));
     let payload = ProjectCreated {
         project_id: id.into(),
@@ -104,7 +104,7 @@ impl<'a> Stream<'a> {
     pub fn write(
         writer: &'a ThreadWriter<'a>,
         (thread, project): (&'a str, &str),
-        session: &Session,
+        session: &Ready,
         plan: &mut Plan,
         notes: &mut Notes,
     ) -> Result<Vec<Row>> {
@@ -115,7 +115,7 @@ impl<'a> Stream<'a> {
         let created = ThreadCreated {
             thread_id: thread,
             project_id: project.into(),
-            title: session.title.clone().unwrap_or_default(),
+            title: session.title.into(),
             model_selection: writer.selection.clone(),
             runtime_mode: RUNTIME_MODE,
             interaction_mode: "default",

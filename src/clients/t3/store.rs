@@ -14,6 +14,7 @@ use super::timeline::{ACTIVITIES, Timeline};
 use super::write::{self, ThreadWriter};
 use super::{App, merge, v2};
 use crate::client::kit::cache;
+use crate::client::kit::children::{self, Child, Member};
 use crate::client::{Binding, Entry, IndexEntry, Resume, Store, StoreKind, Summary, Usage, WriteOptions, Writer};
 use crate::storage::plan::IndexEdit;
 use crate::storage::sqlite::Reader;
@@ -151,7 +152,7 @@ impl AppStore {
         Ok(shown)
     }
 
-    fn read_thread<'a>(&'a self, id: &'a str, above: &mut HashSet<&'a str>, notes: &mut Notes) -> Result<Session> {
+    fn member(&self, id: &str, notes: &mut Notes) -> Result<Member<String>> {
         let catalog = self.catalog()?;
         let mut native_notes = Notes::default();
         let native = self.native(id).and_then(|found| {
@@ -159,7 +160,8 @@ impl AppStore {
         });
         let Some(thread) = catalog.threads.get(id) else {
             notes.merge(&native_notes);
-            return native?.ok_or_else(|| Error::unreadable(self.root(), format!("there is no thread {id}")));
+            let session = native?.ok_or_else(|| Error::unreadable(self.root(), format!("there is no thread {id}")))?;
+            return Ok(Member { session, children: Vec::new() });
         };
         // The app's own rows are still the conversation when the agent's log cannot be read.
         notes.add_many(Note::DamagedRecord, native.is_err().into());
@@ -174,23 +176,11 @@ impl AppStore {
             notes.add_many(note, count.saturating_sub(repeated));
         }
         let messages = merge::merge(read::messages(shown.items, &self.attachments), native.messages, notes);
-        let mut children = native.children;
-        above.insert(id);
-        let own_children = catalog.children.get(id).filter(|_| children.is_empty());
-        for child in own_children.into_iter().flatten() {
-            let is_sound = !above.contains(&**child) && above.len() < Session::DEEPEST;
-            match is_sound.then(|| self.read_thread(child, above, notes)) {
-                Some(Ok(session)) if session.messages.is_empty() => {}
-                Some(Ok(session)) => {
-                    children.push(Session { parent_call: shown.parent_calls.remove(child), ..session })
-                }
-                _ => notes.add(Note::MissingChild),
-            }
-        }
-        above.remove(id);
+        let threads = catalog.children.get(id).filter(|_| native.children.is_empty()).into_iter().flatten();
+        let children = threads.map(|child| Child::of_call(child.clone(), shown.parent_calls.remove(child))).collect();
         // Synara's own dates of an imported thread are those of the import.
         let began = [thread.created_at, native.created_at, messages.first().and_then(Message::time)];
-        Ok(Session {
+        let session = Session {
             title: thread.title.clone().filter(|title| title != UNTITLED),
             model: native.model.or_else(|| Some(thread.selection.as_ref()?.model.clone())),
             cwd: catalog.cwd(thread).or(native.cwd),
@@ -198,9 +188,10 @@ impl AppStore {
             created_at: began.into_iter().flatten().min(),
             updated_at: messages.iter().filter_map(Message::time).chain(native.updated_at).max().or(thread.updated_at),
             messages,
-            children,
+            children: native.children,
             ..Session::default()
-        })
+        };
+        Ok(Member { session, children })
     }
 }
 
@@ -272,7 +263,8 @@ impl Store for AppStore {
     }
 
     fn read(&self, entry: &Entry, notes: &mut Notes) -> Result<Session> {
-        self.read_thread(&entry.id, &mut HashSet::new(), notes)
+        let root = self.member(&entry.id, notes)?;
+        Ok(children::gather(entry.id.clone(), root, &mut |id, notes| self.member(id, notes).map(Some), notes))
     }
 
     fn bindings(&self) -> Result<Vec<Binding>> {

@@ -10,12 +10,13 @@ use super::events::{self, Stream};
 use super::records::{Cursor, ModelSelection, RUNTIME_MODE, Runtime};
 use super::schema::{CURSORS, EVENTS, MESSAGES, PROJECTS, THREADS, text};
 use super::store::AppStore;
+use crate::client::kit::rules::Rules;
 use crate::client::kit::settings::Warnings;
 use crate::client::{Entry, Store, WriteOptions, Writer};
 use crate::storage::plan::{Plan, Row, Rows, Selection, SignOfUse};
 use crate::ucf::derived_id;
 use crate::ucf::dialect::Limits;
-use crate::ucf::{Json, Notes, Session};
+use crate::ucf::{Json, Notes, Ready};
 use crate::{Error, Result};
 
 const OWN_EVENTS: &str = "aggregate_kind = 'thread' AND stream_id = ?1";
@@ -121,12 +122,12 @@ impl Writer for ThreadWriter<'_> {
         self.native.limits()
     }
 
-    fn plan<'a>(&'a self, session: &'a Session, id: &str, notes: &mut Notes) -> Result<Plan<'a>> {
+    fn plan<'a>(&'a self, session: &'a Ready<'a>, id: &str, notes: &mut Notes) -> Result<Plan<'a>> {
         let mut plan = self.native.plan(session, &native_id(id), notes)?;
         if self.native_only {
             return Ok(plan);
         }
-        let (database, cwd) = (self.store.root().to_owned(), session.cwd.as_deref().unwrap_or_default());
+        let (database, cwd) = (self.store.root().to_owned(), session.cwd);
         let project = self.project(cwd);
         let mut rows = Rows { database: database.clone(), back_up: true, ..Rows::default() };
         if !self.catalog.projects.get(&project).is_some_and(|known| known.projected) {
@@ -158,21 +159,18 @@ impl Writer for ThreadWriter<'_> {
         Some(&self.store.agents().warnings)
     }
 
-    fn violations(&self, written: &Entry) -> Result<Vec<String>> {
-        let mut violations = Vec::new();
+    fn check(&self, written: &Entry, rules: &mut Rules) -> Result<()> {
         self.store.database.read(|database| {
             let own = (&*format!("WHERE {OWN_EVENTS}"), Some(&*written.id));
             self.catalog.schema.each(database, (EVENTS, &["event_type", "payload_json"]), own, |row| {
                 let [kind, payload] = [0, 1].map(|column| text(row, column).unwrap_or_default());
-                violations.extend(check::payload(self.store.app, &kind, &payload).err());
+                rules.note(check::payload(self.store.app, &kind, &payload));
             })
         })?;
         // This writer's store of the agent may have been listed before the session was written.
-        match self.instance.reopened().find(&native_id(&written.id))? {
-            Some(native) => violations.extend(self.native.violations(&native)?),
-            None => violations.push(format!("the thread's session is not in {}", self.instance.client.label)),
-        }
-        Ok(violations)
+        let native = self.instance.reopened().find(&native_id(&written.id))?;
+        rules.require(native.is_some(), format_args!("the thread's session is not in {}", self.instance.client.label));
+        native.map_or(Ok(()), |native| self.native.check(&native, rules))
     }
 
     fn notices(&self) -> Vec<String> {

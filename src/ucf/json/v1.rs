@@ -1,10 +1,11 @@
 //! Version 1, as the Node chatport wrote it: brought into the shape of version 2, and then read as that.
 
-use std::collections::{HashMap, HashSet, VecDeque};
+use std::collections::{HashMap, HashSet};
 
 use serde::Deserialize;
 
 use super::read::{Block, BlockType, Compaction, Document, Message, Role};
+use crate::ucf::Delegations;
 use crate::ucf::{File, Note, Notes, Raw, Session, Text};
 
 #[derive(Default, Deserialize)]
@@ -80,18 +81,17 @@ pub(super) fn session(mut document: Document, notes: &mut Notes) -> Result<Sessi
     session.title.take_if(|title| Some(&*title) == session.cwd.as_ref());
 
     // Where no link was recorded, a child belongs to the next call whose arguments hold its first prompt.
-    let mut starters: HashMap<Text, VecDeque<String>> = HashMap::new();
+    let mut starters = Delegations::default();
     for call in session.calls().filter(|_| !children.is_empty()) {
         for argument in call.args.strings().collect::<HashSet<_>>() {
-            starters.entry(argument).or_default().push_back(call.id.clone());
+            starters.add(argument, call.id.clone());
         }
     }
     for (metadata, messages) in children {
         let mut document = Document::default();
         document.messages = upgrade(messages, notes);
         let child = document.session(notes)?;
-        let task = child.messages.iter().find_map(|message| message.prompt()?.texts().next());
-        let parent_call = metadata.parent_call.or(task.and_then(|task| starters.get_mut(task)?.pop_front()));
+        let parent_call = metadata.parent_call.or(starters.claim(&child));
         session.children.push(Session { id: metadata.agent_id, parent_call, ..child });
     }
     Ok(session)

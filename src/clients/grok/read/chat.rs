@@ -4,13 +4,12 @@ use std::path::Path;
 
 use serde::Deserialize;
 
-use super::objects::Objects;
 use super::records::{Checkpoint, Piece, Reason, Row, RowKind, ToolCall};
 use super::{Log, Turns};
 use crate::Result;
+use crate::client::kit::fields::{Field, Objects};
 use crate::clients::grok::tools::{TOOLS, WEB_SEARCH};
 use crate::clients::grok::{MARKERS, frames};
-use crate::storage::field::Field;
 use crate::storage::files;
 use crate::storage::jsonl::{self, Lines};
 use crate::ucf::dialect::{Markers, Voice};

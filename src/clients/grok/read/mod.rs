@@ -2,20 +2,21 @@
 
 mod chat;
 mod merge;
-mod objects;
 mod output;
 mod records;
 mod updates;
 
 use std::collections::{BTreeMap, HashMap, HashSet, VecDeque};
 use std::io::Read;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use self::records::{Notification, Row, RowKind, SummaryFile, Update};
 use super::layout::{self, CHAT, SUMMARY, UPDATES};
 use super::store::Sessions;
 use super::{frames, tools};
+use crate::client::Entry;
 use crate::client::Summary;
+use crate::client::kit::children::{self, Child, Member};
 use crate::error::At;
 use crate::storage::files;
 use crate::storage::jsonl::Lines;
@@ -200,55 +201,39 @@ pub fn summary(path: &Path) -> Result<Option<Summary>> {
     Ok(Some(summary))
 }
 
-/// Reads a session and its descendants, each of them once.
-pub struct Family<'a> {
-    store: &'a Sessions,
-    seen: HashSet<PathBuf>,
+/// Reads a session and its descendants.
+pub fn session(store: &Sessions, entry: &Entry, notes: &mut Notes) -> Result<Session> {
+    let root = member(&entry.path, &entry.id, notes)?;
+    let mut load =
+        |id: &String, notes: &mut Notes| store.child(&entry.path, id).map(|path| member(&path, id, notes)).transpose();
+    Ok(children::gather(entry.id.clone(), root, &mut load, notes))
 }
 
-impl<'a> Family<'a> {
-    pub fn new(store: &'a Sessions) -> Self {
-        Self { store, seen: HashSet::new() }
+fn member(path: &Path, id: &str, notes: &mut Notes) -> Result<Member<String>> {
+    let header = Header::read(path, notes)?.unwrap_or_default();
+    let Log { messages, spawns, recognized, .. } = conversation(path, notes)?;
+    if !recognized {
+        return Err(Error::unreadable(path, "no conversation of Grok Build is here"));
     }
-
-    pub fn read(&mut self, path: &Path, depth: usize, notes: &mut Notes) -> Result<Session> {
-        self.seen.insert(path.into());
-        let header = Header::read(path, notes)?.unwrap_or_default();
-        let Log { messages, spawns, recognized, .. } = conversation(path, notes)?;
-        if !recognized {
-            return Err(Error::unreadable(path, "no conversation of Grok Build is here"));
-        }
-        let Summary { title, cwd, model, created_at, updated_at } = header.summary;
-        let mut session = Session {
-            title,
-            model: messages.iter().rev().find_map(|message| message.step()?.model.clone()).or(model),
-            cwd: cwd.or_else(|| layout::cwd_of(path)),
-            branch: header.branch,
-            created_at,
-            updated_at,
-            messages,
-            ..Session::default()
-        };
-        for spawn in link(spawns, &session) {
-            match self.child(path, &spawn.id, depth + 1, notes) {
-                Some(child) => session.children.push(Session {
-                    source: Some(super::CLIENT.name.into()),
-                    id: Some(spawn.id),
-                    title: spawn.description.or(child.title),
-                    parent_call: spawn.call.filter(|call| !call.is_empty()),
-                    ..child
-                }),
-                None => notes.add(Note::MissingChild),
-            }
-        }
-        unframe_results(&mut session, notes);
-        Ok(session)
-    }
-
-    fn child(&mut self, parent: &Path, id: &str, depth: usize, notes: &mut Notes) -> Option<Session> {
-        let path = self.store.child(parent, id).filter(|_| depth <= Session::DEEPEST)?;
-        if self.seen.contains(&path) { None } else { self.read(&path, depth, notes).ok() }
-    }
+    let Summary { title, cwd, model, created_at, updated_at } = header.summary;
+    let mut session = Session {
+        id: Some(id.into()),
+        title,
+        model: messages.iter().rev().find_map(|message| message.step()?.model.clone()).or(model),
+        cwd: cwd.or_else(|| layout::cwd_of(path)),
+        branch: header.branch,
+        created_at,
+        updated_at,
+        messages,
+        ..Session::default()
+    };
+    let child = |spawn: Spawn| Child {
+        title: spawn.description,
+        ..Child::of_call(spawn.id, spawn.call.filter(|call| !call.is_empty()))
+    };
+    let children = link(spawns, &session).into_iter().map(child).collect();
+    unframe_results(&mut session, notes);
+    Ok(Member { session, children })
 }
 
 /// The children that a session's `subagents` folder names, for when the updates are gone.

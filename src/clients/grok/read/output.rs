@@ -3,8 +3,8 @@
 use serde::Deserialize;
 
 use super::records::{Output, Piece, Status, Update};
+use crate::client::kit::fields::Field;
 use crate::clients::grok::frames;
-use crate::storage::field::Field;
 use crate::ucf::{Diff, Raw, Text, Timestamp, ToolResult};
 
 pub fn result(update: &Update, status: Status, line: &str, time: Option<Timestamp>) -> ToolResult {

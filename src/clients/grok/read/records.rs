@@ -2,8 +2,7 @@
 
 use serde::Deserialize;
 
-use super::objects::Objects;
-use crate::storage::field::Field;
+use crate::client::kit::fields::{Field, Objects};
 use crate::ucf::{File, Part, Raw, Stamp};
 
 /// `summary.json`.

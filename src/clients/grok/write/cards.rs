@@ -4,6 +4,7 @@ use std::borrow::Cow;
 
 use super::records::{Content, Hunk, Hunks, Listing, Meta, Named, Output, Piece, Update};
 use crate::clients::grok::{frames, tools};
+use crate::ucf::diff;
 use crate::ucf::{Action, Call, Diff, Kind, Param, Text, ToolResult, title};
 
 /// A call titled with the bare name of the todo or the subagent tool is hidden: the list or the child stands for it.
@@ -98,21 +99,13 @@ fn terminal<'a>(command: &'a Text, result: &'a ToolResult) -> Output<'a> {
     }
 }
 
-fn hunks(diff: &Diff) -> Vec<Hunk> {
-    let mut hunks = Vec::new();
-    for line in diff.unified.decode().split_inclusive('\n') {
-        match (line.split_at_checked(1), hunks.last_mut()) {
-            (Some(("@", header)), _) => {
-                let start = |sign| header.split_once(sign)?.1.split([',', ' ']).next()?.parse().ok();
-                let [old_line, new_line] = ['-', '+'].map(|sign| start(sign).unwrap_or(1).max(1));
-                hunks.push(Hunk { old_line, new_line, ..Hunk::default() });
-            }
-            (Some((sign @ (" " | "-" | "+"), text)), Some(hunk)) => {
-                hunk.old_string += if sign == "+" { "" } else { text };
-                hunk.new_string += if sign == "-" { "" } else { text };
-            }
-            _ => {}
-        }
-    }
-    hunks
+fn hunks(change: &Diff) -> Vec<Hunk> {
+    let shown = |hunk: diff::Hunk| Hunk {
+        old_line: hunk.old_start.max(1),
+        new_line: hunk.new_start.max(1),
+        old_string: hunk.old_side().flat_map(|line| [line, "\n"]).collect(),
+        new_string: hunk.new_side().flat_map(|line| [line, "\n"]).collect(),
+        ..Hunk::default()
+    };
+    diff::hunks(&change.unified.decode()).into_iter().map(shown).collect()
 }

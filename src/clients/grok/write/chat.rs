@@ -9,7 +9,7 @@ use crate::clients::grok::{frames, tools};
 use crate::storage::files::Sink;
 use crate::storage::jsonl;
 use crate::ucf::dialect::Markers;
-use crate::ucf::{Author, Compaction, File, Input, Message, Session, Step, Text};
+use crate::ucf::{Author, Compaction, File, Input, Message, Ready, Step, Text};
 
 /// There is no system row, which would displace Grok's own prompt, and no reasoning, which is sent as it is.
 #[derive(Serialize)]
@@ -57,9 +57,9 @@ pub struct ToolCall<'a> {
 }
 
 /// Writes the last summary and all that follows it.
-pub fn write(session: &Session, out: &mut Sink) -> io::Result<()> {
+pub fn write(session: &Ready, out: &mut Sink) -> io::Result<()> {
     // Grok adds no such row on resume, and nothing else tells the model its folder.
-    let place = format!("{}\nWorkspace Path: {}\n</user_info>", frames::USER_INFO, super::cwd(session));
+    let place = format!("{}\nWorkspace Path: {}\n</user_info>", frames::USER_INFO, session.cwd);
     jsonl::write(out, &Row::User(User { content: vec![Piece::Text { text: place.into() }], ..User::default() }))?;
     let start = session.messages.iter().rposition(|message| message.compaction().is_some()).unwrap_or(0);
     let (mut index, mut interrupted) = (0, false);
@@ -102,7 +102,8 @@ fn response(step: &Step, out: &mut Sink) -> io::Result<()> {
         out,
         &Row::Assistant { content: step.text(), tool_calls: calls.collect(), model_id: step.model.as_deref() },
     )?;
-    for (call, result) in step.calls().filter_map(|call| Some((call, call.result.as_ref()?))) {
+    for call in step.calls() {
+        let result = call.answer();
         let content = match tools::is_shell(&call.name) {
             true => Cow::Owned(frames::frame_output(result)),
             false => Cow::Borrowed(&result.text),

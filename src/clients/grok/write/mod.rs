@@ -18,13 +18,14 @@ use super::layout::{CHAT, CWD, Project, SUMMARY, UPDATES};
 use super::store::Sessions;
 use super::tools::TOOLS;
 use crate::Result;
+use crate::client::kit::rules::Rules;
 use crate::client::kit::settings::Warnings;
 use crate::client::{Entry, Store, WriteOptions, Writer};
 use crate::storage::jsonl;
 use crate::storage::plan::{Plan, Role, SignOfUse};
 use crate::ucf::derived_id;
 use crate::ucf::dialect::{ImageLimits, Limits};
-use crate::ucf::{Compaction, Json, Kind, Message, Notes, Session, Timestamp};
+use crate::ucf::{Compaction, Json, Kind, Message, Notes, Ready, Timestamp};
 
 pub struct SessionWriter<'a> {
     store: &'a Sessions,
@@ -73,14 +74,20 @@ impl<'s> SessionWriter<'s> {
     }
 
     /// Adds a session's files behind those of its children, and gives its folder.
-    fn add<'a>(&'a self, plan: &mut Plan<'a>, session: &'a Session, id: String, kind: Option<&'static str>) -> PathBuf {
+    fn add<'a>(
+        &'a self,
+        plan: &mut Plan<'a>,
+        session: &'a Ready<'a>,
+        id: String,
+        kind: Option<&'static str>,
+    ) -> PathBuf {
         for (position, child) in session.children.iter().enumerate() {
             self.add(plan, child, derived_id(&id, position).to_string(), Some("subagent"));
         }
-        let project = Project::of(cwd(session));
+        let project = Project::of(session.cwd);
         let folder = self.store.root().join(&project.name).join(&id);
         if project.is_hashed && !plan.files.iter().any(|file| file.path == folder.with_file_name(CWD)) {
-            plan.file(Role::Blob, folder.with_file_name(CWD), |out| out.write_all(cwd(session).as_bytes()));
+            plan.file(Role::Blob, folder.with_file_name(CWD), |out| out.write_all(session.cwd.as_bytes()));
         }
         for (checkpoint, compaction) in checkpoints(session, &id) {
             plan.file(Role::Log, folder.join(checkpoint.file()), |out| {
@@ -98,20 +105,20 @@ impl<'s> SessionWriter<'s> {
         folder
     }
 
-    fn summary<'a>(&'a self, session: &'a Session, id: &'a str, kind: Option<&'static str>) -> SummaryFile<'a> {
-        let (title, now) = (session.title.as_deref().unwrap_or_default(), self.store.environment.now);
+    fn summary<'a>(&'a self, session: &'a Ready<'a>, id: &'a str, kind: Option<&'static str>) -> SummaryFile<'a> {
+        let title = session.title;
         SummaryFile {
-            info: Info { id, cwd: cwd(session) },
+            info: Info { id, cwd: session.cwd },
             session_summary: title,
             generated_title: title,
             title_is_manual: true,
-            created_at: session.created_at.unwrap_or(now),
-            updated_at: now,
-            last_active_at: session.updated_at.unwrap_or(now),
+            created_at: session.created_at,
+            updated_at: self.store.environment.now,
+            last_active_at: session.updated_at,
             num_messages: session.messages.len(),
             current_model_id: &self.model.name,
             chat_format_version: 1,
-            head_branch: session.branch.as_deref(),
+            head_branch: session.branch,
             session_kind: kind,
         }
     }
@@ -125,7 +132,7 @@ impl Writer for SessionWriter<'_> {
         Limits { window: self.model.window.unwrap_or(common.window), images, ..common }
     }
 
-    fn plan<'a>(&'a self, session: &'a Session, id: &str, _: &mut Notes) -> Result<Plan<'a>> {
+    fn plan<'a>(&'a self, session: &'a Ready<'a>, id: &str, _: &mut Notes) -> Result<Plan<'a>> {
         let mut plan = Plan::default();
         plan.path = self.add(&mut plan, session, id.into(), None);
         Ok(plan)
@@ -135,16 +142,12 @@ impl Writer for SessionWriter<'_> {
         Some(&self.warnings)
     }
 
-    fn violations(&self, written: &Entry) -> Result<Vec<String>> {
-        rules::violations(&written.path)
+    fn check(&self, written: &Entry, rules: &mut Rules) -> Result<()> {
+        rules::violations(&written.path, rules)
     }
 }
 
-fn cwd(session: &Session) -> &str {
-    session.cwd.as_deref().unwrap_or_default()
-}
-
-fn checkpoints<'a>(session: &'a Session, id: &str) -> impl Iterator<Item = (Checkpoint, &'a Compaction)> {
+fn checkpoints<'a>(session: &'a Ready<'a>, id: &str) -> impl Iterator<Item = (Checkpoint, &'a Compaction)> {
     let mut prompts = 0;
     session.messages.iter().enumerate().filter_map(move |(position, message)| {
         prompts += usize::from(matches!(message, Message::Input(_)));
@@ -160,8 +163,8 @@ fn checkpoints<'a>(session: &'a Session, id: &str) -> impl Iterator<Item = (Chec
 }
 
 /// The last todo list as Grok keeps it, so that the model can go on changing single items by their ids.
-fn todo_state(session: &Session) -> Option<Json> {
-    let done = session.calls().filter(|call| call.result.as_ref().is_some_and(|result| !result.is_error));
+fn todo_state(session: &Ready) -> Option<Json> {
+    let done = session.calls().filter(|call| !call.answer().is_error);
     let list = done.filter_map(|call| call.native_action()).filter(|action| action.kind == Kind::Todo).last()?;
     let items: Vec<(u32, PlanEntry)> = (1..).zip(list.todos().iter().map(Into::into)).collect();
     let nest = |inner, key| Json::object(&[(key, inner)]);

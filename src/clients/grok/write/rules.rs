@@ -6,6 +6,7 @@ use serde::Deserialize;
 use serde::de::IgnoredAny;
 
 use crate::Result;
+use crate::client::kit::rules::Rules;
 use crate::clients::grok::frames;
 use crate::clients::grok::layout::{CHAT, Project, SUMMARY, UPDATES};
 use crate::clients::grok::read::Header;
@@ -36,32 +37,40 @@ struct Call {
     id: String,
 }
 
-pub fn violations(folder: &Path) -> Result<Vec<String>> {
+pub fn violations(folder: &Path, rules: &mut Rules) -> Result<()> {
     let notes = &mut Notes::default();
     let Header { id, summary, .. } = Header::read(folder, notes)?.unwrap_or_default();
     let place = summary.cwd.zip(id).map(|(cwd, id)| Path::new(&Project::of(&cwd).name).join(id));
-    let (mut lines, mut rows) = (Lines::open(&folder.join(CHAT))?, 0);
-    let (mut names_cwd, mut all_sendable, mut all_paired, mut waiting) = (false, true, true, Vec::new());
+    rules.require(
+        place.is_some_and(|place| folder.ends_with(place)),
+        format_args!("{SUMMARY} does not name the id and cwd of its folder"),
+    );
+    rules.require(summary.model.is_some(), format_args!("{SUMMARY} names no model"));
+    rules.require(summary.created_at.and(summary.updated_at).is_some(), format_args!("{SUMMARY} lacks a time"));
+    rules.require(folder.join(UPDATES).is_file(), format_args!("{UPDATES} is missing, so the screen would be empty"));
+
+    let mut lines = Lines::open(&folder.join(CHAT))?;
+    let mut names_cwd = None;
+    // Results must come in the order of their calls.
+    let mut waiting = Vec::new();
     while let Some(line) = lines.next(notes)? {
-        names_cwd |= rows == 0 && line.as_str().contains(frames::USER_INFO);
-        rows += 1;
+        names_cwd.get_or_insert_with(|| line.as_str().contains(frames::USER_INFO));
         match serde_json::from_str::<Row>(line.as_str()) {
-            Ok(row) if row.kind == Kind::ToolResult => all_paired &= waiting.pop() == row.tool_call_id,
-            Ok(row) => {
-                all_paired &= waiting.is_empty();
-                waiting = row.tool_calls.into_iter().rev().map(|call| call.id).collect();
+            Ok(Row { kind: Kind::ToolResult, tool_call_id, .. }) => {
+                rules.result(tool_call_id.as_deref().unwrap_or_default());
+                rules.require(waiting.pop() == tool_call_id, "results are not in the order of their calls");
             }
-            Err(_) => all_sendable = false,
+            Ok(row) => {
+                rules.require_answers();
+                waiting = row.tool_calls.into_iter().rev().map(|call| call.id).collect();
+                for id in &waiting {
+                    rules.call(id);
+                }
+            }
+            Err(_) => rules.require(false, format_args!("{CHAT} has a system, reasoning or damaged row")),
         }
     }
-    let rules = [
-        (place.is_some_and(|place| folder.ends_with(place)), SUMMARY, "does not name the id and cwd of its folder"),
-        (summary.model.is_some(), SUMMARY, "names no model"),
-        (summary.created_at.and(summary.updated_at).is_some(), SUMMARY, "lacks a time"),
-        (folder.join(UPDATES).is_file(), UPDATES, "is missing, so the screen would be empty"),
-        (names_cwd, CHAT, "does not start with the row that names the cwd"),
-        (all_sendable, CHAT, "has a system, reasoning or damaged row"),
-        (all_paired && waiting.is_empty(), CHAT, "has a call that its result does not follow"),
-    ];
-    Ok(rules.into_iter().filter(|(kept, ..)| !kept).map(|(_, file, fault)| format!("{file} {fault}")).collect())
+    rules.require_answers();
+    rules.require(names_cwd == Some(true), format_args!("{CHAT} does not start with the row that names the cwd"));
+    Ok(())
 }

@@ -1,6 +1,5 @@
 //! Writes the records that the screen is drawn from: the whole history.
 
-use std::collections::HashMap;
 use std::io::{self, Write};
 
 use serde::Serialize;
@@ -10,14 +9,13 @@ use super::records::{ByteLists, Checkpoint, Chunk, Meta, Notification, Params, P
 use crate::storage::files::Sink;
 use crate::ucf::derived_id;
 use crate::ucf::dialect::Markers;
-use crate::ucf::{Author, Block, Call, Compaction, Input, Kind, Message, Session, Step, Text, Timestamp};
+use crate::ucf::tokens::{BYTES_PER_TOKEN, Size};
+use crate::ucf::{Author, Block, Call, Compaction, Input, Kind, Message, Ready, Step, Text, Timestamp};
 
 struct Updates<'a, 'b> {
     out: &'a mut Sink<'b>,
     id: &'a str,
-    session: &'a Session,
-    /// The positions of the children that are still to be shown, by the call that started them.
-    children: HashMap<&'a str, Vec<usize>>,
+    session: &'a Ready<'a>,
     /// The time of the record being written.
     time: Timestamp,
     /// Tells one response from the next, even where they have the same time.
@@ -34,13 +32,9 @@ struct Turn {
 }
 
 /// `checkpoints` has one for each compaction, in order.
-pub fn write(session: &Session, id: &str, checkpoints: &[Checkpoint], out: &mut Sink) -> io::Result<()> {
-    let mut children = HashMap::<_, Vec<_>>::new();
-    for (position, child) in session.children.iter().enumerate() {
-        children.entry(child.parent_call.as_deref().unwrap_or_default()).or_default().push(position);
-    }
-    let time = session.created_at.unwrap_or_default();
-    let mut updates = Updates { out, id, session, children, time, stream: 0, prompts: 0, turn: None, turns: 0 };
+pub fn write(session: &Ready, id: &str, checkpoints: &[Checkpoint], out: &mut Sink) -> io::Result<()> {
+    let time = session.created_at;
+    let mut updates = Updates { out, id, session, time, stream: 0, prompts: 0, turn: None, turns: 0 };
     let (mut checkpoints, mut context_start) = (checkpoints.iter(), 0);
     for (position, message) in session.messages.iter().enumerate() {
         match message {
@@ -52,8 +46,7 @@ pub fn write(session: &Session, id: &str, checkpoints: &[Checkpoint], out: &mut 
             }
         }
     }
-    let mut unplaced: Vec<_> = updates.children.drain().flat_map(|(_, positions)| positions).collect();
-    unplaced.sort_unstable();
+    let unplaced = session.unlinked_children();
     unplaced.into_iter().try_for_each(|position| updates.child(position, None))?;
     updates.end_turn("end_turn")
 }
@@ -106,7 +99,7 @@ impl Updates<'_, '_> {
                 Block::Reasoning(text) => {
                     gap.iter().chain([text]).try_for_each(|text| self.write(Update::AgentThoughtChunk(chunk(text))))?;
                 }
-                Block::Call(call) => self.write(cards::call(call, self.children.contains_key(&*call.id), meta))?,
+                Block::Call(call) => self.write(cards::call(call, !self.session.children_of(call).is_empty(), meta))?,
             }
         }
         step.calls().try_for_each(|call| self.result(call))?;
@@ -114,10 +107,10 @@ impl Updates<'_, '_> {
     }
 
     fn result(&mut self, call: &Call) -> io::Result<()> {
-        for position in self.children.remove(&*call.id).unwrap_or_default() {
+        for &position in self.session.children_of(call) {
             self.child(position, Some(call))?;
         }
-        let Some(result) = &call.result else { return Ok(()) };
+        let result = call.answer();
         self.time = result.time.unwrap_or(self.time);
         self.write(cards::result(call, result))?;
         match call.native_action().filter(|action| action.kind == Kind::Todo && !result.is_error) {
@@ -133,18 +126,17 @@ impl Updates<'_, '_> {
             parent_session_id: self.id,
             child_session_id: id,
             subagent_type: "general-purpose",
-            description: child.title.as_deref().unwrap_or_default(),
+            description: child.title,
             call: call.map_or("", |call| &call.id),
         })?;
-        let (counts, failed) =
-            (child.counts(), call.and_then(|call| call.result.as_ref()).is_some_and(|end| end.is_error));
+        let (counts, failed) = (child.counts(), call.is_some_and(|call| call.answer().is_error));
         self.write(Update::SubagentFinished {
             subagent_id: id,
             child_session_id: id,
             status: if failed { "failed" } else { "completed" },
             tool_calls: counts.calls,
             turns: counts.turns,
-            duration_ms: elapsed(child.created_at.unwrap_or_default(), child.updated_at.unwrap_or_default()),
+            duration_ms: elapsed(child.created_at, child.updated_at),
         })
     }
 
@@ -152,8 +144,8 @@ impl Updates<'_, '_> {
         self.time = checkpoint.created_at;
         self.write(Update::CompactionCheckpoint { checkpoint, checkpoint_file: checkpoint.file() })?;
         self.write(Update::AutoCompactCompleted {
-            tokens_before: tokens(replaced),
-            tokens_after: compaction.text().len() / 4,
+            tokens_before: Size::from_iter(replaced).tokens(),
+            tokens_after: compaction.text().len() / BYTES_PER_TOKEN,
         })
     }
 
@@ -167,15 +159,4 @@ impl Updates<'_, '_> {
 
 fn elapsed(start: Timestamp, end: Timestamp) -> u64 {
     end.0.saturating_sub(start.0).try_into().unwrap_or(0)
-}
-
-/// A rough size, for the line that marks a compaction on the screen.
-fn tokens(messages: &[Message]) -> usize {
-    let call = |call: &Call| call.args.as_str().len() + call.result.as_ref().map_or(0, |result| result.text.len());
-    let bytes = messages.iter().map(|message| match message {
-        Message::Input(input) => input.texts().map(Text::len).sum(),
-        Message::Step(step) => step.texts().map(Text::len).chain(step.calls().map(call)).sum(),
-        Message::Compaction(compaction) => compaction.text().len(),
-    });
-    bytes.sum::<usize>() / 4
 }

@@ -4,9 +4,9 @@ use std::ops::Range;
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::family::Member;
-use super::fields::Field;
+use super::family;
 use super::records::{Header, Outcome, Part as Stored, PartKind, Record, State, Status};
+use crate::client::kit::children::Member;
 use crate::ucf::dialect::{Markers, Toolbox, Voice};
 use crate::ucf::{
     Author, Block, Call, File, Input, Note, Notes, Part, Step, Text, Timestamp, ToolResult, Transcript, title,
@@ -184,10 +184,10 @@ impl<'a, D: Dialect> Conversation<'a, D> {
         None
     }
 
-    pub fn finish(self, header: Header, children: Vec<String>) -> Member {
+    pub fn finish(self, header: Header, children: Vec<String>) -> Member<String> {
         let mut session = header.session();
         session.messages = self.transcript.finish();
-        Member { session, children, links: self.links, undone: self.undone }
+        Member { session, children: family::children(children, self.links, &self.undone) }
     }
 }
 

@@ -1,10 +1,9 @@
-//! Gathers a session and its subagents, which are sessions of their own.
+//! A stored session and its subagents, which are sessions of their own.
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::records::{Header, Record};
-use crate::Result;
-use crate::ucf::{Note, Notes, Session};
+use crate::client::kit::children::Child;
 
 /// One session as its store holds it.
 pub struct Stored {
@@ -14,40 +13,14 @@ pub struct Stored {
     pub children: Vec<String>,
 }
 
-/// One session, read, with what is known of its children.
-pub struct Member {
-    pub session: Session,
-    pub children: Vec<String>,
-    /// Each child that a call names, with that call's id. A fork's calls name the children of its original.
-    pub links: Vec<(String, String)>,
-    /// The children that calls of undone turns name.
-    pub undone: FxHashSet<String>,
-}
-
-type Load<'a> = dyn FnMut(&str, &mut Notes) -> Result<Option<Member>> + 'a;
-
-/// The session of `root`, with the descendants that `load` finds by id.
-pub fn gather(root: Member, load: &mut Load, notes: &mut Notes) -> Session {
-    let mut seen = root.session.id.iter().cloned().collect();
-    adopt(root, 0, &mut seen, load, notes)
-}
-
-fn adopt(member: Member, depth: usize, seen: &mut FxHashSet<String>, load: &mut Load, notes: &mut Notes) -> Session {
-    let Member { mut session, children, links, undone } = member;
+/// The children of a session, from those that name it as their parent and those that its calls name.
+///
+/// `links` has each child that a call names, with that call's id; a fork's calls name the children of its original.
+/// `undone` has the children that calls of undone turns name.
+pub fn children(own: Vec<String>, links: Vec<(String, String)>, undone: &FxHashSet<String>) -> Vec<Child<String>> {
     // A subagent can be called again; it belongs to the call that started it.
     let calls: FxHashMap<&String, &String> = links.iter().rev().map(|(child, call)| (child, call)).collect();
-    for id in children.iter().chain(links.iter().map(|(child, _)| child)) {
-        let call = calls.get(id).copied();
-        if call.is_none() && undone.contains(id) || !seen.insert(id.clone()) {
-            continue;
-        }
-        match (depth < Session::DEEPEST).then(|| load(id, notes)) {
-            Some(Ok(Some(child))) => {
-                let child = adopt(child, depth + 1, seen, load, notes);
-                session.children.push(Session { parent_call: call.cloned(), ..child });
-            }
-            _ => notes.add(Note::MissingChild),
-        }
-    }
-    session
+    let ids = own.iter().chain(links.iter().map(|(child, _)| child));
+    let live = ids.filter(|id| calls.contains_key(id) || !undone.contains(*id));
+    live.map(|id| Child::of_call(id.clone(), calls.get(id).copied().cloned())).collect()
 }

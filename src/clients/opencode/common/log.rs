@@ -1,13 +1,13 @@
 //! The messages and parts of one session, while they are written.
 
-use rustc_hash::FxHashMap;
 use serde::Serialize;
 
 use super::shapes::{self, Attachment, FilePart};
 use crate::storage::plan::{Row, Rows, Selection};
+use crate::ucf::Call;
 use crate::ucf::derived_id;
 use crate::ucf::dialect::Markers;
-use crate::ucf::{Author, File, Input, Kind, Note, Notes, Part, Session, Text, Timestamp};
+use crate::ucf::{Author, File, Input, Kind, Note, Notes, Part, Ready, Text, Timestamp};
 
 /// The columns that [`Log::insert`] fills.
 pub const MESSAGE_COLUMNS: &[&str] = &["id", "session_id", "time_created", "time_updated", "data", "sequence"];
@@ -103,13 +103,13 @@ impl<'a> Log<'a> {
     }
 
     /// When the session began and when it was last active.
-    pub fn lifetime(&self, session: &Session) -> (i64, i64) {
-        let past = |time: Option<Timestamp>| time.map_or(self.clock, |time| time.min(self.now).0);
+    pub fn lifetime(&self, session: &Ready) -> (i64, i64) {
+        let past = |time: Timestamp| time.min(self.now).0;
         (past(session.created_at), past(session.updated_at))
     }
 
     /// Adds the session's `row` with its id, title and times, then its messages, its parts and its last todo list.
-    pub fn insert(self, session: &Session, row: Row, rows: &mut Rows) {
+    pub fn insert(self, session: &Ready, row: Row, rows: &mut Rows) {
         let (id, (created, updated)) = (self.session, self.lifetime(session));
         rows.inserts.push(row.text("id", id).set("time_created", created).set("time_updated", updated));
         let child = |table, time: i64| {
@@ -144,23 +144,20 @@ fn item(id: String, record: &impl Serialize) -> Item {
 }
 
 /// The ids of a session's children, by the call that started them.
-pub struct Links<'a>(FxHashMap<&'a str, Vec<&'a str>>);
+pub struct Links<'a> {
+    session: &'a Ready<'a>,
+    ids: &'a [String],
+}
 
 impl<'a> Links<'a> {
-    /// `ids` has one for each child that is written.
-    pub fn new(session: &'a Session, ids: &'a [String]) -> Self {
-        let mut links = FxHashMap::<_, Vec<_>>::default();
-        for (child, id) in session.children.iter().zip(ids) {
-            if let Some(call) = &child.parent_call {
-                links.entry(call.as_str()).or_default().push(id.as_str());
-            }
-        }
-        Self(links)
+    /// `ids` has one for each child.
+    pub fn new(session: &'a Ready<'a>, ids: &'a [String]) -> Self {
+        Self { session, ids }
     }
 
     /// A call's first child, and any others.
-    pub fn of(&self, call: &str) -> (Option<&'a str>, &[&'a str]) {
-        let split = self.0.get(call).and_then(|ids| ids.split_first());
-        split.map_or((None, &[]), |(first, more)| (Some(first), more))
+    pub fn of(&self, call: &Call) -> (Option<&'a str>, Vec<&'a str>) {
+        let mut ids = self.session.children_of(call).iter().map(|&position| self.ids[position].as_str());
+        (ids.next(), ids.collect())
     }
 }

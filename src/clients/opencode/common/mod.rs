@@ -3,7 +3,6 @@
 pub mod conversation;
 pub mod database;
 pub mod family;
-pub mod fields;
 pub mod log;
 pub mod records;
 pub mod shapes;

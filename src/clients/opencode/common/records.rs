@@ -2,9 +2,8 @@
 
 use serde::Deserialize;
 
-use super::fields::{Field, Flag, When, Words};
 use crate::client::Summary;
-use crate::storage::jsonl::Lenient;
+use crate::client::kit::fields::{Flag, Lenient, When, Words};
 use crate::ucf::{Json, Note, Notes, Session, Text, Timestamp, Usage};
 
 /// A session without its messages.

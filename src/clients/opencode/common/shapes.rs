@@ -105,7 +105,7 @@ impl Span {
 
     /// From the step that made a call to its result.
     pub fn of(call: &Call, start: i64) -> Self {
-        Self { start, end: call.result.as_ref().and_then(|result| result.time).map_or(start, |end| end.0.max(start)) }
+        Self { start, end: call.answer().time.map_or(start, |end| end.0.max(start)) }
     }
 }
 

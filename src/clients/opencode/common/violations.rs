@@ -1,11 +1,10 @@
 //! The rules that a stored session must keep for its client to show and resume it.
 
-use super::fields::Field;
 use super::records::{PartKind, Record, Role};
+use crate::client::kit::rules::Rules;
 use crate::ucf::Timestamp;
 
-pub fn of(records: &[Record], now: Timestamp) -> Vec<String> {
-    let mut found = Vec::new();
+pub fn violations(records: &[Record], now: Timestamp, rules: &mut Rules) {
     let mut last_user = None;
     for (position, Record { info, parts }) in records.iter().enumerate() {
         let previous = records[..position].last().map(|record| &record.info);
@@ -14,7 +13,7 @@ pub fn of(records: &[Record], now: Timestamp) -> Vec<String> {
             !is_reply && info.summary.0.is_none() && parts.iter().any(|part| part.kind == PartKind::Compaction);
         let is_summarized = records.get(position + 1).is_some_and(|next| next.info.is_summary());
         let mut states = parts.iter().filter_map(|part| part.state.as_deref());
-        let rules = [
+        let faults = [
             (!info.id.starts_with("msg"), "has an id without `msg`"),
             (previous.is_some_and(|previous| previous.id >= info.id), "has an id that does not ascend"),
             (info.created().time.is_none_or(|time| time > now), "has no time, or one in the future"),
@@ -27,10 +26,11 @@ pub fn of(records: &[Record], now: Timestamp) -> Vec<String> {
                 "has a call without times, or whose input is not an object",
             ),
         ];
-        found.extend(rules.iter().filter(|(broken, _)| *broken).map(|(_, rule)| format!("message {} {rule}", info.id)));
+        for (is_broken, fault) in faults {
+            rules.require(!is_broken, format_args!("message {} {fault}", info.id));
+        }
         if !is_reply {
             last_user = Some(&info.id);
         }
     }
-    found
 }

@@ -6,11 +6,10 @@ use std::path::Path;
 use serde::Deserialize;
 
 use super::tools::TOOLS;
-use crate::clients::opencode::common::fields::{Field, Flag, When, Words};
+use crate::client::kit::fields::{Flag, Lenient, When, Words};
 use crate::clients::opencode::common::records::Role;
 use crate::clients::opencode::common::whole_text;
 use crate::error::{At, Result};
-use crate::storage::jsonl::Lenient;
 use crate::storage::{files, jsonl};
 use crate::ucf::{Author, Block, Call, File, Input, Json, Message, Note, Notes, Part, Raw, Session, Step, ToolResult};
 

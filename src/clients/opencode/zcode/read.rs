@@ -8,9 +8,9 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use serde::Deserialize;
 
 use super::{ABORTED, CHILD_PREFIX, EXIT_CODE, MARKERS, tools};
+use crate::client::kit::children::Member;
 use crate::clients::opencode::common::conversation::{self, Conversation, Dialect};
-use crate::clients::opencode::common::family::{Member, Stored};
-use crate::clients::opencode::common::fields::Field;
+use crate::clients::opencode::common::family::Stored;
 use crate::clients::opencode::common::records::{
     Failure, Info, Outcome, Part, PartKind, Record, Revert, Role, State, Summarized,
 };
@@ -174,7 +174,7 @@ impl<'a> Reader<'a> {
         files::read_within(self.artifacts, named.get(&key(&id)).or_else(|| named.values().filter(has_id).min())?)
     }
 
-    pub fn member(&self, Stored { header, mut records, children }: Stored, notes: &mut Notes) -> Member {
+    pub fn member(&self, Stored { header, mut records, children }: Stored, notes: &mut Notes) -> Member<String> {
         let mut conversation = Conversation::new(self, notes);
         if let Some(revert) = &header.revert {
             let undone;

@@ -10,11 +10,11 @@ use super::legacy;
 use super::read::{self, Reader};
 use super::writer::ZcodeWriter;
 use crate::client::kit::settings::{self, Syntax, Warnings};
-use crate::client::kit::{cache, logs};
+use crate::client::kit::{cache, children, logs};
 use crate::client::{Entry, Resume, Store, StoreKind, Summary, Usage, WriteOptions, Writer};
 use crate::clients::opencode::common::conversation::first_title;
 use crate::clients::opencode::common::database::{Database, Tables};
-use crate::clients::opencode::common::family::{self, Stored};
+use crate::clients::opencode::common::family::Stored;
 use crate::storage::{files, process};
 use crate::ucf::{Notes, Session, title};
 use crate::{Environment, Error, Result};
@@ -247,10 +247,10 @@ impl Store for Zcode {
         }
         let reader = Reader::new(&self.artifacts);
         let mut load =
-            |id: &str, notes: &mut Notes| Ok(self.stored(id, notes)?.map(|found| reader.member(found, notes)));
+            |id: &String, notes: &mut Notes| Ok(self.stored(id, notes)?.map(|found| reader.member(found, notes)));
         let missing = || Error::unreadable(&entry.path, format!("there is no session {}", entry.id));
         let root: Result<_> = load(&entry.id, notes);
-        Ok(family::gather(root?.ok_or_else(missing)?, &mut load, notes))
+        Ok(children::gather(entry.id.clone(), root?.ok_or_else(missing)?, &mut load, notes))
     }
 
     fn is_running(&self) -> Option<bool> {

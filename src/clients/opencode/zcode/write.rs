@@ -5,7 +5,7 @@ use serde::Serialize;
 use super::{ABORTED, CHILD_PREFIX, EXIT_CODE};
 use crate::clients::opencode::common::log::{Links, Log};
 use crate::clients::opencode::common::shapes::{self, Created, Part, Paths, Reply, Span, State};
-use crate::ucf::{Author, Block, Call, Compaction, Json, Kind, Message, Notes, Session, Step, Text, Timestamp};
+use crate::ucf::{Author, Block, Call, Compaction, Json, Kind, Message, Notes, Ready, Step, Text, Timestamp};
 
 const AGENT: &str = "zcode-agent";
 
@@ -115,10 +115,10 @@ struct Composer<'a, 'b> {
     parent: String,
 }
 
-pub fn compose<'a>(session: &'a Session, links: &Links, log: &mut Log<'a>, notes: &mut Notes) {
-    let cwd = session.cwd.as_deref().unwrap_or_default();
+pub fn compose<'a>(session: &'a Ready<'a>, links: &Links, log: &mut Log<'a>, notes: &mut Notes) {
+    let cwd = session.cwd;
     let mut composer = Composer { log, links, notes, cwd, parent: String::new() };
-    for message in &session.messages {
+    for message in session.messages {
         match message {
             Message::Input(input) => {
                 let voice = match input.author {
@@ -163,14 +163,14 @@ impl<'a> Composer<'a, '_> {
     }
 
     fn call(&mut self, call: &'a Call, start: i64) {
-        let Some(result) = &call.result else { return };
-        let (child, more_session_ids) = self.links.of(&call.id);
+        let result = call.answer();
+        let (child, more_session_ids) = self.links.of(call);
         let mut metadata = Metadata {
             schema_version: 1,
             provider_is_error: false,
             exit: result.exit_code,
             agent_id: child.and_then(|id| id.strip_prefix(CHILD_PREFIX)),
-            more_session_ids,
+            more_session_ids: &more_session_ids,
             model_content_layout: Vec::new(),
         };
         let (input, time) = (&call.args, Span::of(call, start));

@@ -5,6 +5,7 @@ use uuid::Uuid;
 
 use super::store::Zcode;
 use super::{CHILD_PREFIX, tools, write};
+use crate::client::kit::rules::Rules;
 use crate::client::kit::settings::Warnings;
 use crate::client::{Entry, Writer};
 use crate::clients::opencode::common::database::Tables;
@@ -13,7 +14,7 @@ use crate::clients::opencode::common::{self, violations};
 use crate::storage::plan::{Plan, Row, Rows, Selection, SignOfUse};
 use crate::ucf::derived_id;
 use crate::ucf::dialect::Limits;
-use crate::ucf::{Notes, Session, Timestamp};
+use crate::ucf::{Notes, Ready, Timestamp};
 use crate::{Error, Remedy, Result};
 
 const SESSION_COLUMNS: &[&str] =
@@ -64,7 +65,7 @@ impl<'a> ZcodeWriter<'a> {
         Ok(Self { store, known: store.database.read(Known::read)? })
     }
 
-    fn insert(&self, session: &Session, id: &str, parent: Option<&str>, cwd: &str, rows: &mut Rows, notes: &mut Notes) {
+    fn insert(&self, session: &Ready, id: &str, parent: Option<&str>, cwd: &str, rows: &mut Rows, notes: &mut Notes) {
         let child_id = |position| format!("{CHILD_PREFIX}agent_{}", derived_id(id, position));
         let children: Vec<_> = (0..session.children.len()).map(child_id).collect();
         let row = Row::new("session")
@@ -73,7 +74,7 @@ impl<'a> ZcodeWriter<'a> {
             .text("slug", id)
             .text("directory", cwd)
             .text("path", cwd)
-            .text("title", session.title.as_deref().unwrap_or_default())
+            .text("title", session.title)
             .text("title_source", "custom")
             .text("task_type", if parent.is_some() { "subagent_child" } else { "interactive" })
             .text("version", &self.known.version)
@@ -109,14 +110,14 @@ impl Writer for ZcodeWriter<'_> {
         common::chosen_id(chosen, "sess_", |uuid| self.id(uuid))
     }
 
-    fn plan<'a>(&'a self, session: &'a Session, id: &str, notes: &mut Notes) -> Result<Plan<'a>> {
+    fn plan<'a>(&'a self, session: &'a Ready<'a>, id: &str, notes: &mut Notes) -> Result<Plan<'a>> {
         if self.known.purged.contains(id) {
             let reason = format!("session {id} was deleted in zcode, which never takes an id back");
             return Err(Error::refused_unless(reason, "give the copy a new id", Remedy::ChooseId));
         }
         let path = self.store.database.path().to_owned();
         let mut rows = Rows { database: path.clone(), back_up: true, ..Rows::default() };
-        self.insert(session, id, None, session.cwd.as_deref().unwrap_or_default(), &mut rows, notes);
+        self.insert(session, id, None, session.cwd, &mut rows, notes);
         // Once the sidebar lists a session, removing it from the database leaves an entry that fails to open.
         let listed = Selection::new("tasks", "task_id = ?1", id, &[]);
         let signs_of_use = vec![SignOfUse::Rows(self.store.desktop.join("tasks-index.sqlite"), listed)];
@@ -127,10 +128,11 @@ impl Writer for ZcodeWriter<'_> {
         Some(&self.store.warnings)
     }
 
-    fn violations(&self, written: &Entry) -> Result<Vec<String>> {
+    fn check(&self, written: &Entry, rules: &mut Rules) -> Result<()> {
         let stored = self.store.stored(&written.id, &mut Notes::default())?;
         // zcode orders by `sequence`, so no time is too late for it.
-        Ok(stored.map(|stored| violations::of(&stored.records, Timestamp(i64::MAX))).unwrap_or_default())
+        violations::violations(&stored.map(|stored| stored.records).unwrap_or_default(), Timestamp(i64::MAX), rules);
+        Ok(())
     }
 
     fn notices(&self) -> Vec<String> {

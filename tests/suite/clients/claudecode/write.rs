@@ -53,7 +53,8 @@ fn rich() -> Session {
 /// Carries out the writer's plan.
 fn put(store: &dyn Store, session: &Session) -> Entry {
     let writer = store.writer(&WriteOptions::default()).unwrap();
-    let plan = writer.plan(session, ID, &mut Notes::default()).unwrap();
+    let ready = chatport::ucf::Ready::new(session);
+    let plan = writer.plan(&ready, ID, &mut Notes::default()).unwrap();
     for file in plan.files {
         crate::sandbox::produce(&file.path, file.produce).unwrap();
     }
@@ -115,7 +116,7 @@ fn validation_names_what_the_client_would_get_wrong() {
     let path = save(&sandbox, &[user("u", "", "go"), block("c", "lost", "m", tool_use("t", "Bash", json!({})))]);
     let store = store(&sandbox, None);
     let broken = store.writer(&WriteOptions::default()).unwrap().violations(&Entry { id: ID.into(), path }).unwrap();
-    for (breach, word) in broken.iter().zip(["chain", "model", "result", "title"]) {
+    for (breach, word) in broken.iter().zip(["result", "model", "chain", "title"]) {
         assert!(breach.contains(word), "{broken:?}");
     }
     assert_eq!(broken.len(), 4);

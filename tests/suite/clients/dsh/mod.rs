@@ -59,7 +59,8 @@ fn format(name: &str) -> WriteOptions {
 /// Carries out the writer's plan, and gives the log's path.
 fn put(store: &dyn Store, options: &WriteOptions, session: &Session, id: &str) -> chatport::Result<PathBuf> {
     let writer = store.writer(options)?;
-    let plan = writer.plan(session, id, &mut Notes::default())?;
+    let ready = chatport::ucf::Ready::new(session);
+    let plan = writer.plan(&ready, id, &mut Notes::default())?;
     for file in plan.files {
         crate::sandbox::produce(&file.path, file.produce)
             .map_err(|source| chatport::Error::Io { path: file.path, source })?;

@@ -158,15 +158,10 @@ fn an_id_that_another_project_has_is_refused() {
 fn a_log_that_dsh_would_refuse_is_never_finished() {
     let sandbox = Sandbox::new();
     let twice = || step(vec![call("c", "x", json!({}), text("y"))]);
-    for (steps, fault) in [
-        (vec![step(vec![Call::new("c", "x", Json::default()).into()])], "a call has no result"),
-        (vec![twice(), twice()], "used twice"),
-    ] {
-        let session = session(&sandbox, [vec![input(Author::Human, "Go")], steps].concat());
-        let error = put(&*store(&sandbox, None), &WriteOptions::default(), &session, "s").unwrap_err();
-        assert!(error.to_string().contains(fault), "{error}");
-        assert_eq!(sandbox.files(".dsh").len(), 0);
-    }
+    let session = session(&sandbox, vec![input(Author::Human, "Go"), twice(), twice()]);
+    let error = put(&*store(&sandbox, None), &WriteOptions::default(), &session, "s").unwrap_err();
+    assert!(error.to_string().contains("used twice"), "{error}");
+    assert_eq!(sandbox.files(".dsh").len(), 0);
 }
 
 #[test]

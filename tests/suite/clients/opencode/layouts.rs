@@ -68,6 +68,8 @@ fn the_legacy_tree_gives_the_sessions_that_the_database_lacks() {
         put(&format!("message/ses_old/{id}"), json!({"role": role, "time": {"created": time}}));
         put(&format!("part/{id}/prt_1"), text(role));
     }
+    put("message/ses_child/msg_c", json!({"role": "user", "time": {"created": TIME}}));
+    put("part/msg_c/prt_1", text("task"));
     assert_eq!(home.listed(), ["ses_both From the database", "ses_old From the tree"]);
     let (session, _) = home.read("ses_old");
     assert_eq!((lines(&session), session.children.len()), (vec!["user".into(), "assistant".into()], 1));

@@ -98,6 +98,7 @@ fn the_runtimes_messages_open_no_turn() {
 fn results_lose_their_frames_and_link_their_subagents() {
     let home = home();
     home.session("sess_subagent_agent_7", "Count");
+    home.reply("sess_subagent_agent_7", "c", &[text("Two")]);
     let calls = [
         tool("Bash", json!({"command": "make"}), "Exit code 2\nbroken", json!({"providerIsError": true})),
         tool("Agent", json!({"prompt": "Go"}), "Two\nagentId: agent_7 (use SendMessage)", json!({})),

@@ -41,7 +41,8 @@ fn session(sandbox: &Sandbox, title: &str, rest: Vec<Message>) -> Session {
 fn write(sandbox: &Sandbox, client: &str, session: &Session, model: Option<&str>) -> (PathBuf, Vec<Value>) {
     let store = open(sandbox, client, None);
     let writer = store.writer(&WriteOptions { model: model.map(String::from), ..WriteOptions::default() }).unwrap();
-    let plan = writer.plan(session, "id", &mut Notes::default()).unwrap();
+    let ready = chatport::ucf::Ready::new(session);
+    let plan = writer.plan(&ready, "id", &mut Notes::default()).unwrap();
     for file in plan.files {
         crate::sandbox::produce(&file.path, file.produce).unwrap();
         assert_eq!(writer.violations(&Entry { id: "id".into(), path: file.path }).unwrap(), [""; 0]);
