@@ -22,35 +22,55 @@ impl Environment {
     /// An environment with no variables, in which every store is at its default place under `home`.
     pub fn with_home(home: impl Into<PathBuf>) -> Self {
         let home = home.into();
-        Self { cwd: home.clone(), home, variables: HashMap::new(), now: Timestamp::now() }
+        Self {
+            cwd: home.clone(),
+            home,
+            variables: HashMap::new(),
+            now: Timestamp::now(),
+        }
     }
 
     /// A variable's value; a blank one counts as unset.
     pub fn variable(&self, name: &str) -> Option<&str> {
-        self.variables.get(name).map(String::as_str).filter(|value| !value.trim().is_empty())
+        self.variables
+            .get(name)
+            .map(String::as_str)
+            .filter(|value| !value.trim().is_empty())
     }
 
     /// A variable that names a path.
     pub fn path(&self, name: &str) -> Option<PathBuf> {
-        self.variable(name).map(|value| self.resolve(Path::new(value)))
+        self.variable(name)
+            .map(|value| self.resolve(Path::new(value)))
     }
 
     /// The folder that a variable names, else `default` in the home folder.
     pub fn folder(&self, variable: &str, default: &str) -> PathBuf {
-        self.path(variable).unwrap_or_else(|| self.home.join(default))
+        self.path(variable)
+            .unwrap_or_else(|| self.home.join(default))
     }
 
     /// A path as typed, made absolute: `~` expanded, `.` and trailing slashes gone.
     pub fn resolve(&self, typed: &Path) -> PathBuf {
-        let path = typed.strip_prefix("~").map_or_else(|_| self.cwd.join(typed), |rest| self.home.join(rest));
+        let path = typed
+            .strip_prefix("~")
+            .map_or_else(|_| self.cwd.join(typed), |rest| self.home.join(rest));
         path.components().collect()
     }
 
     /// Where a program is on the `PATH`.
     pub fn program(&self, name: &str) -> Option<PathBuf> {
-        let suffixes: &[&str] = if cfg!(windows) { &[".exe", ".cmd", ".bat"] } else { &[""] };
+        let suffixes: &[&str] = if cfg!(windows) {
+            &[".exe", ".cmd", ".bat"]
+        } else {
+            &[""]
+        };
         std::env::split_paths(self.variable("PATH")?)
-            .flat_map(|folder| suffixes.iter().map(move |suffix| folder.join(format!("{name}{suffix}"))))
+            .flat_map(|folder| {
+                suffixes
+                    .iter()
+                    .map(move |suffix| folder.join(format!("{name}{suffix}")))
+            })
             .find(|candidate| candidate.is_file())
     }
 
@@ -58,9 +78,13 @@ impl Environment {
     pub fn state_folder(&self) -> PathBuf {
         let platform = || match std::env::consts::OS {
             "macos" => self.home.join("Library/Application Support"),
-            "windows" => self.path("LOCALAPPDATA").unwrap_or_else(|| self.home.join("AppData/Local")),
+            "windows" => self
+                .path("LOCALAPPDATA")
+                .unwrap_or_else(|| self.home.join("AppData/Local")),
             _ => self.home.join(".local/state"),
         };
-        self.path("XDG_STATE_HOME").unwrap_or_else(platform).join("chatport")
+        self.path("XDG_STATE_HOME")
+            .unwrap_or_else(platform)
+            .join("chatport")
     }
 }

@@ -18,7 +18,10 @@ pub enum Error {
     Io { path: PathBuf, source: io::Error },
     /// A database is locked, damaged, or not of the expected schema.
     #[error("{}: {source}", path.display())]
-    Database { path: PathBuf, source: DatabaseError },
+    Database {
+        path: PathBuf,
+        source: DatabaseError,
+    },
     /// A file opened, but does not hold what it should.
     #[error("{}: {reason}", path.display())]
     Unreadable { path: PathBuf, reason: String },
@@ -27,7 +30,11 @@ pub enum Error {
     Blank,
     /// The job cannot be done, or not safely.
     #[error("{reason}")]
-    Refused { reason: String, hint: String, remedy: Option<Remedy> },
+    Refused {
+        reason: String,
+        hint: String,
+        remedy: Option<Remedy>,
+    },
     /// The request itself is malformed.
     #[error("{0}")]
     Usage(String),
@@ -87,28 +94,45 @@ impl std::error::Error for DatabaseError {}
 impl DatabaseError {
     /// Whether another program holds the database.
     pub fn is_locked(&self) -> bool {
-        matches!(self.0.sqlite_error_code(), Some(ErrorCode::DatabaseBusy | ErrorCode::DatabaseLocked))
+        matches!(
+            self.0.sqlite_error_code(),
+            Some(ErrorCode::DatabaseBusy | ErrorCode::DatabaseLocked)
+        )
     }
 
     fn is_damaged(&self) -> bool {
-        matches!(self.0.sqlite_error_code(), Some(ErrorCode::DatabaseCorrupt | ErrorCode::NotADatabase))
+        matches!(
+            self.0.sqlite_error_code(),
+            Some(ErrorCode::DatabaseCorrupt | ErrorCode::NotADatabase)
+        )
     }
 }
 
 impl Error {
     /// The file at `path` does not hold what it should.
     pub fn unreadable(path: &Path, reason: impl Display) -> Self {
-        Self::Unreadable { path: path.into(), reason: reason.to_string() }
+        Self::Unreadable {
+            path: path.into(),
+            reason: reason.to_string(),
+        }
     }
 
     /// The job cannot be done for `reason`; `hint` is the next step.
     pub fn refused(reason: impl Display, hint: impl Display) -> Self {
-        Self::Refused { reason: reason.to_string(), hint: hint.to_string(), remedy: None }
+        Self::Refused {
+            reason: reason.to_string(),
+            hint: hint.to_string(),
+            remedy: None,
+        }
     }
 
     /// The same, where the next step is one of the caller's own choices or jobs.
     pub fn refused_unless(reason: impl Display, hint: impl Display, remedy: Remedy) -> Self {
-        Self::Refused { reason: reason.to_string(), hint: hint.to_string(), remedy: Some(remedy) }
+        Self::Refused {
+            reason: reason.to_string(),
+            hint: hint.to_string(),
+            remedy: Some(remedy),
+        }
     }
 
     /// Whether the input is past one of chatport's limits.
@@ -129,13 +153,23 @@ impl Error {
         match self {
             Self::Io { source, .. } => match source.kind() {
                 io::ErrorKind::NotFound => Some("check the path"),
-                io::ErrorKind::PermissionDenied | io::ErrorKind::ReadOnlyFilesystem => Some("check its permissions"),
-                io::ErrorKind::StorageFull | io::ErrorKind::QuotaExceeded => Some("free some space and run this again"),
-                io::ErrorKind::FileTooLarge => Some("check that the file is not damaged; if it is UCF, say so"),
+                io::ErrorKind::PermissionDenied | io::ErrorKind::ReadOnlyFilesystem => {
+                    Some("check its permissions")
+                }
+                io::ErrorKind::StorageFull | io::ErrorKind::QuotaExceeded => {
+                    Some("free some space and run this again")
+                }
+                io::ErrorKind::FileTooLarge => {
+                    Some("check that the file is not damaged; if it is UCF, say so")
+                }
                 _ => None,
             },
-            Self::Database { source, .. } if source.is_locked() => Some("quit the app that uses it and run this again"),
-            Self::Database { .. } => Some("check that its own app can open it, and test every store"),
+            Self::Database { source, .. } if source.is_locked() => {
+                Some("quit the app that uses it and run this again")
+            }
+            Self::Database { .. } => {
+                Some("check that its own app can open it, and test every store")
+            }
             Self::Unreadable { .. } => Some("check the file, and which client wrote it"),
             Self::Blank => Some("choose another"),
             Self::Refused { hint, .. } => Some(hint),
@@ -163,13 +197,19 @@ pub(crate) trait At<T> {
 
 impl<T> At<T> for io::Result<T> {
     fn at(self, path: &Path) -> Result<T> {
-        self.map_err(|source| Error::Io { path: path.into(), source })
+        self.map_err(|source| Error::Io {
+            path: path.into(),
+            source,
+        })
     }
 }
 
 impl<T> At<T> for rusqlite::Result<T> {
     fn at(self, path: &Path) -> Result<T> {
-        self.map_err(|source| Error::Database { path: path.into(), source: DatabaseError(source) })
+        self.map_err(|source| Error::Database {
+            path: path.into(),
+            source: DatabaseError(source),
+        })
     }
 }
 

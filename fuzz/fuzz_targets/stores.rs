@@ -21,4 +21,6 @@ fuzz_target!(
     }
 );
 
-fuzz_mutator!(|buffer: &mut [u8], size: usize, most: usize, seed: u32| { mutate(buffer, size, most, seed) });
+fuzz_mutator!(|buffer: &mut [u8], size: usize, most: usize, seed: u32| {
+    mutate(buffer, size, most, seed)
+});

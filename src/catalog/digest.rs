@@ -16,7 +16,11 @@ impl SourceDigest {
     /// `title` is the one that the copy is to have.
     pub fn of(session: &Session, title: Option<&str>) -> Self {
         let title = title.map_or(0, |title| xxh3_64(title.as_bytes()));
-        Self { content: content_digest(session), title, extent: Extent::of(session) }
+        Self {
+            content: content_digest(session),
+            title,
+            extent: Extent::of(session),
+        }
     }
 }
 
@@ -34,14 +38,26 @@ pub struct Extent {
 
 impl Extent {
     fn of(session: &Session) -> Self {
-        let Session { messages, updated_at, .. } = session;
-        Self { messages: messages.len(), lineage: lineage(messages), size: size(session), active_at: *updated_at }
+        let Session {
+            messages,
+            updated_at,
+            ..
+        } = session;
+        Self {
+            messages: messages.len(),
+            lineage: lineage(messages),
+            size: size(session),
+            active_at: *updated_at,
+        }
     }
 
     /// Whether `session`, whose extent is `now`, starts with this conversation and has lost nothing of it.
     pub fn is_continued_by(&self, session: &Session, now: &Self) -> bool {
         now.size >= self.size
-            && session.messages.get(..self.messages).is_some_and(|start| lineage(start) == self.lineage)
+            && session
+                .messages
+                .get(..self.messages)
+                .is_some_and(|start| lineage(start) == self.lineage)
     }
 }
 
@@ -58,9 +74,15 @@ fn lineage(messages: &[Message]) -> u64 {
 }
 
 fn size(session: &Session) -> usize {
-    let blocks = session.messages.iter().map(|message| message.step().map_or(1, |step| step.blocks.len()));
+    let blocks = session
+        .messages
+        .iter()
+        .map(|message| message.step().map_or(1, |step| step.blocks.len()));
     let results = session.calls().filter(|call| call.result.is_some()).count();
-    blocks.chain(session.children.iter().map(size)).sum::<usize>() + results
+    blocks
+        .chain(session.children.iter().map(size))
+        .sum::<usize>()
+        + results
 }
 
 /// A digest of what was said and run, and when. It is stored, and it names a session that has no id, so it must be
@@ -86,7 +108,9 @@ impl Digest {
 
     fn file(&mut self, file: &File) {
         self.field(b'f', file.name.as_deref().unwrap_or_default().as_bytes());
-        file.data.iter().chain(&file.content).for_each(|bytes| self.text(b'b', bytes));
+        for bytes in file.data.iter().chain(&file.content) {
+            self.text(b'b', bytes);
+        }
     }
 
     fn session(&mut self, session: &Session) {
@@ -129,7 +153,9 @@ impl Digest {
                 self.field(b'a', call.args.as_str().as_bytes());
                 if let Some(result) = &call.result {
                     self.text(b'o', &result.text);
-                    result.files.iter().for_each(|file| self.file(file));
+                    for file in &result.files {
+                        self.file(file);
+                    }
                 }
             }
         }

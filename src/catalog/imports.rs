@@ -69,7 +69,11 @@ pub struct Import {
 impl Import {
     pub fn whence(&self) -> &Whence {
         // Only a session in a client's format has a fingerprint.
-        let likely = if self.fingerprint.is_some() { &Whence::OwnStore } else { &Whence::Stream };
+        let likely = if self.fingerprint.is_some() {
+            &Whence::OwnStore
+        } else {
+            &Whence::Stream
+        };
         self.whence.as_ref().unwrap_or(likely)
     }
 }
@@ -88,7 +92,9 @@ pub type Copy = Version<Import>;
 impl Copy {
     /// Whether it is whole, and its source had this fingerprint when it was read.
     pub fn is_made_from(&self, fingerprint: Option<&str>) -> bool {
-        !self.is_partial && fingerprint.is_some() && self.record.fingerprint.as_deref() == fingerprint
+        !self.is_partial
+            && fingerprint.is_some()
+            && self.record.fingerprint.as_deref() == fingerprint
     }
 }
 
@@ -104,7 +110,10 @@ impl Imports {
     pub fn new(journal: Journal<Import>) -> Self {
         let mut by_origin: HashMap<Origin, Vec<String>> = HashMap::new();
         for Version { record, .. } in journal.iter() {
-            by_origin.entry(record.origin.clone()).or_default().push(record.entry.id.clone());
+            by_origin
+                .entry(record.origin.clone())
+                .or_default()
+                .push(record.entry.id.clone());
         }
         Self { journal, by_origin }
     }
@@ -119,12 +128,18 @@ impl Imports {
 
     /// Every copy of a session, whatever its options.
     pub fn copies_of(&self, origin: &Origin) -> impl Iterator<Item = &Copy> {
-        self.by_origin.get(origin).into_iter().flatten().filter_map(|id| self.get(id))
+        self.by_origin
+            .get(origin)
+            .into_iter()
+            .flatten()
+            .filter_map(|id| self.get(id))
     }
 
     /// The newest copy of a session under a key.
     pub fn latest(&self, origin: &Origin, key: Uuid) -> Option<&Copy> {
-        self.copies_of(origin).filter(|copy| copy.record.key == key).max_by_key(|copy| copy.record.generation)
+        self.copies_of(origin)
+            .filter(|copy| copy.record.key == key)
+            .max_by_key(|copy| copy.record.generation)
     }
 
     /// What is wrong with the journal, if anything is.

@@ -25,9 +25,16 @@ impl Filter {
     /// Whether a session that ran in `cwd` and was last active at `updated_at` is taken.
     pub fn takes(&self, cwd: Option<&str>, updated_at: Option<Timestamp>) -> bool {
         let cwd = cwd.unwrap_or_default();
-        self.project.as_ref().is_none_or(|part| cwd.to_lowercase().contains(&part.to_lowercase()))
-            && self.within.as_ref().is_none_or(|folder| dunce::simplified(Path::new(cwd)).starts_with(folder))
-            && self.since.is_none_or(|since| updated_at.is_some_and(|time| time >= since))
+        self.project
+            .as_ref()
+            .is_none_or(|part| cwd.to_lowercase().contains(&part.to_lowercase()))
+            && self
+                .within
+                .as_ref()
+                .is_none_or(|folder| dunce::simplified(Path::new(cwd)).starts_with(folder))
+            && self
+                .since
+                .is_none_or(|since| updated_at.is_some_and(|time| time >= since))
     }
 
     pub(crate) fn takes_summary(&self, summary: &Summary) -> bool {
@@ -52,8 +59,17 @@ impl<'a> Listing<'a> {
         Ok(source.store.summary(entry)?.map(|mut summary| {
             summary.updated_at = summary.updated_at.or(summary.created_at);
             let own = summary.title.as_deref().and_then(title::one_line);
-            summary.title = own.or_else(|| Some(title::of_last_resort(source.client.label, summary.created_at)));
-            Self { source, entry: entry.clone(), summary }
+            summary.title = own.or_else(|| {
+                Some(title::of_last_resort(
+                    source.client.label,
+                    summary.created_at,
+                ))
+            });
+            Self {
+                source,
+                entry: entry.clone(),
+                summary,
+            }
         }))
     }
 
@@ -75,8 +91,10 @@ impl<'a> Catalog<'a> {
     /// Lists the sessions of `sources` from the heads and tails of their logs.
     pub fn of(sources: &'a [Source], filter: &Filter) -> Self {
         let (entries, mut problems) = entries(sources);
-        let summarized: Vec<_> =
-            entries.par_iter().map(|(source, entry)| (*source, Listing::of(source, entry))).collect();
+        let summarized: Vec<_> = entries
+            .par_iter()
+            .map(|(source, entry)| (*source, Listing::of(source, entry)))
+            .collect();
         let mut listings = Vec::with_capacity(summarized.len());
         for (source, result) in summarized {
             match result {
@@ -84,7 +102,9 @@ impl<'a> Catalog<'a> {
                 Err(error) => problems.push((source, error)),
             }
         }
-        listings.sort_unstable_by(|a, b| (b.summary.updated_at, &a.entry.id).cmp(&(a.summary.updated_at, &b.entry.id)));
+        listings.sort_unstable_by(|a, b| {
+            (b.summary.updated_at, &a.entry.id).cmp(&(a.summary.updated_at, &b.entry.id))
+        });
         Self { listings, problems }
     }
 
@@ -92,9 +112,13 @@ impl<'a> Catalog<'a> {
     pub fn newest_here(&self, environment: &Environment) -> Option<&Listing<'a>> {
         let folder = &environment.cwd;
         let originals = Originals::new(environment);
-        let is_here =
-            |cwd: &String| Path::new(cwd) == folder || dunce::canonicalize(cwd).is_ok_and(|real| real == *folder);
-        let mut here = self.listings.iter().filter(|listing| listing.summary.cwd.as_ref().is_some_and(is_here));
+        let is_here = |cwd: &String| {
+            Path::new(cwd) == folder || dunce::canonicalize(cwd).is_ok_and(|real| real == *folder)
+        };
+        let mut here = self
+            .listings
+            .iter()
+            .filter(|listing| listing.summary.cwd.as_ref().is_some_and(is_here));
         here.find(|listing| {
             let import = listing.source.uncontinued_import(&listing.entry);
             import.is_ok_and(|import| import.is_none_or(|import| !originals.stands_for(import)))
@@ -108,9 +132,16 @@ type Problems<'a> = Vec<(&'a Source, Error)>;
 pub fn entries(sources: &[Source]) -> (Vec<(&Source, Entry)>, Problems<'_>) {
     let listed: Vec<_> = sources
         .par_iter()
-        .map(|source| source.store.entries().and_then(|all| Ok((all, source.store.bindings()?))))
+        .map(|source| {
+            source
+                .store
+                .entries()
+                .and_then(|all| Ok((all, source.store.bindings()?)))
+        })
         .collect();
-    let (mut entries, mut bindings, mut problems) = (Vec::new(), Vec::new(), Vec::new());
+    let mut entries = Vec::new();
+    let mut bindings = Vec::new();
+    let mut problems = Vec::new();
     for (source, result) in sources.iter().zip(listed) {
         match result {
             Ok((all, bound)) => {
@@ -120,7 +151,10 @@ pub fn entries(sources: &[Source]) -> (Vec<(&Source, Entry)>, Problems<'_>) {
             Err(error) => problems.push((source, error)),
         }
     }
-    let bound: HashSet<(&str, &str)> = bindings.iter().map(|binding| (binding.client, &*binding.session)).collect();
+    let bound: HashSet<(&str, &str)> = bindings
+        .iter()
+        .map(|binding| (binding.client, &*binding.session))
+        .collect();
     entries.retain(|(source, entry)| !bound.contains(&(source.client.name, &entry.id)));
     (entries, problems)
 }

@@ -24,19 +24,29 @@ impl Original<'_> {
     /// The session in one UCF document. `path` names it in errors.
     pub fn from_json(document: &str, path: &Path) -> Result<Self> {
         let mut notes = Notes::default();
-        let Parsed { mut session, version } = json::parse(document, &mut notes).at(path)?;
+        let Parsed {
+            mut session,
+            version,
+        } = json::parse(document, &mut notes).at(path)?;
         let client = session.source.as_deref().and_then(clients::named);
         if let Some(client) = client.filter(|_| version == 1) {
             passes::interpret(&mut session, client.markers, client.tools, &mut notes);
         }
-        passes::tidy(&mut session, client.map_or("Imported", |client| client.label), &mut notes);
+        passes::tidy(
+            &mut session,
+            client.map_or("Imported", |client| client.label),
+            &mut notes,
+        );
         Ok(Self::Read(Box::new(session), path.into(), notes))
     }
 
     /// The only session in a stream of UCF.
     pub fn from_stream(stream: impl Read + Send, path: &Path) -> Result<Self> {
         let mut documents = Documents::new(files::decoded(stream));
-        let document = documents.next().ok_or_else(|| Error::unreadable(path, "it is empty"))?.at(path)?;
+        let document = documents
+            .next()
+            .ok_or_else(|| Error::unreadable(path, "it is empty"))?
+            .at(path)?;
         let first = Self::from_json(&document, path)?;
         if documents.next().is_some() {
             return Err(Error::refused_unless(
@@ -56,10 +66,16 @@ impl Original<'_> {
     /// The client that it comes from, and its id there. A session with no id goes by its content.
     pub fn origin(&self) -> Origin {
         match self {
-            Self::Stored(source, entry) => Origin { source: source.client.name.into(), id: entry.id.clone() },
+            Self::Stored(source, entry) => Origin {
+                source: source.client.name.into(),
+                id: entry.id.clone(),
+            },
             Self::Read(session, ..) => Origin {
                 source: session.source.clone().unwrap_or_else(|| "json".into()),
-                id: session.id.clone().unwrap_or_else(|| content_digest(session)),
+                id: session
+                    .id
+                    .clone()
+                    .unwrap_or_else(|| content_digest(session)),
             },
         }
     }

@@ -23,27 +23,44 @@ struct Listed {
 
 impl<'a> Originals<'a> {
     pub fn new(environment: &'a Environment) -> Self {
-        Self { environment, stores: Memo::default() }
+        Self {
+            environment,
+            stores: Memo::default(),
+        }
     }
 
     fn store(&self, client: &str, path: Option<&String>) -> Arc<Option<Listed>> {
         self.stores.get((client.into(), path.cloned()), || {
-            let source =
-                clients::named(client).map(|client| Source::new(client, self.environment, path.map(Path::new)));
+            let source = clients::named(client)
+                .map(|client| Source::new(client, self.environment, path.map(Path::new)));
             let existing = source.as_ref().filter(|source| source.store.exists());
-            let entries = existing.map_or(Ok(Vec::new()), |source| source.store.entries()).ok()?;
-            Some(Listed { source, entries: entries.into_iter().map(|entry| (entry.id.clone(), entry)).collect() })
+            let entries = existing
+                .map_or(Ok(Vec::new()), |source| source.store.entries())
+                .ok()?;
+            Some(Listed {
+                source,
+                entries: entries
+                    .into_iter()
+                    .map(|entry| (entry.id.clone(), entry))
+                    .collect(),
+            })
         })
     }
 
     /// Whether its client's own store has all that the copy has. A store that cannot be read is taken to.
     pub fn stands_for(&self, import: &Import) -> bool {
         let store = self.store(&import.origin.source, None);
-        let Some(Listed { source, entries }) = &*store else { return true };
-        let Some((source, entry)) = source.as_ref().zip(entries.get(&import.origin.id)) else { return false };
+        let Some(Listed { source, entries }) = &*store else {
+            return true;
+        };
+        let Some((source, entry)) = source.as_ref().zip(entries.get(&import.origin.id)) else {
+            return false;
+        };
         // The same session may have gone further on the machine that the copy came from.
         let is_as_far = || match source.store.summary(entry) {
-            Ok(Some(summary)) => summary.updated_at.is_none_or(|time| time >= import.entry.updated_at),
+            Ok(Some(summary)) => summary
+                .updated_at
+                .is_none_or(|time| time >= import.entry.updated_at),
             _ => false,
         };
         *import.whence() == Whence::OwnStore || is_as_far()

@@ -10,40 +10,66 @@ use serde::Serialize;
 
 use super::{Filter, Listing, Source};
 use crate::client::Entry;
-use crate::storage::sieve::Sieve;
+use crate::storage::prefilter::Prefilter;
 use crate::ucf::{Author, Block, Message, Notes, Session, Text};
 use crate::{Error, Result};
 
 /// What to look for. Case is ignored unless the text has capitals.
 pub struct Query {
     pattern: Regex,
-    sieve: Option<Sieve>,
+    prefilter: Option<Prefilter>,
 }
 
 impl Query {
     /// This very text.
     pub fn text(text: &str) -> Result<Self> {
-        Self::new(&regex::escape(text), text.contains(char::is_uppercase), Sieve::new([text]))
+        Self::new(
+            &regex::escape(text),
+            text.contains(char::is_uppercase),
+            Prefilter::new([text]),
+        )
     }
 
     /// A regular expression, in which `^` and `$` go by lines.
     pub fn regex(pattern: &str) -> Result<Self> {
         // The capital in `\S` is no letter to look for.
-        let mut pairs = [' '].into_iter().chain(pattern.chars()).zip(pattern.chars());
-        let has_capitals = pairs.any(|(before, character)| character.is_uppercase() && before != '\\');
-        let openings = regex_syntax::parse(pattern).ok().map(|parsed| Extractor::new().extract(&parsed));
-        let sieve = openings.as_ref().and_then(|openings| openings.literals()).and_then(|literals| {
-            Sieve::new(literals.iter().map(|literal| literal.as_bytes().utf8_chunks().next().map_or("", |c| c.valid())))
-        });
-        Self::new(pattern, has_capitals, sieve)
+        let mut pairs = [' ']
+            .into_iter()
+            .chain(pattern.chars())
+            .zip(pattern.chars());
+        let has_capitals =
+            pairs.any(|(before, character)| character.is_uppercase() && before != '\\');
+        let openings = regex_syntax::parse(pattern)
+            .ok()
+            .map(|parsed| Extractor::new().extract(&parsed));
+        let prefilter = openings
+            .as_ref()
+            .and_then(|openings| openings.literals())
+            .and_then(|literals| {
+                Prefilter::new(literals.iter().map(|literal| {
+                    literal
+                        .as_bytes()
+                        .utf8_chunks()
+                        .next()
+                        .map_or("", |c| c.valid())
+                }))
+            });
+        Self::new(pattern, has_capitals, prefilter)
     }
 
-    fn new(pattern: &str, has_capitals: bool, sieve: Option<Sieve>) -> Result<Self> {
+    fn new(pattern: &str, has_capitals: bool, prefilter: Option<Prefilter>) -> Result<Self> {
         if pattern.is_empty() {
             return Err(Error::Usage("there is no text to look for".into()));
         }
-        let built = RegexBuilder::new(pattern).case_insensitive(!has_capitals).multi_line(true).crlf(true).build();
-        Ok(Self { pattern: built.map_err(|error| Error::Usage(error.to_string()))?, sieve })
+        let built = RegexBuilder::new(pattern)
+            .case_insensitive(!has_capitals)
+            .multi_line(true)
+            .crlf(true)
+            .build();
+        Ok(Self {
+            pattern: built.map_err(|error| Error::Usage(error.to_string()))?,
+            prefilter,
+        })
     }
 
     /// The first match in a session or its children; one in what was said, if there is any.
@@ -51,11 +77,18 @@ impl Query {
         let mut texts = Vec::new();
         gather(session, &mut texts);
         texts.sort_by_key(|(place, _)| *place);
-        let mut candidates =
-            texts.iter().filter(|(_, text)| self.sieve.as_ref().is_none_or(|s| s.passes(text.escaped().as_bytes())));
+        let mut candidates = texts.iter().filter(|(_, text)| {
+            self.prefilter
+                .as_ref()
+                .is_none_or(|s| s.may_match(text.escaped().as_bytes()))
+        });
         candidates.find_map(|(place, text)| {
             let text = text.decode();
-            Some(Snippet::around(*place, &text, self.pattern.find(&text)?.range()))
+            Some(Snippet::around(
+                *place,
+                &text,
+                self.pattern.find(&text)?.range(),
+            ))
         })
     }
 }
@@ -94,12 +127,26 @@ impl Snippet {
         const LONGEST_WORD: usize = 200;
         let ends_word = |c: char| !c.is_ascii_graphic();
         let end = text.floor_char_boundary(found.end.min(found.start + LONGEST_WORD));
-        let (from, to) =
-            (text.floor_char_boundary(found.start.saturating_sub(CONTEXT)), text.floor_char_boundary(end + CONTEXT));
-        let from = from - text[..from].chars().rev().take(LONGEST_WORD).take_while(|&c| !ends_word(c)).count();
-        let to = to + text[to..].chars().take(LONGEST_WORD).take_while(|&c| !ends_word(c)).count();
+        let from = text.floor_char_boundary(found.start.saturating_sub(CONTEXT));
+        let to = text.floor_char_boundary(end + CONTEXT);
+        let from = from
+            - text[..from]
+                .chars()
+                .rev()
+                .take(LONGEST_WORD)
+                .take_while(|&c| !ends_word(c))
+                .count();
+        let to = to
+            + text[to..]
+                .chars()
+                .take(LONGEST_WORD)
+                .take_while(|&c| !ends_word(c))
+                .count();
         let line = |range: Range<usize>| {
-            let mut line: Vec<char> = text[range].chars().map(|c| if c.is_control() { ' ' } else { c }).collect();
+            let mut line: Vec<char> = text[range]
+                .chars()
+                .map(|c| if c.is_control() { ' ' } else { c })
+                .collect();
             line.dedup_by(|next, previous| *next == ' ' && *previous == ' ');
             line.into_iter().collect::<String>()
         };
@@ -130,8 +177,16 @@ fn gather<'a>(session: &'a Session, texts: &mut Vec<(Place, Cow<'a, Text>)>) {
                         Block::Text(text) => texts.push((Place::Answer, Cow::Borrowed(text))),
                         Block::Reasoning(_) => {}
                         Block::Call(call) => {
-                            texts.extend(call.args.strings().map(|text| (Place::Call, Cow::Owned(text))));
-                            texts.extend(call.result.iter().map(|result| (Place::Result, Cow::Borrowed(&result.text))));
+                            texts.extend(
+                                call.args
+                                    .strings()
+                                    .map(|text| (Place::Call, Cow::Owned(text))),
+                            );
+                            texts.extend(
+                                call.result
+                                    .iter()
+                                    .map(|result| (Place::Result, Cow::Borrowed(&result.text))),
+                            );
                         }
                     }
                 }
@@ -139,7 +194,9 @@ fn gather<'a>(session: &'a Session, texts: &mut Vec<(Place, Cow<'a, Text>)>) {
             Message::Compaction(_) => {}
         }
     }
-    session.children.iter().for_each(|child| gather(child, texts));
+    for child in &session.children {
+        gather(child, texts);
+    }
 }
 
 /// The sessions that match, newest first, and what could not be searched.
@@ -154,16 +211,25 @@ pub struct Found<'a> {
 pub fn search<'a>(sources: &'a [Source], filter: &Filter, query: &Query) -> Found<'a> {
     let (entries, mut problems) = super::entries(sources);
     let hit = |source: &'a Source, entry: &Entry| -> Result<Option<(Listing<'a>, Snippet)>> {
-        if !query.sieve.as_ref().map_or(Ok(true), |sieve| source.store.may_match(entry, sieve))? {
+        if !query.prefilter.as_ref().map_or(Ok(true), |prefilter| {
+            source.store.may_match(entry, prefilter)
+        })? {
             return Ok(None);
         }
-        let Some(listing) = Listing::of(source, entry)?.filter(|listing| filter.takes_summary(&listing.summary)) else {
+        let Some(listing) =
+            Listing::of(source, entry)?.filter(|listing| filter.takes_summary(&listing.summary))
+        else {
             return Ok(None);
         };
-        Ok(query.best_in(&source.store.read(entry, &mut Notes::default())?).map(|snippet| (listing, snippet)))
+        Ok(query
+            .best_in(&source.store.read(entry, &mut Notes::default())?)
+            .map(|snippet| (listing, snippet)))
     };
-    let read: Vec<_> =
-        entries.par_iter().with_max_len(4).map(|(source, entry)| (*source, hit(source, entry))).collect();
+    let read: Vec<_> = entries
+        .par_iter()
+        .with_max_len(4)
+        .map(|(source, entry)| (*source, hit(source, entry)))
+        .collect();
     let mut hits = Vec::new();
     for (source, result) in read {
         match result {
@@ -171,6 +237,8 @@ pub fn search<'a>(sources: &'a [Source], filter: &Filter, query: &Query) -> Foun
             Err(error) => problems.push((source, error)),
         }
     }
-    hits.sort_by(|(a, _), (b, _)| (b.summary.updated_at, &a.entry.id).cmp(&(a.summary.updated_at, &b.entry.id)));
+    hits.sort_by(|(a, _), (b, _)| {
+        (b.summary.updated_at, &a.entry.id).cmp(&(a.summary.updated_at, &b.entry.id))
+    });
     Found { hits, problems }
 }

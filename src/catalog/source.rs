@@ -46,13 +46,21 @@ impl Source {
     }
 
     /// As [`new`](Self::new), but a store that is missing is an error.
-    pub fn open(client: &'static Client, environment: &Environment, path: Option<&Path>) -> Result<Self> {
+    pub fn open(
+        client: &'static Client,
+        environment: &Environment,
+        path: Option<&Path>,
+    ) -> Result<Self> {
         let source = Self::new(client, environment, path);
         if source.store.exists() {
             return Ok(source);
         }
         Err(Error::refused_unless(
-            format!("there is no {} store at {}", client.label, source.store.root().display()),
+            format!(
+                "there is no {} store at {}",
+                client.label,
+                source.store.root().display()
+            ),
             "name its place",
             Remedy::NameStore,
         ))
@@ -60,7 +68,9 @@ impl Source {
 
     /// Every client's store that exists.
     pub fn all(environment: &Environment) -> Vec<Self> {
-        let sources = CLIENTS.iter().map(|client| Self::new(client, environment, None));
+        let sources = CLIENTS
+            .iter()
+            .map(|client| Self::new(client, environment, None));
         sources.filter(|source| source.store.exists()).collect()
     }
 
@@ -81,7 +91,13 @@ impl Source {
         if found.is_empty() && !wanted.is_empty() {
             found = gather(&|source| source.starting_with(wanted));
         }
-        let names = || sources.iter().map(|source| source.client.label).collect::<Vec<_>>().join(", ");
+        let names = || {
+            sources
+                .iter()
+                .map(|source| source.client.label)
+                .collect::<Vec<_>>()
+                .join(", ")
+        };
         match found.len() {
             1 => Ok(found.remove(0)),
             0 if sources.is_empty() => Err(Error::refused_unless(
@@ -97,23 +113,38 @@ impl Source {
                 )
             })),
             many => {
-                let shown =
-                    found.iter().take(8).map(|(source, entry)| format!("\n  {} {}", source.client.name, entry.id));
-                let reason = format!("{wanted:?} fits {many} sessions:{}", shown.collect::<String>());
-                Err(Error::refused(reason, "give more of the id, or name the client"))
+                let shown = found
+                    .iter()
+                    .take(8)
+                    .map(|(source, entry)| format!("\n  {} {}", source.client.name, entry.id));
+                let reason = format!(
+                    "{wanted:?} fits {many} sessions:{}",
+                    shown.collect::<String>()
+                );
+                Err(Error::refused(
+                    reason,
+                    "give more of the id, or name the client",
+                ))
             }
         }
     }
 
     fn starting_with(&self, prefix: &str) -> Result<Vec<Entry>> {
-        let starts = |id: &str| id.get(..prefix.len()).is_some_and(|start| start.eq_ignore_ascii_case(prefix));
-        let fits = |id: &str| starts(id) || id.strip_prefix(self.client.id_prefix).is_some_and(starts);
+        let starts = |id: &str| {
+            id.get(..prefix.len())
+                .is_some_and(|start| start.eq_ignore_ascii_case(prefix))
+        };
+        let fits =
+            |id: &str| starts(id) || id.strip_prefix(self.client.id_prefix).is_some_and(starts);
         let mut entries = self.store.entries()?;
         entries.retain(|entry| fits(&entry.id));
         // A child's id often starts as its parent's does.
         if (2..=64).contains(&entries.len()) {
-            let listed: Vec<Entry> =
-                entries.iter().filter(|entry| !matches!(self.store.summary(entry), Ok(None))).cloned().collect();
+            let listed: Vec<Entry> = entries
+                .iter()
+                .filter(|entry| !matches!(self.store.summary(entry), Ok(None)))
+                .cloned()
+                .collect();
             if !listed.is_empty() {
                 return Ok(listed);
             }
@@ -131,7 +162,9 @@ impl Source {
         });
         let first = claims.next().transpose()?;
         // Relatives write the same format; the store that the file lies in settles it.
-        let owner = claims.flatten().find(|(source, _)| path.starts_with(source.store.root()));
+        let owner = claims
+            .flatten()
+            .find(|(source, _)| path.starts_with(source.store.root()));
         Ok(owner.or(first))
     }
 
@@ -139,7 +172,7 @@ impl Source {
     pub fn read(&self, entry: &Entry, notes: &mut Notes) -> Result<Session> {
         let mut session = self.store.read(entry, notes)?;
         session.id = Some(entry.id.clone());
-        session.for_each(&mut |session| session.source = Some(self.client.name.into()));
+        session.visit_mut(&mut |session| session.source = Some(self.client.name.into()));
         passes::tidy(&mut session, self.client.label, notes);
         Ok(session)
     }
@@ -156,19 +189,32 @@ impl Source {
         match self.load_imports() {
             Ok(imports) => {
                 let warning = imports.warning(&location.journal());
-                problems.extend(warning.map(|warning| Error::refused(warning, "repair or remove those lines")));
+                problems.extend(
+                    warning.map(|warning| Error::refused(warning, "repair or remove those lines")),
+                );
             }
             Err(error) => problems.push(error),
         }
-        match self.client.writing.as_ref().map(|_| self.store.writer(&WriteOptions::default())) {
+        match self
+            .client
+            .writing
+            .as_ref()
+            .map(|_| self.store.writer(&WriteOptions::default()))
+        {
             Some(Ok(writer)) => {
-                let warnings = writer.warnings().into_iter().flat_map(|warnings| warnings.all());
-                problems.extend(warnings.map(|warning| Error::refused(warning, "repair that file")));
+                let warnings = writer
+                    .warnings()
+                    .into_iter()
+                    .flat_map(|warnings| warnings.all());
+                problems
+                    .extend(warnings.map(|warning| Error::refused(warning, "repair that file")));
             }
             Some(Err(error)) => problems.push(Error::Refused {
                 reason: format!("nothing can be ported into it: {error}"),
                 hint: error.hint().unwrap_or("check its settings").into(),
-                remedy: error.remedy().filter(|_| matches!(error, Error::Refused { .. })),
+                remedy: error
+                    .remedy()
+                    .filter(|_| matches!(error, Error::Refused { .. })),
             }),
             None => {}
         }
@@ -180,10 +226,15 @@ impl Source {
     }
 
     pub(crate) fn whence(&self, entry: &Entry) -> Whence {
-        let is_found =
-            || self.store.exists() && self.store.find(&entry.id).is_ok_and(|found| found.as_ref() == Some(entry));
-        let is_stored =
-            self.store.kind() != StoreKind::LoneFile && (entry.path.starts_with(self.store.root()) || is_found());
+        let is_found = || {
+            self.store.exists()
+                && self
+                    .store
+                    .find(&entry.id)
+                    .is_ok_and(|found| found.as_ref() == Some(entry))
+        };
+        let is_stored = self.store.kind() != StoreKind::LoneFile
+            && (entry.path.starts_with(self.store.root()) || is_found());
         match &self.named {
             _ if !is_stored => Whence::File(entry.path.to_string_lossy().into()),
             Some(path) => Whence::Store(path.to_string_lossy().into()),
@@ -200,7 +251,8 @@ impl Source {
 
     pub(crate) fn imports(&self) -> &Imports {
         // Provenance only adds to a source, which stays readable without it. `write_problems` reports the cause.
-        self.imports.get_or_init(|| self.load_imports().unwrap_or_default())
+        self.imports
+            .get_or_init(|| self.load_imports().unwrap_or_default())
     }
 
     /// Where a session came from, if chatport wrote it.
@@ -211,12 +263,15 @@ impl Source {
     /// A session's record, if chatport wrote it and nobody has added to the conversation since.
     /// Opening a session changes its files, so a changed one is read to find out.
     pub(crate) fn uncontinued_import(&self, entry: &Entry) -> Result<Option<&Import>> {
-        let Some(copy) = self.imports().get(&entry.id) else { return Ok(None) };
+        let Some(copy) = self.imports().get(&entry.id) else {
+            return Ok(None);
+        };
         let import = &copy.record;
         if copy.footprint.condition()? == Condition::Touched {
             let session = self.read(entry, &mut Notes::default())?;
             let is_new = |message: &Message| {
-                (message.prompt().is_some() || message.step().is_some()) && message.time() > Some(import.written_at)
+                (message.prompt().is_some() || message.step().is_some())
+                    && message.time() > Some(import.written_at)
             };
             if session.counts().turns > import.turns || session.messages.iter().any(is_new) {
                 return Ok(None);

@@ -66,7 +66,11 @@ struct Choices(Vec<(&'static ClientOption, &'static OptionValue)>);
 impl clap::Args for Choices {
     fn augment_args(command: Command) -> Command {
         command.args(clients::options().into_iter().map(|option| {
-            let value = |value: &OptionValue| PossibleValue::new(value.name).aliases(value.aliases).help(value.help);
+            let value = |value: &OptionValue| {
+                PossibleValue::new(value.name)
+                    .aliases(value.aliases)
+                    .help(value.help)
+            };
             Arg::new(option.name)
                 .long(option.name)
                 .value_name(option.value_name)
@@ -84,9 +88,15 @@ impl clap::Args for Choices {
 
 impl clap::FromArgMatches for Choices {
     fn from_arg_matches(matches: &ArgMatches) -> Result<Self, clap::Error> {
-        let chosen =
-            |option: &'static ClientOption| Some((option, option.value(matches.get_one::<String>(option.name)?)?));
-        Ok(Self(clients::options().into_iter().filter_map(chosen).collect()))
+        let chosen = |option: &'static ClientOption| {
+            Some((
+                option,
+                option.value(matches.get_one::<String>(option.name)?)?,
+            ))
+        };
+        Ok(Self(
+            clients::options().into_iter().filter_map(chosen).collect(),
+        ))
     }
 
     fn update_from_arg_matches(&mut self, matches: &ArgMatches) -> Result<(), clap::Error> {
@@ -96,24 +106,40 @@ impl clap::FromArgMatches for Choices {
 
 fn visible(typed: &str) -> Result<String, &'static str> {
     let is_visible = typed.contains(|c: char| !c.is_whitespace() && !c.is_control());
-    is_visible.then(|| typed.trim().to_owned()).ok_or("it is blank")
+    is_visible
+        .then(|| typed.trim().to_owned())
+        .ok_or("it is blank")
 }
 
 impl CopyArgs {
     pub fn options(&self, environment: &Environment) -> Options {
-        let chosen = [(self.full_history, Keep::Full), (self.tail, Keep::Tail), (self.summary_only, Keep::Summary)];
+        let chosen = [
+            (self.full_history, Keep::Full),
+            (self.tail, Keep::Tail),
+            (self.summary_only, Keep::Summary),
+        ];
         Options {
             history: History {
-                keep: chosen.into_iter().find_map(|(given, keep)| given.then_some(keep)).unwrap_or_default(),
+                keep: chosen
+                    .into_iter()
+                    .find_map(|(given, keep)| given.then_some(keep))
+                    .unwrap_or_default(),
                 from_turn: self.from_turn,
                 last_turns: self.last_turns.map(NonZeroUsize::get),
                 max_tokens: self.max_tokens.map(|tokens| tokens as usize),
             },
             redact: (self.redact || self.keep_secrets).then_some(self.redact),
-            cwd: self.cwd.iter().map(|typed| cwd_rule(environment, typed)).collect(),
+            cwd: self
+                .cwd
+                .iter()
+                .map(|typed| cwd_rule(environment, typed))
+                .collect(),
             title: self.title.clone(),
             id: self.id.clone(),
-            write: WriteOptions { model: self.model.clone(), choices: self.choices.0.clone() },
+            write: WriteOptions {
+                model: self.model.clone(),
+                choices: self.choices.0.clone(),
+            },
             reasoning: self.reasoning,
             ..Options::default()
         }
@@ -123,13 +149,23 @@ impl CopyArgs {
 pub fn cwd_rule(environment: &Environment, typed: &str) -> CwdRule {
     let resolve = |typed: &str| environment.resolve(Path::new(typed));
     let real = |typed: &str| {
-        dunce::canonicalize(resolve(typed)).unwrap_or_else(|_| resolve(typed)).to_string_lossy().into_owned()
+        dunce::canonicalize(resolve(typed))
+            .unwrap_or_else(|_| resolve(typed))
+            .to_string_lossy()
+            .into_owned()
     };
     match typed.split_once('=').filter(|_| !resolve(typed).is_dir()) {
-        Some((old, new)) if old.starts_with('~') => {
-            CwdRule { old: Some(resolve(old).to_string_lossy().into()), new: real(new) }
-        }
-        Some((old, new)) => CwdRule { old: Some(old.into()), new: real(new) },
-        None => CwdRule { old: None, new: real(typed) },
+        Some((old, new)) if old.starts_with('~') => CwdRule {
+            old: Some(resolve(old).to_string_lossy().into()),
+            new: real(new),
+        },
+        Some((old, new)) => CwdRule {
+            old: Some(old.into()),
+            new: real(new),
+        },
+        None => CwdRule {
+            old: None,
+            new: real(typed),
+        },
     }
 }

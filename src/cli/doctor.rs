@@ -76,7 +76,9 @@ impl Problem {
         let hint = hints::of(error).filter(|_| !is_bad_content);
         let otherwise = || {
             let label = client.label;
-            format!("if {label} can open it, update chatport; if not, restore it from a backup or move it away")
+            format!(
+                "if {label} can open it, update chatport; if not, restore it from a backup or move it away"
+            )
         };
         Self {
             severity: Severity::Error,
@@ -87,28 +89,46 @@ impl Problem {
     }
 
     fn warning(message: String, hint: String) -> Self {
-        Self { severity: Severity::Warning, session: None, message, hint }
+        Self {
+            severity: Severity::Warning,
+            session: None,
+            message,
+            hint,
+        }
     }
 }
 
 pub fn run(environment: &Environment, args: &Args) -> Result<ExitCode> {
     let sources = match args.client {
         Some(_) => select::sources(environment, args.client, args.path.as_deref())?,
-        None => CLIENTS.iter().map(|client| Source::new(client, environment, None)).collect(),
+        None => CLIENTS
+            .iter()
+            .map(|client| Source::new(client, environment, None))
+            .collect(),
     };
     let filter = args.filter.filter(environment);
-    let checkups: Vec<Checkup> =
-        terminal::spinning("Reading every session", |_| sources.iter().map(|source| check(source, &filter)).collect());
+    let checkups: Vec<Checkup> = terminal::spinning("Reading every session", |_| {
+        sources
+            .iter()
+            .map(|source| check(source, &filter))
+            .collect()
+    });
     if args.json {
         terminal::print_json(&checkups)?;
     } else {
-        terminal::print(|out| checkups.iter().try_for_each(|checkup| write(out, environment, checkup)))?;
+        terminal::print(|out| {
+            checkups
+                .iter()
+                .try_for_each(|checkup| write(out, environment, checkup))
+        })?;
     }
     if let Err(error) = port::runs(environment) {
         terminal::warn(format!("past runs cannot be undone: {error}"));
     }
     let mut problems = checkups.iter().flat_map(|checkup| &checkup.problems);
-    Ok(exit_code(problems.any(|problem| problem.severity == Severity::Error)))
+    Ok(exit_code(
+        problems.any(|problem| problem.severity == Severity::Error),
+    ))
 }
 
 fn check<'a>(source: &'a Source, filter: &Filter) -> Checkup<'a> {
@@ -128,25 +148,40 @@ fn check<'a>(source: &'a Source, filter: &Filter) -> Checkup<'a> {
         return checkup;
     }
     checkup.running = store.is_running();
-    let opened = store.format().and_then(|format| Ok((format, store.entries()?)));
+    let opened = store
+        .format()
+        .and_then(|format| Ok((format, store.entries()?)));
     let entries;
     (checkup.format, entries) = match opened {
         Ok(opened) => opened,
-        Err(error) => return Checkup { problems: vec![Problem::unreadable(client, None, &error)], ..checkup },
+        Err(error) => {
+            return Checkup {
+                problems: vec![Problem::unreadable(client, None, &error)],
+                ..checkup
+            };
+        }
     };
-    let results: Vec<_> =
-        entries.par_iter().with_max_len(4).map(|entry| (&*entry.id, examine(source, entry, filter))).collect();
+    let results: Vec<_> = entries
+        .par_iter()
+        .with_max_len(4)
+        .map(|entry| (&*entry.id, examine(source, entry, filter)))
+        .collect();
     let mut readable = Vec::new();
     for (id, result) in results {
         match result {
             Ok(notes) => readable.extend(notes.map(|notes| (id, notes))),
-            Err(error) => checkup.problems.push(Problem::unreadable(client, Some(id), &error)),
+            Err(error) => checkup
+                .problems
+                .push(Problem::unreadable(client, Some(id), &error)),
         }
     }
     checkup.sessions = readable.len();
     checkup.problems.extend(losses(client, &readable));
     for error in source.write_problems() {
-        checkup.problems.push(Problem::warning(error.to_string(), hints::of(&error).unwrap_or_default()));
+        checkup.problems.push(Problem::warning(
+            error.to_string(),
+            hints::of(&error).unwrap_or_default(),
+        ));
     }
     checkup
 }
@@ -155,7 +190,14 @@ fn check<'a>(source: &'a Source, filter: &Filter) -> Checkup<'a> {
 fn examine(source: &Source, entry: &Entry, filter: &Filter) -> Result<Option<Notes>> {
     let mut notes = Notes::default();
     match source.store.summary(entry)? {
-        Some(summary) if !filter.takes(summary.cwd.as_deref(), summary.updated_at.or(summary.created_at)) => Ok(None),
+        Some(summary)
+            if !filter.takes(
+                summary.cwd.as_deref(),
+                summary.updated_at.or(summary.created_at),
+            ) =>
+        {
+            Ok(None)
+        }
         Some(_) => source.read(entry, &mut notes).map(|_| Some(notes)),
         // A log that is damaged throughout looks blank to a list.
         None => match source.read(entry, &mut notes) {
@@ -180,14 +222,26 @@ fn losses(client: &Client, sessions: &[(&str, Notes)]) -> impl Iterator<Item = P
         let mut affected = sessions.iter().filter(|(_, notes)| notes.count(note) > 0);
         let (example, _) = affected.next()?;
         Some(Problem::warning(
-            format!("{}: in {}", note.describe(), counted(1 + affected.count(), "session")),
-            format!("{advice}; `chatport info {} {example}` shows one", client.name),
+            format!(
+                "{}: in {}",
+                note.describe(),
+                counted(1 + affected.count(), "session")
+            ),
+            format!(
+                "{advice}; `chatport info {} {example}` shows one",
+                client.name
+            ),
         ))
     })
 }
 
 fn write(out: &mut dyn Write, environment: &Environment, checkup: &Checkup) -> io::Result<()> {
-    let has = |severity| checkup.problems.iter().any(|problem| problem.severity == severity);
+    let has = |severity| {
+        checkup
+            .problems
+            .iter()
+            .any(|problem| problem.severity == severity)
+    };
     let (style, state) = match checkup.found {
         false => (DIM, "not found"),
         true if has(Severity::Error) => (BAD, "errors"),
@@ -195,7 +249,11 @@ fn write(out: &mut dyn Write, environment: &Environment, checkup: &Checkup) -> i
         true => (GOOD, "ok"),
     };
     let path = terminal::short_path(environment, checkup.path);
-    writeln!(out, "{BOLD}{:<12}{BOLD:#}{style}{state:<11}{style:#}{path}", checkup.source)?;
+    writeln!(
+        out,
+        "{BOLD}{:<12}{BOLD:#}{style}{state:<11}{style:#}{path}",
+        checkup.source
+    )?;
     if !checkup.found {
         return Ok(());
     }
@@ -204,17 +262,50 @@ fn write(out: &mut dyn Write, environment: &Environment, checkup: &Checkup) -> i
         ("Format", checkup.format.clone()),
         (
             "Tested",
-            Some(checkup.tested.as_ref().map_or("with no real release".into(), |tested| format!("with {tested}"))),
+            Some(
+                checkup
+                    .tested
+                    .as_ref()
+                    .map_or("with no real release".into(), |tested| {
+                        format!("with {tested}")
+                    }),
+            ),
         ),
-        ("Running", checkup.running.map(|running| if running { "yes" } else { "no" }.into())),
+        (
+            "Running",
+            checkup
+                .running
+                .map(|running| if running { "yes" } else { "no" }.into()),
+        ),
     ];
-    for (name, value) in facts.into_iter().filter_map(|(name, value)| Some((name, value?))) {
+    for (name, value) in facts
+        .into_iter()
+        .filter_map(|(name, value)| Some((name, value?)))
+    {
         writeln!(out, "  {DIM}{name:<10}{DIM:#}{}", clean(value))?;
     }
-    checkup.problems.iter().try_for_each(|Problem { severity, session, message, hint }| {
-        let (style, label) = if *severity == Severity::Error { (BAD, "error:") } else { (WARN, "warning:") };
-        let session = session.as_ref().map(|id| format!("{id}: ")).unwrap_or_default();
-        writeln!(out, "  {style}{label:<10}{style:#}{}", clean(session + message))?;
-        writeln!(out, "  {BOLD}{:<10}{BOLD:#}{}", "hint:", clean(hint))
-    })
+    checkup.problems.iter().try_for_each(
+        |Problem {
+             severity,
+             session,
+             message,
+             hint,
+         }| {
+            let (style, label) = if *severity == Severity::Error {
+                (BAD, "error:")
+            } else {
+                (WARN, "warning:")
+            };
+            let session = session
+                .as_ref()
+                .map(|id| format!("{id}: "))
+                .unwrap_or_default();
+            writeln!(
+                out,
+                "  {style}{label:<10}{style:#}{}",
+                clean(session + message)
+            )?;
+            writeln!(out, "  {BOLD}{:<10}{BOLD:#}{}", "hint:", clean(hint))
+        },
+    )
 }

@@ -7,7 +7,9 @@ use chatport::{Error, Remedy};
 fn words(remedy: Remedy) -> &'static str {
     match remedy {
         Remedy::NameSource => "-f",
-        Remedy::NameStore => "--from-path; `chatport sources` shows where each client is looked for",
+        Remedy::NameStore => {
+            "--from-path; `chatport sources` shows where each client is looked for"
+        }
         Remedy::NameOutput => "-o",
         Remedy::NameProjectFolder => "--cwd, such as `--cwd .`",
         Remedy::ChooseId => "--id",
@@ -24,7 +26,10 @@ fn words(remedy: Remedy) -> &'static str {
 }
 
 fn with_words(text: &str, remedy: Option<Remedy>) -> String {
-    remedy.map_or_else(|| text.into(), |remedy| format!("{text} ({})", words(remedy)))
+    remedy.map_or_else(
+        || text.into(),
+        |remedy| format!("{text} ({})", words(remedy)),
+    )
 }
 
 /// What the user can do about an error.
@@ -35,7 +40,10 @@ pub fn of(error: &Error) -> Option<String> {
 /// Completes the reasons in a run's reports.
 pub fn spelled_out(mut outcome: Outcome) -> Outcome {
     for report in &mut outcome.sessions {
-        report.reason = report.reason.as_deref().map(|reason| with_words(reason, report.remedy.take()));
+        report.reason = report
+            .reason
+            .as_deref()
+            .map(|reason| with_words(reason, report.remedy.take()));
     }
     outcome
 }

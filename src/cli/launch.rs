@@ -14,22 +14,41 @@ pub fn command(report: &Report) -> &[String] {
 
 /// Runs the session's command, if it has one, in the session's folder.
 pub fn start(environment: &Environment, report: &Report) -> Result<ExitCode> {
-    let [name, arguments @ ..] = command(report) else { return Ok(ExitCode::SUCCESS) };
+    let [name, arguments @ ..] = command(report) else {
+        return Ok(ExitCode::SUCCESS);
+    };
     let folder = report.cwd.as_deref().map_or(&*environment.cwd, Path::new);
     if !folder.is_dir() {
-        let reason = format!("the session's project folder {} does not exist here", folder.display());
-        return Err(Error::refused(reason, "name the project's folder with --cwd, such as `--cwd .`"));
+        let reason = format!(
+            "the session's project folder {} does not exist here",
+            folder.display()
+        );
+        return Err(Error::refused(
+            reason,
+            "name the project's folder with --cwd, such as `--cwd .`",
+        ));
     }
-    let program = environment.program(name).map(|found| environment.resolve(&found)).ok_or_else(|| {
-        let line = shell_line(report.cwd.as_deref(), command(report));
-        Error::refused(
-            format!("the session is ready, but `{name}` is not on the PATH"),
-            format!("install it, and run: {line}"),
-        )
-    })?;
+    let program = environment
+        .program(name)
+        .map(|found| environment.resolve(&found))
+        .ok_or_else(|| {
+            let line = shell_line(report.cwd.as_deref(), command(report));
+            Error::refused(
+                format!("the session is ready, but `{name}` is not on the PATH"),
+                format!("install it, and run: {line}"),
+            )
+        })?;
     // Some agents take their folder from PWD.
-    hand_over(Command::new(&program).args(arguments).current_dir(folder).env("PWD", folder))
-        .map_err(|source| Error::Io { path: program, source })
+    hand_over(
+        Command::new(&program)
+            .args(arguments)
+            .current_dir(folder)
+            .env("PWD", folder),
+    )
+    .map_err(|source| Error::Io {
+        path: program,
+        source,
+    })
 }
 
 /// The agent takes this process's place, so signals and the exit code are its own.
@@ -40,6 +59,9 @@ fn hand_over(command: &mut Command) -> io::Result<ExitCode> {
 
 #[cfg(not(unix))]
 fn hand_over(command: &mut Command) -> io::Result<ExitCode> {
-    let code = command.status()?.code().and_then(|code| u8::try_from(code).ok());
+    let code = command
+        .status()?
+        .code()
+        .and_then(|code| u8::try_from(code).ok());
     Ok(code.map_or(ExitCode::FAILURE, ExitCode::from))
 }

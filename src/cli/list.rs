@@ -17,7 +17,9 @@ const ROWS_ON_SHOW: usize = 50;
 
 /// List sessions, newest first
 #[derive(clap::Args)]
-#[command(after_help = "Examples:\n  chatport list --here\n  chatport list codex --since 7d --json")]
+#[command(
+    after_help = "Examples:\n  chatport list --here\n  chatport list codex --since 7d --json"
+)]
 pub struct Args {
     /// The client; all of them if left out
     #[arg(value_parser = names::client(), ignore_case = true)]
@@ -31,7 +33,7 @@ pub struct Args {
     /// Print JSON
     #[arg(long)]
     json: bool,
-    /// With --json, also count messages and compactions, which reads every session
+    /// Also count messages and compactions, which reads every session that is shown
     #[arg(long)]
     counts: bool,
     #[command(flatten)]
@@ -58,7 +60,11 @@ pub struct Row<'a> {
 
 impl<'a> Row<'a> {
     pub fn of(listing: &'a Listing) -> Self {
-        let Listing { source, entry, summary } = listing;
+        let Listing {
+            source,
+            entry,
+            summary,
+        } = listing;
         Self {
             id: &entry.id,
             source: source.client.name,
@@ -77,7 +83,11 @@ impl<'a> Row<'a> {
     fn counted(listing: &'a Listing) -> Self {
         let row = Self::of(listing);
         match listing.source.read(&listing.entry, &mut Notes::default()) {
-            Ok(session) => Self { counts: Some(session.counts()), model: session.model.or(row.model), ..row },
+            Ok(session) => Self {
+                counts: Some(session.counts()),
+                model: session.model.or(row.model),
+                ..row
+            },
             Err(error) => {
                 terminal::warn(error);
                 row
@@ -89,16 +99,22 @@ impl<'a> Row<'a> {
 pub fn run(environment: &Environment, args: &Args) -> Result<ExitCode> {
     let sources = select::sources(environment, args.client, args.path.as_deref())?;
     let catalog = Catalog::of(&sources, &args.filter.filter(environment));
-    let shown = first(&catalog.listings, args.limit.or((!args.json).then_some(ROWS_ON_SHOW)));
-    let rows: Vec<Row> = match args.json && !args.counts {
-        true => shown.iter().map(Row::of).collect(),
-        false => shown.par_iter().with_max_len(1).map(Row::counted).collect(),
+    let shown = first(
+        &catalog.listings,
+        args.limit.or((!args.json).then_some(ROWS_ON_SHOW)),
+    );
+    let rows: Vec<Row> = if args.counts {
+        shown.par_iter().with_max_len(1).map(Row::counted).collect()
+    } else {
+        shown.iter().map(Row::of).collect()
     };
     if args.json {
         terminal::print_json(&rows)?;
     } else if !rows.is_empty() {
         let shorten = id_shortener(catalog.listings.iter().map(|listing| &*listing.entry.id));
-        terminal::print(|out| table(environment, &rows, args.client.is_none(), shorten).write(out))?;
+        terminal::print(|out| {
+            table(environment, &rows, args.client.is_none(), shorten).write(out)
+        })?;
         tell_of_more(rows.len(), catalog.listings.len());
     } else if catalog.problems.is_empty() {
         terminal::status("No sessions. `chatport sources` shows where each client is looked for.");
@@ -108,7 +124,10 @@ pub fn run(environment: &Environment, args: &Args) -> Result<ExitCode> {
 
 /// As many as `--limit` asks for; 0 is no limit.
 pub fn first<T>(all: &[T], limit: Option<usize>) -> &[T] {
-    limit.filter(|&limit| limit > 0).and_then(|limit| all.get(..limit)).unwrap_or(all)
+    limit
+        .filter(|&limit| limit > 0)
+        .and_then(|limit| all.get(..limit))
+        .unwrap_or(all)
 }
 
 pub fn tell_of_more(shown: usize, total: usize) {
@@ -124,15 +143,25 @@ pub fn id_shortener<'a>(mut all: impl Iterator<Item = &'a str>) -> fn(&str) -> &
         &id[..id.floor_char_boundary(18)]
     }
     let mut seen = HashSet::new();
-    if terminal::width() < 150 && all.all(|id| seen.insert(prefix(id))) { prefix } else { |id| id }
+    if terminal::width() < 150 && all.all(|id| seen.insert(prefix(id))) {
+        prefix
+    } else {
+        |id| id
+    }
 }
 
 /// The last name in a path from any system.
 pub fn project(cwd: Option<&str>) -> &str {
-    cwd.and_then(|cwd| cwd.rsplit(['/', '\\']).find(|name| !name.is_empty())).unwrap_or("-")
+    cwd.and_then(|cwd| cwd.rsplit(['/', '\\']).find(|name| !name.is_empty()))
+        .unwrap_or("-")
 }
 
-fn table(environment: &Environment, rows: &[Row], with_client: bool, shorten: fn(&str) -> &str) -> Table {
+fn table(
+    environment: &Environment,
+    rows: &[Row],
+    with_client: bool,
+    shorten: fn(&str) -> &str,
+) -> Table {
     let mut table = Table::new(&[
         ("TITLE", Fit::Shrinks),
         ("PROJECT", Fit::Shrinks),
@@ -145,17 +174,30 @@ fn table(environment: &Environment, rows: &[Row], with_client: bool, shorten: fn
         ("FROM", Fit::Spare),
     ]);
     for row in rows {
-        let compactions = row.counts.map(|counts| counts.compactions).filter(|&count| count > 0);
+        let compactions = row
+            .counts
+            .map(|counts| counts.compactions)
+            .filter(|&count| count > 0);
         table.row([
             row.title.unwrap_or_default().into(),
             project(row.cwd).into(),
-            if with_client { row.source.into() } else { String::new() },
+            if with_client {
+                row.source.into()
+            } else {
+                String::new()
+            },
             shorten(row.id).into(),
             row.model.clone().unwrap_or_default(),
-            row.counts.map_or("?".into(), |counts| counts.messages.to_string()),
-            compactions.map(|count| format!("×{count}")).unwrap_or_default(),
+            row.counts
+                .map(|counts| counts.messages.to_string())
+                .unwrap_or_default(),
+            compactions
+                .map(|count| format!("×{count}"))
+                .unwrap_or_default(),
             terminal::age(environment.now, row.updated_at),
-            row.imported_from.map(|origin| origin.source.clone()).unwrap_or_default(),
+            row.imported_from
+                .map(|origin| origin.source.clone())
+                .unwrap_or_default(),
         ]);
     }
     table

@@ -45,13 +45,34 @@ pub struct Args {
 }
 
 fn scope() -> impl TypedValueParser<Value = Scope> {
-    PossibleValuesParser::new(["user", "project"]).map(|name| if name == "user" { Scope::User } else { Scope::Project })
+    PossibleValuesParser::new(["user", "project"]).map(|name| {
+        if name == "user" {
+            Scope::User
+        } else {
+            Scope::Project
+        }
+    })
 }
 
 pub fn run(environment: &Environment, args: &Args) -> Result<ExitCode> {
-    let &Args { from, to, scope, remove, .. } = args;
+    let &Args {
+        from,
+        to,
+        scope,
+        remove,
+        ..
+    } = args;
     let folder = environment.resolve(args.cwd.as_deref().unwrap_or(Path::new(".")));
-    let plan = instructions::plan(environment, Request { from, to, folder: &folder, scope, remove })?;
+    let plan = instructions::plan(
+        environment,
+        Request {
+            from,
+            to,
+            folder: &folder,
+            scope,
+            remove,
+        },
+    )?;
     if args.json {
         terminal::print_json(&plan)?;
     } else {
@@ -62,18 +83,29 @@ pub fn run(environment: &Environment, args: &Args) -> Result<ExitCode> {
     let files = counted(plan.changes.len(), "file");
     if plan.changes.is_empty() {
         let is_empty = plan.instructions.is_empty() && !remove;
-        let reason = if is_empty { format!(": {} has no instructions here", from.label) } else { String::new() };
+        let reason = if is_empty {
+            format!(": {} has no instructions here", from.label)
+        } else {
+            String::new()
+        };
         terminal::status(format!("Nothing to change{reason}."));
     } else if args.dry_run {
         say(GOOD, "Would change", files);
     } else if args.force || terminal::confirm(&format!("Change {files}?")) {
         let run = plan.apply(environment)?;
-        say(GOOD, "Changed", format!("{files}; this holds for new sessions of {}", to.label));
+        say(
+            GOOD,
+            "Changed",
+            format!("{files}; this holds for new sessions of {}", to.label),
+        );
         if let Some(run) = run {
             terminal::status(format!("`chatport undo {run}` takes this back."));
         }
     } else {
-        return Err(Error::refused("nothing was changed", "add --force to go ahead"));
+        return Err(Error::refused(
+            "nothing was changed",
+            "add --force to go ahead",
+        ));
     }
     Ok(ExitCode::SUCCESS)
 }
@@ -85,7 +117,11 @@ fn write_diffs(out: &mut dyn Write, environment: &Environment, plan: &Plan) -> i
             Operation::Update => "update",
             Operation::Delete => "delete",
         };
-        writeln!(out, "{BOLD}{verb} {}{BOLD:#}", terminal::short_path(environment, &change.path))?;
+        writeln!(
+            out,
+            "{BOLD}{verb} {}{BOLD:#}",
+            terminal::short_path(environment, &change.path)
+        )?;
         for line in change.diff.lines() {
             let style = match line.chars().next() {
                 Some('+') => AnsiColor::Green.on_default(),
@@ -106,7 +142,9 @@ fn report_outcomes(environment: &Environment, plan: &Plan) {
         let path = short(&file.path);
         match &file.outcome {
             Outcome::AlreadyRead => say(DIM, "read already:", path),
-            Outcome::CarriedTo(target) => say(BOLD, "carried:", format!("{path} → {}", short(target))),
+            Outcome::CarriedTo(target) => {
+                say(BOLD, "carried:", format!("{path} → {}", short(target)))
+            }
             Outcome::LeftBehind(reason) => say(WARN, "left behind:", format!("{path}: {reason}")),
         }
     }

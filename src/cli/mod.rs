@@ -84,26 +84,48 @@ pub fn main() -> ExitCode {
     });
     match result {
         Ok(code) => code,
-        Err(Error::Io { source, .. }) if source.kind() == ErrorKind::BrokenPipe => ExitCode::SUCCESS,
+        Err(Error::Io { source, .. }) if source.kind() == ErrorKind::BrokenPipe => {
+            ExitCode::SUCCESS
+        }
         Err(error) if terminal::is_interruption(&error) => ExitCode::from(INTERRUPTED),
         Err(error) => {
             terminal::error(&error);
-            ExitCode::from(if matches!(error, Error::Usage(_)) { 2 } else { 1 })
+            ExitCode::from(if matches!(error, Error::Usage(_)) {
+                2
+            } else {
+                1
+            })
         }
     }
 }
 
 fn environment() -> Result<Environment> {
-    let home = std::env::home_dir().ok_or_else(|| Error::refused("there is no home folder", "set HOME"))?;
+    let home = std::env::home_dir()
+        .ok_or_else(|| Error::refused("there is no home folder", "set HOME"))?;
     let cwd = std::env::current_dir().and_then(dunce::canonicalize);
-    let cwd = cwd.map_err(|source| Error::Io { path: "the current folder".into(), source })?;
+    let cwd = cwd.map_err(|source| Error::Io {
+        path: "the current folder".into(),
+        source,
+    })?;
     let text = |(name, value): (std::ffi::OsString, std::ffi::OsString)| {
         let name = name.into_string().ok()?;
         // Windows ignores the case of variables, and spells PATH as Path.
-        Some((if cfg!(windows) { name.to_uppercase() } else { name }, value.into_string().ok()?))
+        Some((
+            if cfg!(windows) {
+                name.to_uppercase()
+            } else {
+                name
+            },
+            value.into_string().ok()?,
+        ))
     };
     let variables = std::env::vars_os().filter_map(text).collect();
-    Ok(Environment { home: cwd.join(home), cwd, variables, now: Timestamp::now() })
+    Ok(Environment {
+        home: cwd.join(home),
+        cwd,
+        variables,
+        now: Timestamp::now(),
+    })
 }
 
 /// The exit code of a command that did all that it could.

@@ -23,8 +23,12 @@ fn parser<T: Clone + Send + Sync + 'static>(
     formats: &[Format],
     find: fn(&str) -> Option<T>,
 ) -> impl TypedValueParser<Value = T> + use<T> {
-    let formats = formats.iter().map(|format| PossibleValue::new(format.name()).alias(format.extension()));
-    let clients = CLIENTS.iter().map(|client| PossibleValue::new(client.name).aliases(client.aliases));
+    let formats = formats
+        .iter()
+        .map(|format| PossibleValue::new(format.name()).alias(format.extension()));
+    let clients = CLIENTS
+        .iter()
+        .map(|client| PossibleValue::new(client.name).aliases(client.aliases));
     PossibleValuesParser::new(clients.chain(formats).collect::<Vec<_>>())
         .try_map(move |name| find(&name).ok_or("unknown"))
 }
@@ -34,17 +38,27 @@ pub fn client() -> impl TypedValueParser<Value = &'static Client> {
 }
 
 pub fn source() -> impl TypedValueParser<Value = From> {
-    parser(&[Format::Json], |name| Some(clients::named(name).map_or(From::Json, From::Client)))
+    parser(&[Format::Json], |name| {
+        Some(clients::named(name).map_or(From::Json, From::Client))
+    })
 }
 
 /// As a target, `claude` is the text format.
 pub fn target() -> impl TypedValueParser<Value = To> {
-    parser(Format::ALL, |name| Format::named(name).map(To::Format).or_else(|| clients::named(name).map(To::Client)))
+    parser(Format::ALL, |name| {
+        Format::named(name)
+            .map(To::Format)
+            .or_else(|| clients::named(name).map(To::Client))
+    })
 }
 
 /// Such as `a, b or c`, of the clients for which `keep` holds.
 pub fn listed(keep: fn(&Client) -> bool, word: fn(&Client) -> &'static str) -> String {
-    let words: Vec<&str> = CLIENTS.iter().filter(|client| keep(client)).map(|client| word(client)).collect();
+    let words: Vec<&str> = CLIENTS
+        .iter()
+        .filter(|client| keep(client))
+        .map(|client| word(client))
+        .collect();
     match words.split_last() {
         Some((last, others @ [_, ..])) => format!("{} or {last}", others.join(", ")),
         _ => words.concat(),
@@ -53,5 +67,8 @@ pub fn listed(keep: fn(&Client) -> bool, word: fn(&Client) -> &'static str) -> S
 
 /// The help for `--force`.
 pub fn force_help() -> String {
-    format!("Write into a live {} store without asking", listed(Client::needs_consent, |client| client.label))
+    format!(
+        "Write into a live {} store without asking",
+        listed(Client::needs_consent, |client| client.label)
+    )
 }

@@ -11,16 +11,35 @@ use super::terminal::{self, BAD, BOLD, DIM, GOOD, WARN, counted, say};
 
 /// Such as `3 turns, 9 messages, 4 tool calls`.
 pub fn contents(counts: &Counts) -> String {
-    let Counts { turns, messages, calls, attachments, compactions, children } = *counts;
-    let others =
-        [(calls, "tool call"), (attachments, "attachment"), (compactions, "compaction"), (children, "subagent")];
-    let shown =
-        [(turns, "turn"), (messages, "message")].into_iter().chain(others.into_iter().filter(|(count, _)| *count > 0));
-    shown.map(|(count, noun)| counted(count, noun)).collect::<Vec<_>>().join(", ")
+    let Counts {
+        turns,
+        messages,
+        calls,
+        attachments,
+        compactions,
+        children,
+    } = *counts;
+    let others = [
+        (calls, "tool call"),
+        (attachments, "attachment"),
+        (compactions, "compaction"),
+        (children, "subagent"),
+    ];
+    let shown = [(turns, "turn"), (messages, "message")]
+        .into_iter()
+        .chain(others.into_iter().filter(|(count, _)| *count > 0));
+    shown
+        .map(|(count, noun)| counted(count, noun))
+        .collect::<Vec<_>>()
+        .join(", ")
 }
 
 pub fn print_one(environment: &Environment, outcome: &Outcome) {
-    for report in outcome.sessions.iter().filter(|report| report.status != Status::Failed) {
+    for report in outcome
+        .sessions
+        .iter()
+        .filter(|report| report.status != Status::Failed)
+    {
         let (style, verb) = match (report.status, outcome.dry_run) {
             (Status::Written, false) => (GOOD, "Ported"),
             (Status::Written, true) => (BOLD, "Would port"),
@@ -30,17 +49,37 @@ pub fn print_one(environment: &Environment, outcome: &Outcome) {
             (Status::Skipped | Status::Failed, _) => (WARN, "Skipped"),
         };
         let title = report.title.as_ref().unwrap_or(&report.source_id);
-        say(style, verb, format!("\"{title}\" from {} to {}", report.source, report.target));
-        let path = report.path.as_ref().map(|path| terminal::short_path(environment, path));
-        let facts =
-            [("Because", report.reason.clone()), ("Carried", report.carried.as_ref().map(contents)), ("Path", path)];
-        facts.into_iter().filter_map(|(name, value)| Some((name, value?))).for_each(|(name, value)| fact(name, value));
+        say(
+            style,
+            verb,
+            format!("\"{title}\" from {} to {}", report.source, report.target),
+        );
+        let path = report
+            .path
+            .as_ref()
+            .map(|path| terminal::short_path(environment, path));
+        let facts = [
+            ("Because", report.reason.clone()),
+            ("Carried", report.carried.as_ref().map(contents)),
+            ("Path", path),
+        ];
+        for (name, value) in facts
+            .into_iter()
+            .filter_map(|(name, value)| Some((name, value?)))
+        {
+            fact(name, value);
+        }
         print_notes(&report.notes);
         if let Some(resume) = report.resume.as_ref().filter(|_| !outcome.dry_run) {
-            let steps =
-                report.launch.as_ref().and_then(|launch| launch.steps.as_ref()).filter(|steps| *steps != resume);
+            let steps = report
+                .launch
+                .as_ref()
+                .and_then(|launch| launch.steps.as_ref())
+                .filter(|steps| *steps != resume);
             say(BOLD, "Resume:", resume);
-            steps.into_iter().for_each(|steps| terminal::status(format!("        {steps}")));
+            if let Some(steps) = steps {
+                terminal::status(format!("        {steps}"));
+            }
         }
     }
     print_failures_and_notices(outcome);
@@ -51,8 +90,15 @@ fn fact(name: &str, value: String) {
 }
 
 fn print_notes(notes: &Notes) {
-    for (position, (note, count)) in notes.iter().filter(|(note, _)| *note != Note::OverWindow).enumerate() {
-        fact(if position == 0 { "Notes" } else { "" }, format!("{}: {count}", super::hints::describe(note)));
+    for (position, (note, count)) in notes
+        .iter()
+        .filter(|(note, _)| *note != Note::OverWindow)
+        .enumerate()
+    {
+        fact(
+            if position == 0 { "Notes" } else { "" },
+            format!("{}: {count}", super::hints::describe(note)),
+        );
     }
     if notes.count(Note::OverWindow) > 0 {
         terminal::warn(
@@ -69,21 +115,33 @@ pub fn print_table(outcome: &Outcome) {
         ("SKIPPED", Status::Skipped),
         ("FAILED", Status::Failed),
     ];
-    let (mut by_source, mut reasons, mut notes) =
-        (BTreeMap::<&str, Vec<&Report>>::new(), BTreeMap::new(), Notes::default());
+    let mut by_source = BTreeMap::<&str, Vec<&Report>>::new();
+    let mut reasons = BTreeMap::new();
+    let mut notes = Notes::default();
     for report in &outcome.sessions {
         by_source.entry(&report.source).or_default().push(report);
         notes.merge(&report.notes);
-        if let Some(reason) = report.reason.as_ref().filter(|_| report.status != Status::Failed) {
+        if let Some(reason) = report
+            .reason
+            .as_ref()
+            .filter(|_| report.status != Status::Failed)
+        {
             *reasons.entry(reason).or_insert(0) += 1;
         }
     }
-    let columns: Vec<_> =
-        [("SOURCE", Fit::Whole)].into_iter().chain(STATUSES.map(|(name, _)| (name, Fit::Number))).collect();
+    let columns: Vec<_> = [("SOURCE", Fit::Whole)]
+        .into_iter()
+        .chain(STATUSES.map(|(name, _)| (name, Fit::Number)))
+        .collect();
     let mut table = Table::new(&columns);
     for (source, reports) in &by_source {
-        let counts =
-            STATUSES.map(|(_, status)| reports.iter().filter(|report| report.status == status).count().to_string());
+        let counts = STATUSES.map(|(_, status)| {
+            reports
+                .iter()
+                .filter(|report| report.status == status)
+                .count()
+                .to_string()
+        });
         table.row([source.to_string()].into_iter().chain(counts));
     }
     terminal::status(if by_source.is_empty() {
@@ -91,19 +149,37 @@ pub fn print_table(outcome: &Outcome) {
     } else {
         table.lines(usize::MAX).join("\n")
     });
-    reasons.into_iter().for_each(|(reason, count)| fact("Because", format!("{reason}: {count}")));
+    for (reason, count) in reasons {
+        fact("Because", format!("{reason}: {count}"));
+    }
     print_notes(&notes);
     print_failures_and_notices(outcome);
     if outcome.dry_run {
         terminal::status("This was a dry run: nothing was written.");
     }
-    outcome.run.into_iter().for_each(|run| terminal::status(format!("`chatport undo {run}` takes this run back.")));
+    if let Some(run) = outcome.run {
+        terminal::status(format!("`chatport undo {run}` takes this run back."));
+    }
 }
 
 pub fn print_failures_and_notices(outcome: &Outcome) {
-    for report in outcome.sessions.iter().filter(|report| report.status == Status::Failed) {
+    for report in outcome
+        .sessions
+        .iter()
+        .filter(|report| report.status == Status::Failed)
+    {
         let session = format!("{} {}", report.source, report.source_id);
-        say(BAD, "error:", format!("{}: {}", session.trim(), report.reason.as_deref().unwrap_or_default()));
+        say(
+            BAD,
+            "error:",
+            format!(
+                "{}: {}",
+                session.trim(),
+                report.reason.as_deref().unwrap_or_default()
+            ),
+        );
     }
-    outcome.notices.iter().for_each(|notice| say(WARN, "note:", notice));
+    for notice in &outcome.notices {
+        say(WARN, "note:", notice);
+    }
 }

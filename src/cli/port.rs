@@ -65,14 +65,35 @@ pub struct Args {
 
 pub fn run(environment: &Environment, args: &Args) -> Result<ExitCode> {
     let target = target(environment, args)?;
-    let Args { force, again, dry_run, validate, copy: keep_existing, .. } = *args;
-    let options = Options { force, again, dry_run, validate, keep_existing, ..args.copy_args.options(environment) };
+    let Args {
+        force,
+        again,
+        dry_run,
+        validate,
+        copy: keep_existing,
+        ..
+    } = *args;
+    let options = Options {
+        force,
+        again,
+        dry_run,
+        validate,
+        keep_existing,
+        ..args.copy_args.options(environment)
+    };
     let outcome = if args.all {
         all(environment, args, &target, options)?
     } else if args.filter.is_set() {
-        return Err(Error::Usage("--project, --here and --since go with --all".into()));
+        return Err(Error::Usage(
+            "--project, --here and --since go with --all".into(),
+        ));
     } else {
-        let choice = Choice::new(environment, args.from, args.from_path.as_deref(), args.session.as_deref())?;
+        let choice = Choice::new(
+            environment,
+            args.from,
+            args.from_path.as_deref(),
+            args.session.as_deref(),
+        )?;
         one(environment, choice.original(environment)?, &target, options)?
     };
     match (args.json, args.all) {
@@ -88,21 +109,33 @@ pub fn run(environment: &Environment, args: &Args) -> Result<ExitCode> {
 
 fn target(environment: &Environment, args: &Args) -> Result<Target> {
     let is_stdout = args.out.as_deref() == Some(Path::new("-"));
-    let path = args.out.as_deref().filter(|_| !is_stdout).map(|path| environment.resolve(path));
+    let path = args
+        .out
+        .as_deref()
+        .filter(|_| !is_stdout)
+        .map(|path| environment.resolve(path));
     let format = match args.to {
-        To::Client(client) if is_stdout => return Err(Error::Usage(format!("{} cannot go to stdout", client.name))),
+        To::Client(client) if is_stdout => {
+            return Err(Error::Usage(format!("{} cannot go to stdout", client.name)));
+        }
         To::Client(client) => return Ok(Target::Client { client, path }),
         To::Format(format) => format,
     };
     if format == Format::Claude {
-        terminal::status("-t claude is tagged text to paste into a chat; the agent is -t claudecode.");
+        terminal::status(
+            "-t claude is tagged text to paste into a chat; the agent is -t claudecode.",
+        );
     }
-    let names_folder =
-        args.out.as_ref().is_some_and(|typed| typed.to_string_lossy().ends_with(std::path::is_separator));
+    let names_folder = args
+        .out
+        .as_ref()
+        .is_some_and(|typed| typed.to_string_lossy().ends_with(std::path::is_separator));
     let output = match path {
         Some(folder) if names_folder && !args.all => Output::NewFileIn(folder),
         Some(path) => Output::Path(path),
-        None if is_stdout && args.json => return Err(Error::Usage("--json and -o - both need stdout".into())),
+        None if is_stdout && args.json => {
+            return Err(Error::Usage("--json and -o - both need stdout".into()));
+        }
         None if is_stdout || !args.json && !io::stdout().is_terminal() => Output::Stream,
         None => Output::NewFileIn(environment.cwd.clone()),
     };
@@ -118,16 +151,41 @@ fn with_consent(environment: &Environment, target: &Target, options: Options) ->
             terminal::short_path(environment, &store)
         ))
     };
-    let force = options.force || !options.dry_run && target.needs_consent(environment).is_some_and(ask);
+    let force =
+        options.force || !options.dry_run && target.needs_consent(environment).is_some_and(ask);
     Options { force, ..options }
 }
 
 /// Ports one session behind a spinner.
-pub fn one(environment: &Environment, original: Original, target: &Target, options: Options) -> Result<Outcome> {
+pub fn one(
+    environment: &Environment,
+    original: Original,
+    target: &Target,
+    options: Options,
+) -> Result<Outcome> {
     let options = with_consent(environment, target, options);
-    let work = || port::port(environment, original, target, &options, &mut io::stdout().lock()).map(hints::spelled_out);
-    let is_on_screen = matches!(target, Target::Export { output: Output::Stream, .. }) && io::stdout().is_terminal();
-    if is_on_screen { work() } else { terminal::spinning(&format!("Porting to {}", target.name()), |_| work()) }
+    let work = || {
+        port::port(
+            environment,
+            original,
+            target,
+            &options,
+            &mut io::stdout().lock(),
+        )
+        .map(hints::spelled_out)
+    };
+    let is_on_screen = matches!(
+        target,
+        Target::Export {
+            output: Output::Stream,
+            ..
+        }
+    ) && io::stdout().is_terminal();
+    if is_on_screen {
+        work()
+    } else {
+        terminal::spinning(&format!("Porting to {}", target.name()), |_| work())
+    }
 }
 
 /// Ports many sessions behind a progress bar.
@@ -141,35 +199,80 @@ pub fn many(
     let options = with_consent(environment, target, options);
     terminal::spinning(&format!("Porting to {}", target.name()), |bar| {
         let progress = |done, total| terminal::show_progress(bar, done, total);
-        port::port_all(environment, batch, filter, target, &options, &mut io::stdout(), &progress)
-            .map(hints::spelled_out)
+        port::port_all(
+            environment,
+            batch,
+            filter,
+            target,
+            &options,
+            &mut io::stdout(),
+            &progress,
+        )
+        .map(hints::spelled_out)
     })
 }
 
-fn all(environment: &Environment, args: &Args, target: &Target, options: Options) -> Result<Outcome> {
+fn all(
+    environment: &Environment,
+    args: &Args,
+    target: &Target,
+    options: Options,
+) -> Result<Outcome> {
     let filter = args.filter.filter(environment);
     let client = match args.from {
-        Some(From::Json) => return many(environment, documents(environment, args)?, &filter, target, options),
-        _ if args.session.is_some() => return Err(Error::Usage("--all takes -s only with -f json".into())),
+        Some(From::Json) => {
+            return many(
+                environment,
+                documents(environment, args)?,
+                &filter,
+                target,
+                options,
+            );
+        }
+        _ if args.session.is_some() => {
+            return Err(Error::Usage("--all takes -s only with -f json".into()));
+        }
         Some(From::Client(client)) => Some(client),
         None if args.from_path.is_none() && stdin::has_input() => {
-            return many(environment, documents(environment, args)?, &filter, target, options);
+            return many(
+                environment,
+                documents(environment, args)?,
+                &filter,
+                target,
+                options,
+            );
         }
         None => None,
     };
     let mut sources = select::sources(environment, client, args.from_path.as_deref())?;
     sources.retain(|source| client.is_some() || source.client.name != target.name());
     if sources.is_empty() {
-        return Err(Error::refused("no other agent's store was found", "`chatport sources` shows where it looked"));
+        return Err(Error::refused(
+            "no other agent's store was found",
+            "`chatport sources` shows where it looked",
+        ));
     }
-    many(environment, Batch::Sources(&sources), &filter, target, options)
+    many(
+        environment,
+        Batch::Sources(&sources),
+        &filter,
+        target,
+        options,
+    )
 }
 
 /// UCF from standard input, a file or a folder of files.
 fn documents(environment: &Environment, args: &Args) -> Result<Batch<'static>> {
-    let typed = args.session.as_deref().map(Path::new).or(args.from_path.as_deref());
+    let typed = args
+        .session
+        .as_deref()
+        .map(Path::new)
+        .or(args.from_path.as_deref());
     match typed.filter(|typed| *typed != Path::new("-")) {
         Some(typed) => Batch::documents(&environment.resolve(typed)),
-        None => Ok(Batch::Stream(Box::new(io::stdin()), "standard input".into())),
+        None => Ok(Batch::Stream(
+            Box::new(io::stdin()),
+            "standard input".into(),
+        )),
     }
 }

@@ -44,15 +44,36 @@ pub struct Args {
 }
 
 pub fn run(environment: &Environment, args: &Args) -> Result<ExitCode> {
-    let choice = Choice::new(environment, args.from, args.from_path.as_deref(), args.session.as_deref())?;
+    let choice = Choice::new(
+        environment,
+        args.from,
+        args.from_path.as_deref(),
+        args.session.as_deref(),
+    )?;
     let original = choice.bound_for(args.to).original(environment)?;
     let report = match already_there(&original, args)? {
         Some(report) => report,
         None => {
-            let options = Options { force: args.force, again: args.again, ..args.copy_args.options(environment) };
-            let outcome = port::one(environment, original, &Target::Client { client: args.to, path: None }, options)?;
+            let options = Options {
+                force: args.force,
+                again: args.again,
+                ..args.copy_args.options(environment)
+            };
+            let outcome = port::one(
+                environment,
+                original,
+                &Target::Client {
+                    client: args.to,
+                    path: None,
+                },
+                options,
+            )?;
             outcome::print_one(environment, &outcome);
-            let Some(report) = outcome.sessions.into_iter().find(|report| report.launch.is_some()) else {
+            let Some(report) = outcome
+                .sessions
+                .into_iter()
+                .find(|report| report.launch.is_some())
+            else {
                 return Ok(ExitCode::FAILURE);
             };
             report
@@ -69,8 +90,11 @@ pub fn run(environment: &Environment, args: &Args) -> Result<ExitCode> {
 
 /// A session that the target itself lists needs no copy, unless a flag asks for a different one.
 fn already_there(original: &Original, args: &Args) -> Result<Option<Report>> {
-    let Original::Stored(source, entry) = original else { return Ok(None) };
-    let wants_copy = args.again || args.from_path.is_some() || args.copy_args != CopyArgs::default();
+    let Original::Stored(source, entry) = original else {
+        return Ok(None);
+    };
+    let wants_copy =
+        args.again || args.from_path.is_some() || args.copy_args != CopyArgs::default();
     if wants_copy || source.client.name != args.to.name || !source.store.exists() {
         return Ok(None);
     }
@@ -83,5 +107,9 @@ fn already_there(original: &Original, args: &Args) -> Result<Option<Report>> {
         terminal::status(steps);
     }
     let cwd = source.store.summary(entry)?.and_then(|summary| summary.cwd);
-    Ok(Some(Report { cwd, launch: Some(launch), ..Report::default() }))
+    Ok(Some(Report {
+        cwd,
+        launch: Some(launch),
+        ..Report::default()
+    }))
 }

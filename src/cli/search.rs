@@ -54,17 +54,28 @@ pub struct Hit<'a> {
 }
 
 pub fn query(text: &str, is_regex: bool) -> Result<Query> {
-    if is_regex { Query::regex(text) } else { Query::text(text) }
+    if is_regex {
+        Query::regex(text)
+    } else {
+        Query::text(text)
+    }
 }
 
 pub fn run(environment: &Environment, args: &Args) -> Result<ExitCode> {
     let query = query(&args.text, args.regex)?;
     let sources = select::sources(environment, args.from, args.path.as_deref())?;
     let filter = args.filter.filter(environment);
-    let Found { hits, problems } = terminal::spinning("Searching", |_| catalog::search(&sources, &filter, &query));
+    let Found { hits, problems } =
+        terminal::spinning("Searching", |_| catalog::search(&sources, &filter, &query));
     let shown = list::first(&hits, args.limit.or((!args.json).then_some(HITS_ON_SHOW)));
     if args.json {
-        let rows: Vec<Hit> = shown.iter().map(|(listing, snippet)| Hit { row: Row::of(listing), snippet }).collect();
+        let rows: Vec<Hit> = shown
+            .iter()
+            .map(|(listing, snippet)| Hit {
+                row: Row::of(listing),
+                snippet,
+            })
+            .collect();
         terminal::print_json(&rows)?;
     } else if hits.is_empty() {
         terminal::status("No session matches.");
@@ -83,9 +94,23 @@ fn write(
     shorten: fn(&str) -> &str,
 ) -> io::Result<()> {
     let width = terminal::width();
-    let columns = [("", Fit::Shrinks), ("", Fit::Spare), ("", Fit::Whole), ("", Fit::Whole), ("", Fit::Whole)];
+    let columns = [
+        ("", Fit::Shrinks),
+        ("", Fit::Spare),
+        ("", Fit::Whole),
+        ("", Fit::Whole),
+        ("", Fit::Whole),
+    ];
     let mut table = Table::new(&columns);
-    for (Listing { source, entry, summary }, _) in hits {
+    for (
+        Listing {
+            source,
+            entry,
+            summary,
+        },
+        _,
+    ) in hits
+    {
         table.row([
             summary.title.clone().unwrap_or_default(),
             list::project(summary.cwd.as_deref()).into(),
@@ -102,16 +127,23 @@ fn write(
             Place::Result => "  result  ",
         };
         let [before, matched, after] = fitted(snippet, width.saturating_sub(place.len()));
-        writeln!(out, "{BOLD}{line}{BOLD:#}\n{DIM}{place}{DIM:#}{before}{WARN}{matched}{WARN:#}{after}")?;
+        writeln!(
+            out,
+            "{BOLD}{line}{BOLD:#}\n{DIM}{place}{DIM:#}{before}{WARN}{matched}{WARN:#}{after}"
+        )?;
     }
     Ok(())
 }
 
 /// The match comes first, and its two sides share what is left of `width`.
 fn fitted(snippet: &Snippet, width: usize) -> [String; 3] {
-    let (matched, after) = (table::cut(&clean(&snippet.matched), width), clean(&snippet.after));
+    let matched = table::cut(&clean(&snippet.matched), width);
+    let after = clean(&snippet.after);
     let room = width.saturating_sub(matched.width());
-    let before = table::cut_start(clean(&snippet.before).trim_start(), room - after.width().min(room / 2));
+    let before = table::cut_start(
+        clean(&snippet.before).trim_start(),
+        room - after.width().min(room / 2),
+    );
     let after = table::cut(after.trim_end(), room.saturating_sub(before.width()));
     [before, matched, after]
 }

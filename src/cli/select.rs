@@ -30,12 +30,19 @@ impl FilterArgs {
     pub fn filter(&self, environment: &Environment) -> Filter {
         let project = self.project.as_deref().map(|project| {
             if project.starts_with(['~', '/']) || project == "." {
-                environment.resolve(Path::new(project)).to_string_lossy().into_owned()
+                environment
+                    .resolve(Path::new(project))
+                    .to_string_lossy()
+                    .into_owned()
             } else {
                 project.trim_end_matches(['/', '\\']).to_owned()
             }
         });
-        Filter { project, within: self.here.then(|| environment.cwd.clone()), since: self.since }
+        Filter {
+            project,
+            within: self.here.then(|| environment.cwd.clone()),
+            since: self.since,
+        }
     }
 
     pub fn is_set(&self) -> bool {
@@ -45,8 +52,17 @@ impl FilterArgs {
 
 pub fn since(typed: &str) -> Result<Timestamp, String> {
     let typed = typed.trim();
-    let (number, unit) = typed.split_at(typed.find(|c: char| !c.is_ascii_digit()).unwrap_or(typed.len()));
-    let minutes = match unit.trim().to_lowercase().trim_end_matches(" ago").trim_end_matches('s') {
+    let (number, unit) = typed.split_at(
+        typed
+            .find(|c: char| !c.is_ascii_digit())
+            .unwrap_or(typed.len()),
+    );
+    let minutes = match unit
+        .trim()
+        .to_lowercase()
+        .trim_end_matches(" ago")
+        .trim_end_matches('s')
+    {
         "m" | "min" | "minute" => Some(1),
         "h" | "hour" => Some(60),
         "d" | "day" => Some(60 * 24),
@@ -55,22 +71,40 @@ pub fn since(typed: &str) -> Result<Timestamp, String> {
         "y" | "year" => Some(60 * 24 * 365),
         _ => None,
     };
-    let ago = minutes.zip(number.parse::<u32>().ok()).map(|(minutes, count): (i64, _)| minutes * i64::from(count));
+    let ago = minutes
+        .zip(number.parse::<u32>().ok())
+        .map(|(minutes, count): (i64, _)| minutes * i64::from(count));
     // A day starts at the user's own midnight.
-    let day = || Local.from_local_datetime(&typed.parse::<NaiveDate>().ok()?.into()).earliest();
-    ago.map(|minutes| Timestamp(Timestamp::now().0.saturating_sub(minutes.saturating_mul(60_000))))
-        .or_else(|| day().map(|midnight| Timestamp(midnight.timestamp_millis())))
-        .or_else(|| Timestamp::parse(typed).filter(|_| !unit.is_empty() || number.len() >= 10))
-        .ok_or_else(|| "write a date as 2026-03-04, or a time as 12h, 7d or 2w".into())
+    let day = || {
+        Local
+            .from_local_datetime(&typed.parse::<NaiveDate>().ok()?.into())
+            .earliest()
+    };
+    ago.map(|minutes| {
+        Timestamp(
+            Timestamp::now()
+                .0
+                .saturating_sub(minutes.saturating_mul(60_000)),
+        )
+    })
+    .or_else(|| day().map(|midnight| Timestamp(midnight.timestamp_millis())))
+    .or_else(|| Timestamp::parse(typed).filter(|_| !unit.is_empty() || number.len() >= 10))
+    .ok_or_else(|| "write a date as 2026-03-04, or a time as 12h, 7d or 2w".into())
 }
 
 /// One client's store, which must exist, or every store that does.
-pub fn sources(environment: &Environment, client: Option<&'static Client>, path: Option<&Path>) -> Result<Vec<Source>> {
+pub fn sources(
+    environment: &Environment,
+    client: Option<&'static Client>,
+    path: Option<&Path>,
+) -> Result<Vec<Source>> {
     let path = path.map(|path| environment.resolve(path));
     match (client, path) {
         (Some(client), path) => Ok(vec![Source::open(client, environment, path.as_deref())?]),
         (None, None) => Ok(Source::all(environment)),
-        (None, Some(_)) => Err(Error::Usage("a store's path needs the name of its client too".into())),
+        (None, Some(_)) => Err(Error::Usage(
+            "a store's path needs the name of its client too".into(),
+        )),
     }
 }
 
@@ -80,17 +114,22 @@ pub fn lasting(sources: Vec<Source>) -> &'static [Source] {
 }
 
 pub fn no_session() -> Error {
-    Error::refused("there is no session", "`chatport sources` shows where it looked")
+    Error::refused(
+        "there is no session",
+        "`chatport sources` shows where it looked",
+    )
 }
 
 /// Warns of what could not be listed, and says whether there was any.
 pub fn warn_of_problems(problems: &[(&Source, Error)]) -> bool {
-    const MOST_SHOWN: usize = 5;
-    for (source, error) in problems.iter().take(MOST_SHOWN) {
+    const MAX_SHOWN: usize = 5;
+    for (source, error) in problems.iter().take(MAX_SHOWN) {
         terminal::warn(format!("{}: {error}", source.client.name));
     }
-    if let more @ 1.. = problems.len().saturating_sub(MOST_SHOWN) {
-        terminal::warn(format!("{more} more could not be read; `chatport doctor` lists them"));
+    if let more @ 1.. = problems.len().saturating_sub(MAX_SHOWN) {
+        terminal::warn(format!(
+            "{more} more could not be read; `chatport doctor` lists them"
+        ));
     }
     !problems.is_empty()
 }
@@ -122,8 +161,12 @@ impl Choice {
         let as_path = |typed: &str| environment.resolve(Path::new(typed));
         let is_path = |typed: &str| typed.contains(['/', '\\', '.']) || as_path(typed).is_file();
         let wanted = match (from, session.map(str::trim)) {
-            (Some(From::Client(_)), Some("-")) => return Err(Error::Usage("only -f json reads standard input".into())),
-            (Some(From::Json), None) if let Some(file) = store => Wanted::Path(environment.resolve(file)),
+            (Some(From::Client(_)), Some("-")) => {
+                return Err(Error::Usage("only -f json reads standard input".into()));
+            }
+            (Some(From::Json), None) if let Some(file) = store => {
+                Wanted::Path(environment.resolve(file))
+            }
             (_, Some("-")) | (Some(From::Json), None) => Wanted::Stdin,
             (Some(From::Json), Some(typed)) => Wanted::Path(as_path(typed)),
             (_, Some(typed)) if is_path(typed) => Wanted::Path(as_path(typed)),
@@ -131,48 +174,67 @@ impl Choice {
             (None, None) if store.is_none() && stdin::has_input() => Wanted::Stdin,
             (_, None) => Wanted::Unnamed,
         };
-        let client = if let Some(From::Client(client)) = from { Some(client) } else { None };
+        let client = if let Some(From::Client(client)) = from {
+            Some(client)
+        } else {
+            None
+        };
         let sources = match wanted {
             _ if matches!(from, Some(From::Json)) => Vec::new(),
             Wanted::Stdin => Vec::new(),
             // A file needs no store.
             Wanted::Path(_) => {
                 let store = store.map(|store| environment.resolve(store));
-                let clients = CLIENTS
-                    .iter()
-                    .filter(|one| client.is_none_or(|named| named == **one || named.relatives.contains(one)));
-                clients.map(|client| Source::new(client, environment, store.as_deref())).collect()
+                let clients = CLIENTS.iter().filter(|one| {
+                    client.is_none_or(|named| named == **one || named.relatives.contains(one))
+                });
+                clients
+                    .map(|client| Source::new(client, environment, store.as_deref()))
+                    .collect()
             }
             Wanted::Id(_) | Wanted::Unnamed => sources(environment, client, store)?,
         };
-        Ok(Self { wanted, sources: lasting(sources), client, target: None })
+        Ok(Self {
+            wanted,
+            sources: lasting(sources),
+            client,
+            target: None,
+        })
     }
 
     /// With no session named, only this folder's from other clients than `target` will do.
     pub fn bound_for(self, target: &'static Client) -> Self {
-        Self { target: Some(target), ..self }
+        Self {
+            target: Some(target),
+            ..self
+        }
     }
 
     pub fn original(&self, environment: &Environment) -> Result<Original<'static>> {
         match &self.wanted {
-            Wanted::Stdin if io::IsTerminal::is_terminal(&io::stdin()) => {
-                Err(Error::Usage("name a UCF file with -s, or pipe one in".into()))
-            }
-            Wanted::Stdin => {
-                Original::from_stream(io::stdin(), Path::new("standard input")).map_err(|error| match error {
-                    Error::Unreadable { .. } => Error::refused(error, "pipe in UCF, or name the source with -f or -s"),
+            Wanted::Stdin if io::IsTerminal::is_terminal(&io::stdin()) => Err(Error::Usage(
+                "name a UCF file with -s, or pipe one in".into(),
+            )),
+            Wanted::Stdin => Original::from_stream(io::stdin(), Path::new("standard input"))
+                .map_err(|error| match error {
+                    Error::Unreadable { .. } => {
+                        Error::refused(error, "pipe in UCF, or name the source with -f or -s")
+                    }
                     other => other,
-                })
-            }
+                }),
             Wanted::Path(path) => match Source::identify(self.sources, path)? {
                 Some((source, entry)) => Ok(Original::Stored(source, entry)),
                 None if self.client.is_none() && !path.is_dir() => Original::from_file(path),
                 None => {
                     let label = self.client.map_or("known client's", |client| client.label);
-                    Err(Error::unreadable(path, format!("this is no {label} session")))
+                    Err(Error::unreadable(
+                        path,
+                        format!("this is no {label} session"),
+                    ))
                 }
             },
-            Wanted::Id(id) => Source::locate(self.sources, id).map(|(source, entry)| Original::Stored(source, entry)),
+            Wanted::Id(id) => Source::locate(self.sources, id)
+                .map(|(source, entry)| Original::Stored(source, entry)),
             Wanted::Unnamed => self.unnamed(environment),
         }
     }
@@ -180,24 +242,50 @@ impl Choice {
     fn unnamed(&self, environment: &Environment) -> Result<Original<'static>> {
         let mut catalog = Catalog::of(self.sources, &Filter::default());
         warn_of_problems(&catalog.problems);
-        catalog.listings.retain(|listing| self.target.is_none_or(|target| target.name != listing.source.client.name));
-        let (listing, why) = match (catalog.newest_here(environment), &catalog.listings[..], self.target) {
+        catalog.listings.retain(|listing| {
+            self.target
+                .is_none_or(|target| target.name != listing.source.client.name)
+        });
+        let (listing, why) = match (
+            catalog.newest_here(environment),
+            &catalog.listings[..],
+            self.target,
+        ) {
             (Some(newest), ..) => (newest, "this folder's newest session"),
             (None, [only], None) => (only, "the only session"),
             (None, [], None) => return Err(no_session()),
             (None, [], Some(target)) => {
-                let reason = format!("there is no session from another agent than {}", target.label);
-                return Err(Error::refused(reason, "`chatport sources` shows where it looked"));
+                let reason = format!(
+                    "there is no session from another agent than {}",
+                    target.label
+                );
+                return Err(Error::refused(
+                    reason,
+                    "`chatport sources` shows where it looked",
+                ));
             }
             _ if terminal::is_interactive() => {
-                return ui::pick_session(environment, catalog.listings).map(|listing| listing.original());
+                return ui::pick_session(environment, catalog.listings)
+                    .map(|listing| listing.original());
             }
             (None, several, target) => {
-                let shown: String =
-                    several.iter().take(8).map(|listing| format!("\n  {}", describe(listing))).collect();
-                let reason = format!("no session was named, and none belongs to this folder. The newest are:{shown}");
-                let how = if target.is_some() { "by its id" } else { "with -s" };
-                return Err(Error::refused(reason, format!("name one {how}; `chatport list` shows them all")));
+                let shown: String = several
+                    .iter()
+                    .take(8)
+                    .map(|listing| format!("\n  {}", describe(listing)))
+                    .collect();
+                let reason = format!(
+                    "no session was named, and none belongs to this folder. The newest are:{shown}"
+                );
+                let how = if target.is_some() {
+                    "by its id"
+                } else {
+                    "with -s"
+                };
+                return Err(Error::refused(
+                    reason,
+                    format!("name one {how}; `chatport list` shows them all"),
+                ));
             }
         };
         terminal::status(format!("Using {why}: {}", describe(listing)));

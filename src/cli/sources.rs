@@ -12,7 +12,9 @@ use super::{exit_code, terminal};
 
 /// Show each agent's store: whether it was found, where, and how many sessions it has
 #[derive(clap::Args)]
-#[command(after_help = "Examples:\n  chatport sources\n  chatport sources --json | jq -r '.[] | select(.found).path'")]
+#[command(
+    after_help = "Examples:\n  chatport sources\n  chatport sources --json | jq -r '.[] | select(.found).path'"
+)]
 pub struct Args {
     /// Print JSON
     #[arg(long)]
@@ -36,7 +38,9 @@ struct Row<'a> {
 fn row(source: &Source) -> Row<'_> {
     let found = source.store.exists();
     let catalog = found.then(|| Catalog::of(std::slice::from_ref(source), &Filter::default()));
-    let readable = catalog.as_ref().filter(|catalog| catalog.problems.is_empty() || !catalog.listings.is_empty());
+    let readable = catalog
+        .as_ref()
+        .filter(|catalog| catalog.problems.is_empty() || !catalog.listings.is_empty());
     Row {
         source: source.client.name,
         label: source.client.label,
@@ -44,18 +48,27 @@ fn row(source: &Source) -> Row<'_> {
         path: source.store.root(),
         sessions: readable.map(|catalog| catalog.listings.len()),
         last_active: readable.and_then(|catalog| catalog.listings.first()?.summary.updated_at),
-        error: catalog.as_ref().and_then(|catalog| Some(catalog.problems.first()?.1.to_string())),
+        error: catalog
+            .as_ref()
+            .and_then(|catalog| Some(catalog.problems.first()?.1.to_string())),
     }
 }
 
 pub fn run(environment: &Environment, args: &Args) -> Result<ExitCode> {
-    let sources: Vec<Source> = CLIENTS.iter().map(|client| Source::new(client, environment, None)).collect();
+    let sources: Vec<Source> = CLIENTS
+        .iter()
+        .map(|client| Source::new(client, environment, None))
+        .collect();
     let rows: Vec<Row> = sources.iter().map(row).collect();
     if args.json {
         terminal::print_json(&rows)?;
     } else {
-        let columns =
-            [("CLIENT", Fit::Whole), ("STORE", Fit::Whole), ("SESSIONS", Fit::Number), ("ACTIVE", Fit::Whole)];
+        let columns = [
+            ("CLIENT", Fit::Whole),
+            ("STORE", Fit::Whole),
+            ("SESSIONS", Fit::Number),
+            ("ACTIVE", Fit::Whole),
+        ];
         let mut table = Table::new(&[&columns[..], &[("PATH", Fit::Shrinks)]].concat());
         for row in &rows {
             let state = match (row.found, row.sessions) {
@@ -64,12 +77,16 @@ pub fn run(environment: &Environment, args: &Args) -> Result<ExitCode> {
                 (true, Some(_)) => "found",
             };
             let sessions = row.sessions.map_or("-".into(), |count| count.to_string());
-            let (active, path) =
-                (terminal::age(environment.now, row.last_active), terminal::short_path(environment, row.path));
+            let active = terminal::age(environment.now, row.last_active);
+            let path = terminal::short_path(environment, row.path);
             table.row([row.source.into(), state.into(), sessions, active, path]);
         }
         terminal::print(|out| table.write(out))?;
     }
-    rows.iter().flat_map(|row| &row.error).for_each(terminal::warn);
-    Ok(exit_code(rows.iter().any(|row| row.found && row.sessions.is_none())))
+    rows.iter()
+        .flat_map(|row| &row.error)
+        .for_each(terminal::warn);
+    Ok(exit_code(
+        rows.iter().any(|row| row.found && row.sessions.is_none()),
+    ))
 }

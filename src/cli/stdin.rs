@@ -42,23 +42,32 @@ fn skip_white_space() -> bool {
 
 /// Whether a program is running that the shell started together with this one, to write to it.
 fn is_fed_by_pipeline() -> bool {
-    let Ok(mut system) = System::new() else { return false };
-    let details = ProcessRefreshKind::nothing().without_tasks().with_cmd(UpdateKind::Always);
+    let Ok(mut system) = System::new() else {
+        return false;
+    };
+    let details = ProcessRefreshKind::nothing()
+        .without_tasks()
+        .with_cmd(UpdateKind::Always);
     system.refresh_processes_specifics(ProcessesToUpdate::All, true, details);
-    let Some(this) = system.process(Pid::from_u32(std::process::id())) else { return false };
-    let line: Vec<Pid> = std::iter::successors(Some(this), |process| system.process(process.parent()?))
-        .take(system.processes().len())
-        .map(Process::pid)
-        .collect();
+    let Some(this) = system.process(Pid::from_u32(std::process::id())) else {
+        return false;
+    };
+    let line: Vec<Pid> =
+        std::iter::successors(Some(this), |process| system.process(process.parent()?))
+            .take(system.processes().len())
+            .map(Process::pid)
+            .collect();
     system.processes().values().any(|other| {
-        let is_beside = !line.contains(&other.pid()) && other.parent().is_some_and(|parent| line.contains(&parent));
+        let is_beside = !line.contains(&other.pid())
+            && other.parent().is_some_and(|parent| line.contains(&parent));
         is_beside && other.start_time().abs_diff(this.start_time()) <= 1 && may_write_to_us(other)
     })
 }
 
 fn may_write_to_us(process: &Process) -> bool {
     // `sleep infinity |` and `tail -f /dev/null |` are how a script keeps an input open.
-    let is_idle = process.name() == "sleep" || process.cmd().iter().any(|argument| argument == "/dev/null");
+    let is_idle =
+        process.name() == "sleep" || process.cmd().iter().any(|argument| argument == "/dev/null");
     // Only Linux tells where a program's output goes.
     let output = std::fs::read_link(format!("/proc/{}/fd/1", process.pid()));
     !is_idle && output.ok() == std::fs::read_link("/proc/self/fd/0").ok()

@@ -32,8 +32,14 @@ const READABLE: usize = 32;
 
 impl Table {
     pub fn new(columns: &[(&str, Fit)]) -> Self {
-        let (header, fits) = columns.iter().map(|&(name, fit)| (name.to_owned(), fit)).unzip();
-        Self { fits, rows: vec![header] }
+        let (header, fits) = columns
+            .iter()
+            .map(|&(name, fit)| (name.to_owned(), fit))
+            .unzip();
+        Self {
+            fits,
+            rows: vec![header],
+        }
     }
 
     pub fn row(&mut self, cells: impl IntoIterator<Item = String>) {
@@ -42,30 +48,50 @@ impl Table {
 
     /// Each line, the header first, within `width` cells. A column with no values is left out.
     pub fn lines(&self, width: usize) -> Vec<String> {
-        let widest =
-            |column: usize, rows: &[Vec<String>]| rows.iter().map(|row| row[column].width()).max().unwrap_or(0);
+        let widest = |column: usize, rows: &[Vec<String>]| {
+            rows.iter()
+                .map(|row| row[column].width())
+                .max()
+                .unwrap_or(0)
+        };
         let shown = (0..self.fits.len()).filter(|&column| widest(column, &self.rows[1..]) > 0);
-        let mut widths: Vec<(usize, usize)> = shown.map(|column| (column, widest(column, &self.rows))).collect();
+        let mut widths: Vec<(usize, usize)> = shown
+            .map(|column| (column, widest(column, &self.rows)))
+            .collect();
         let needed = |&(column, width): &(usize, usize)| {
-            GAP.len() + if self.fits[column] == Fit::Shrinks { width.min(READABLE) } else { width }
+            GAP.len()
+                + if self.fits[column] == Fit::Shrinks {
+                    width.min(READABLE)
+                } else {
+                    width
+                }
         };
         while widths.iter().map(needed).sum::<usize>() > width.saturating_add(GAP.len())
-            && let Some(&(spare, _)) =
-                widths.iter().filter(|(column, _)| self.fits[*column] == Fit::Spare).max_by_key(|(_, width)| width)
+            && let Some(&(spare, _)) = widths
+                .iter()
+                .filter(|(column, _)| self.fits[*column] == Fit::Spare)
+                .max_by_key(|(_, width)| width)
         {
             widths.retain(|(column, _)| *column != spare);
         }
         let total: usize = widths.iter().map(|(_, width)| width + GAP.len()).sum();
         for _ in width.saturating_add(GAP.len())..total {
-            let shrinking =
-                widths.iter_mut().filter(|(column, width)| self.fits[*column] == Fit::Shrinks && *width > NARROWEST);
+            let shrinking = widths
+                .iter_mut()
+                .filter(|(column, width)| self.fits[*column] == Fit::Shrinks && *width > NARROWEST);
             // The first such column is the one that people read, so it gives way last.
-            let victim = shrinking.enumerate().max_by_key(|(rank, (_, width))| *width * if *rank == 0 { 1 } else { 3 });
-            victim.into_iter().for_each(|(_, (_, width))| *width -= 1);
+            let victim = shrinking
+                .enumerate()
+                .max_by_key(|(rank, (_, width))| *width * if *rank == 0 { 1 } else { 3 });
+            if let Some((_, (_, width))) = victim {
+                *width -= 1;
+            }
         }
         let line = |row: &Vec<String>| {
-            let cells: Vec<String> =
-                widths.iter().map(|&(column, width)| padded(&row[column], width, self.fits[column])).collect();
+            let cells: Vec<String> = widths
+                .iter()
+                .map(|&(column, width)| padded(&row[column], width, self.fits[column]))
+                .collect();
             cut(cells.join(GAP).trim_end(), width)
         };
         self.rows.iter().map(line).collect()
@@ -73,7 +99,9 @@ impl Table {
 
     pub fn write(&self, out: &mut dyn Write) -> io::Result<()> {
         let mut lines = self.lines(terminal::width()).into_iter();
-        lines.next().map_or(Ok(()), |header| writeln!(out, "{BOLD}{header}{BOLD:#}"))?;
+        lines
+            .next()
+            .map_or(Ok(()), |header| writeln!(out, "{BOLD}{header}{BOLD:#}"))?;
         lines.try_for_each(|line| writeln!(out, "{line}"))
     }
 }
@@ -84,8 +112,12 @@ pub fn cut(text: &str, width: usize) -> String {
         return text.into();
     }
     // Whole strings are measured, since a joined emoji is not as wide as its parts.
-    let ends = text.char_indices().map(|(end, _)| end).take_while(|&end| text[..end].width() < width);
-    ends.last().map_or_else(String::new, |end| format!("{}…", &text[..end]))
+    let ends = text
+        .char_indices()
+        .map(|(end, _)| end)
+        .take_while(|&end| text[..end].width() < width);
+    ends.last()
+        .map_or_else(String::new, |end| format!("{}…", &text[..end]))
 }
 
 /// The end of `text`, within `width` cells.
@@ -93,14 +125,21 @@ pub fn cut_start(text: &str, width: usize) -> String {
     if text.width() <= width {
         return text.into();
     }
-    let start = text.char_indices().map(|(start, _)| start).find(|&start| text[start..].width() < width);
+    let start = text
+        .char_indices()
+        .map(|(start, _)| start)
+        .find(|&start| text[start..].width() < width);
     start.map_or_else(String::new, |start| format!("…{}", &text[start..]))
 }
 
 fn padded(cell: &str, width: usize, fit: Fit) -> String {
     let cell = cut(cell, width);
     let padding = " ".repeat(width.saturating_sub(cell.width()));
-    if fit == Fit::Number { padding + &cell } else { cell + &padding }
+    if fit == Fit::Number {
+        padding + &cell
+    } else {
+        cell + &padding
+    }
 }
 
 #[cfg(test)]
@@ -109,9 +148,16 @@ mod tests {
 
     #[test]
     fn wide_characters_line_up_within_the_width() {
-        let mut table = Table::new(&[("TITLE", Fit::Shrinks), ("FROM", Fit::Whole), ("N", Fit::Number)]);
+        let mut table = Table::new(&[
+            ("TITLE", Fit::Shrinks),
+            ("FROM", Fit::Whole),
+            ("N", Fit::Number),
+        ]);
         table.row(["价格要四舍五入".into(), String::new(), "12".into()]);
         table.row(["tax\u{1b}".into(), String::new(), "3".into()]);
-        assert_eq!(table.lines(12), ["TITLE      N", "价格要…   12", "tax        3"]);
+        assert_eq!(
+            table.lines(12),
+            ["TITLE      N", "价格要…   12", "tax        3"]
+        );
     }
 }

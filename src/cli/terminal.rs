@@ -20,7 +20,8 @@ pub const BAD: Style = AnsiColor::Red.on_default().bold();
 
 /// Text on one line, with nothing in it that a terminal would act on.
 pub fn clean(text: impl Display) -> String {
-    let acts = |c: char| c.is_control() || matches!(c, '\u{202A}'..='\u{202E}' | '\u{2066}'..='\u{2069}');
+    let acts =
+        |c: char| c.is_control() || matches!(c, '\u{202A}'..='\u{202E}' | '\u{2066}'..='\u{2069}');
     text.to_string().replace(acts, " ")
 }
 
@@ -36,10 +37,16 @@ pub fn print_json(value: &impl Serialize) -> Result<()> {
     })
 }
 
-fn buffered<W: Write>(stdout: W, produce: impl FnOnce(&mut BufWriter<W>) -> io::Result<()>) -> Result<()> {
+fn buffered<W: Write>(
+    stdout: W,
+    produce: impl FnOnce(&mut BufWriter<W>) -> io::Result<()>,
+) -> Result<()> {
     let mut out = BufWriter::with_capacity(128 * 1024, stdout);
     let written = produce(&mut out).and_then(|()| out.flush());
-    written.map_err(|source| Error::Io { path: "standard output".into(), source })
+    written.map_err(|source| Error::Io {
+        path: "standard output".into(),
+        source,
+    })
 }
 
 /// A line on stderr: a label in `style`, and a text that may come from a session.
@@ -47,7 +54,11 @@ pub fn say(style: Style, label: &str, text: impl Display) {
     let lines: Vec<String> = text.to_string().lines().map(clean).collect();
     let gap = if label.is_empty() { "" } else { " " };
     // There is nowhere to report that stderr is closed.
-    let _ = writeln!(anstream::stderr(), "{style}{label}{style:#}{gap}{}", lines.join("\n"));
+    let _ = writeln!(
+        anstream::stderr(),
+        "{style}{label}{style:#}{gap}{}",
+        lines.join("\n")
+    );
 }
 
 pub fn status(text: impl Display) {
@@ -82,12 +93,18 @@ pub fn width() -> usize {
 
 /// The columns and rows of the terminal that questions are asked on.
 pub fn size() -> (usize, usize) {
-    terminal_size::terminal_size_of(io::stderr()).map_or((80, 24), |(width, height)| (width.0.into(), height.0.into()))
+    terminal_size::terminal_size_of(io::stderr()).map_or((80, 24), |(width, height)| {
+        (width.0.into(), height.0.into())
+    })
 }
 
 /// Asks, if there is someone to ask. Anything but a yes is a no.
 pub fn confirm(question: &str) -> bool {
-    is_interactive() && inquire::Confirm::new(&clean(question)).with_default(false).prompt().unwrap_or(false)
+    is_interactive()
+        && inquire::Confirm::new(&clean(question))
+            .with_default(false)
+            .prompt()
+            .unwrap_or(false)
 }
 
 /// Does `work` behind a spinner on a terminal. Elsewhere the closing lines say it all.
@@ -104,8 +121,14 @@ pub fn spinning<T>(message: &str, work: impl FnOnce(&ProgressBar) -> T) -> T {
 /// Turns a spinner into a bar, once the total is known.
 pub fn show_progress(bar: &ProgressBar, done: usize, total: Option<usize>) {
     if done == 1 {
-        let template = if total.is_some() { "{msg} {wide_bar} {pos}/{len}" } else { "{spinner} {msg} {pos}" };
-        bar.set_style(ProgressStyle::with_template(template).unwrap_or_else(|_| ProgressStyle::default_bar()));
+        let template = if total.is_some() {
+            "{msg} {wide_bar} {pos}/{len}"
+        } else {
+            "{spinner} {msg} {pos}"
+        };
+        bar.set_style(
+            ProgressStyle::with_template(template).unwrap_or_else(|_| ProgressStyle::default_bar()),
+        );
         bar.set_length(total.unwrap_or_default() as u64);
     }
     bar.set_position(done as u64);
@@ -113,7 +136,9 @@ pub fn show_progress(bar: &ProgressBar, done: usize, total: Option<usize>) {
 
 /// A path, with the home folder as `~`.
 pub fn short_path(environment: &Environment, path: &Path) -> String {
-    let short = path.strip_prefix(&environment.home).map(|rest| Path::new("~").join(rest).components().collect());
+    let short = path
+        .strip_prefix(&environment.home)
+        .map(|rest| Path::new("~").join(rest).components().collect());
     clean(short.unwrap_or_else(|_| path.to_owned()).display())
 }
 

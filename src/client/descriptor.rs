@@ -73,7 +73,9 @@ impl Client {
 
     /// Whether writing into its live store needs the user's consent.
     pub fn needs_consent(&self) -> bool {
-        self.writing.as_ref().is_some_and(|writing| writing.needs_consent)
+        self.writing
+            .as_ref()
+            .is_some_and(|writing| writing.needs_consent)
     }
 }
 
@@ -134,10 +136,15 @@ pub struct OptionValue {
 impl ClientOption {
     /// The value of this name or alias, in any case.
     pub fn value(&self, name: &str) -> Option<&'static OptionValue> {
-        self.values.iter().find(|value| answers_to(value.name, value.aliases, name))
+        self.values
+            .iter()
+            .find(|value| answers_to(value.name, value.aliases, name))
     }
 }
 
 pub(crate) fn answers_to(own_name: &str, aliases: &[&str], name: &str) -> bool {
-    [own_name].iter().chain(aliases).any(|known| known.eq_ignore_ascii_case(name))
+    [own_name]
+        .iter()
+        .chain(aliases)
+        .any(|known| known.eq_ignore_ascii_case(name))
 }

@@ -11,4 +11,4 @@ pub(crate) use descriptor::answers_to;
 pub use descriptor::{Client, ClientOption, OptionValue, Writing};
 pub use instructions::{InstructionFiles, Slot, Switch};
 pub use store::{Binding, Entry, IndexEntry, Resume, Store, StoreKind, Summary, Usage};
-pub use writer::{WriteOptions, Writer};
+pub use writer::{Writable, WriteOptions, Writer};

@@ -5,11 +5,11 @@ use std::path::{Path, PathBuf};
 use serde::{Deserialize, Serialize};
 
 use super::kit::logs;
-use super::{WriteOptions, Writer};
+use super::{Writable, WriteOptions};
+use crate::Result;
 use crate::storage::plan::IndexEdit;
-use crate::storage::sieve::Sieve;
+use crate::storage::prefilter::Prefilter;
 use crate::ucf::{Notes, Session, Timestamp, title};
-use crate::{Error, Result};
 
 /// Where a session is, known from a file's name or a row's key alone.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -40,7 +40,9 @@ impl Summary {
     pub(crate) fn completed(mut self, read: impl FnOnce() -> Result<Session>) -> Result<Self> {
         if self.title.is_none() || self.cwd.is_none() {
             let session = read()?;
-            self.title = self.title.or_else(|| title::from_messages(&session.messages));
+            self.title = self
+                .title
+                .or_else(|| title::from_messages(&session.messages));
             self.cwd = self.cwd.or(session.cwd);
         }
         Ok(self)
@@ -117,7 +119,15 @@ impl Resume {
     /// A command, with the usual flag for the model if the user has chosen one.
     pub(crate) fn with_model_flag(command: &[&str], options: &WriteOptions) -> Self {
         let model = options.model.iter().flat_map(|model| ["--model", model]);
-        Self { command: command.iter().copied().chain(model).map(String::from).collect(), steps: None }
+        Self {
+            command: command
+                .iter()
+                .copied()
+                .chain(model)
+                .map(String::from)
+                .collect(),
+            steps: None,
+        }
     }
 }
 
@@ -125,7 +135,7 @@ impl Resume {
 ///
 /// The methods without a body are all that a client needs to be read. A store that is locked, damaged or of an unknown
 /// schema gives an error; it never looks empty.
-pub trait Store: Send + Sync {
+pub trait Store: Writable + Send + Sync {
     /// The sessions folder, the database or the lone file.
     fn root(&self) -> &Path;
 
@@ -176,9 +186,9 @@ pub trait Store: Send + Sync {
     }
 
     /// Whether the session's raw bytes pass a prefilter. A search parses only those that do.
-    fn may_match(&self, entry: &Entry, prefilter: &Sieve) -> Result<bool> {
+    fn may_match(&self, entry: &Entry, prefilter: &Prefilter) -> Result<bool> {
         let files = self.files(entry)?;
-        Ok(files.is_empty() || prefilter.passes_files(files)?)
+        Ok(files.is_empty() || prefilter.may_match_files(files)?)
     }
 
     /// The native sessions that this app's threads are bound to.
@@ -214,11 +224,5 @@ pub trait Store: Send + Sync {
     /// Brings the files that list many sessions up to date. Adding what is there, or removing what is not, is harmless.
     fn index(&self, _added: &[&IndexEntry], _removed: &[&IndexEntry]) -> Result<Vec<IndexEdit>> {
         Ok(Vec::new())
-    }
-
-    /// Looks once at the store and the user's settings, and refuses if writing would not be safe. Only a client whose
-    /// descriptor has `writing` is asked.
-    fn writer(&self, _options: &WriteOptions) -> Result<Box<dyn Writer + '_>> {
-        Err(Error::refused(format!("{} is only read", self.root().display()), "choose another target"))
     }
 }

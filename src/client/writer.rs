@@ -22,7 +22,10 @@ pub struct WriteOptions {
 impl WriteOptions {
     /// The value that was chosen for one of a client's own options.
     pub(crate) fn chosen(&self, option: &ClientOption) -> Option<&'static OptionValue> {
-        self.choices.iter().find(|(chosen, _)| *chosen == option).map(|(_, value)| *value)
+        self.choices
+            .iter()
+            .find(|(chosen, _)| *chosen == option)
+            .map(|(_, value)| *value)
     }
 }
 
@@ -43,8 +46,14 @@ pub trait Writer: Send + Sync {
 
     /// The client's form of an id that the user chose, or why it would not do.
     fn chosen_id(&self, chosen: &str) -> Result<String> {
-        let refusal = |_| Error::Usage(format!("the id must be a UUID for this target, and {chosen:?} is not"));
-        Uuid::parse_str(chosen).map(|uuid| self.id(uuid)).map_err(refusal)
+        let refusal = |_| {
+            Error::Usage(format!(
+                "the id must be a UUID for this target, and {chosen:?} is not"
+            ))
+        };
+        Uuid::parse_str(chosen)
+            .map(|uuid| self.id(uuid))
+            .map_err(refusal)
     }
 
     /// Says what to write. It writes nothing itself, and may be called from several threads at once.
@@ -73,5 +82,17 @@ pub trait Writer: Send + Sync {
     /// What was wrong with the user's settings.
     fn warnings(&self) -> Option<&Warnings> {
         None
+    }
+}
+
+/// The way from a store to its writer. A client that is only read implements it with an empty block.
+pub trait Writable {
+    /// Looks once at the store and the user's settings, and refuses if writing would not be safe. Only a client whose
+    /// descriptor has `writing` is asked.
+    fn writer(&self, _options: &WriteOptions) -> Result<Box<dyn Writer + '_>> {
+        Err(Error::refused(
+            "this store is only read",
+            "choose another target",
+        ))
     }
 }

@@ -10,7 +10,8 @@ mod t3;
 
 use crate::client::answers_to;
 pub use crate::client::{
-    Client, ClientOption, Entry, IndexEntry, OptionValue, Resume, Store, StoreKind, Summary, WriteOptions, Writing,
+    Client, ClientOption, Entry, IndexEntry, OptionValue, Resume, Store, StoreKind, Summary,
+    WriteOptions, Writing,
 };
 
 /// Every client, in the order in which they are shown.
@@ -29,12 +30,19 @@ pub static CLIENTS: &[&Client] = &[
 
 /// The client of this name or alias, in any case.
 pub fn named(name: &str) -> Option<&'static Client> {
-    CLIENTS.iter().copied().find(|client| answers_to(client.name, client.aliases, name))
+    CLIENTS
+        .iter()
+        .copied()
+        .find(|client| answers_to(client.name, client.aliases, name))
 }
 
 /// The options that only some clients take, each once.
 pub fn options() -> Vec<&'static ClientOption> {
-    let mut options: Vec<_> = CLIENTS.iter().flat_map(|client| client.options()).copied().collect();
+    let mut options: Vec<_> = CLIENTS
+        .iter()
+        .flat_map(|client| client.options())
+        .copied()
+        .collect();
     options.sort_by_key(|option| option.name);
     options.dedup();
     options

@@ -5,42 +5,60 @@ use std::io::{self, Write};
 
 use pulldown_cmark::{CodeBlockKind, Event, Parser, Tag};
 
+use super::Reasoning;
 use super::outline::{Children, Request, facts, headline, speaker};
 use super::{escape_html, printable};
 use crate::storage::files::Sink;
 use crate::ucf::{Author, Block, Call, File, Message, Part, Session, Text, Todo, TodoStatus};
 
-pub(super) fn write(out: &mut Sink, session: &Session, reasoning: bool) -> io::Result<()> {
-    writeln!(out, "# {}\n", literal(session.title.as_deref().unwrap_or_default()))?;
+pub(super) fn write(out: &mut Sink, session: &Session, reasoning: Reasoning) -> io::Result<()> {
+    writeln!(
+        out,
+        "# {}\n",
+        literal(session.title.as_deref().unwrap_or_default())
+    )?;
     let facts = facts(session).map(|(name, value)| format!("**{name}:** {}", literal(&value)));
     writeln!(out, "{}\n", facts.collect::<Vec<_>>().join(" · "))?;
-    Page { out, reasoning, cwd: session.cwd.as_deref() }.conversation(session, "##")
+    Page {
+        out,
+        reasoning,
+        cwd: session.cwd.as_deref(),
+    }
+    .conversation(session, "##")
 }
 
 struct Page<'a, 'b> {
     out: &'a mut Sink<'b>,
-    reasoning: bool,
+    reasoning: Reasoning,
     cwd: Option<&'a str>,
 }
 
 impl Page<'_, '_> {
     fn conversation(&mut self, session: &Session, level: &str) -> io::Result<()> {
-        let (mut children, mut answering) = (Children::of(session), false);
+        let mut children = Children::of(session);
+        let mut answering = false;
         for message in &session.messages {
             match message {
                 Message::Input(input) if input.author == Author::Human => {
                     writeln!(self.out, "{level} {}\n", speaker(input.author))?;
-                    input.parts.iter().try_for_each(|part| self.part(part, Self::prose))?;
+                    for part in &input.parts {
+                        self.part(part, Self::prose)?;
+                    }
                     answering = false;
                 }
                 Message::Input(input) => self.folded(speaker(input.author), |page| {
-                    input.parts.iter().try_for_each(|part| page.part(part, |page, text| page.fenced("", text)))
+                    input
+                        .parts
+                        .iter()
+                        .try_for_each(|part| page.part(part, |page, text| page.fenced("", text)))
                 })?,
                 Message::Step(step) => {
                     if !std::mem::replace(&mut answering, true) {
                         writeln!(self.out, "{level} Assistant\n")?;
                     }
-                    step.blocks.iter().try_for_each(|block| self.block(block, &mut children))?;
+                    for block in &step.blocks {
+                        self.block(block, &mut children)?;
+                    }
                     if step.interrupted {
                         writeln!(self.out, "*Interrupted by the user.*\n")?;
                     }
@@ -48,8 +66,13 @@ impl Page<'_, '_> {
                 Message::Compaction(compaction) => {
                     writeln!(self.out, "---\n")?;
                     match compaction.summary {
-                        Some(_) => self.folded("Context compacted", |page| page.prose(&compaction.text()))?,
-                        None => writeln!(self.out, "*Context compacted; only its provider can read the summary.*\n")?,
+                        Some(_) => {
+                            self.folded("Context compacted", |page| page.prose(&compaction.text()))?
+                        }
+                        None => writeln!(
+                            self.out,
+                            "*Context compacted; only its provider can read the summary.*\n"
+                        )?,
                     }
                     writeln!(self.out, "---\n")?;
                 }
@@ -58,7 +81,11 @@ impl Page<'_, '_> {
         children.rest().try_for_each(|child| self.child(child))
     }
 
-    fn part(&mut self, part: &Part, write_text: fn(&mut Self, &Text) -> io::Result<()>) -> io::Result<()> {
+    fn part(
+        &mut self,
+        part: &Part,
+        write_text: fn(&mut Self, &Text) -> io::Result<()>,
+    ) -> io::Result<()> {
         match part {
             Part::Text(text) => write_text(self, text),
             Part::File(file) => self.file(file),
@@ -68,12 +95,18 @@ impl Page<'_, '_> {
     fn block<'s>(&mut self, block: &'s Block, children: &mut Children<'s>) -> io::Result<()> {
         match block {
             Block::Text(text) => self.prose(text),
-            Block::Reasoning(text) if self.reasoning => self.folded("Reasoning", |page| page.prose(text)),
+            Block::Reasoning(text) if self.reasoning == Reasoning::Shown => {
+                self.folded("Reasoning", |page| page.prose(text))
+            }
             Block::Reasoning(_) => Ok(()),
             Block::Call(call) => {
                 let request = Request::of(call);
-                self.folded(&headline(call, &request, self.cwd), |page| page.call(call, request))?;
-                children.started_by(call).try_for_each(|child| self.child(child))
+                self.folded(&headline(call, &request, self.cwd), |page| {
+                    page.call(call, request)
+                })?;
+                children
+                    .started_by(call)
+                    .try_for_each(|child| self.child(child))
             }
         }
     }
@@ -81,14 +114,21 @@ impl Page<'_, '_> {
     fn call(&mut self, call: &Call, request: Request) -> io::Result<()> {
         match request {
             Request::Diffs(diffs) => diffs.iter().try_for_each(|diff| {
-                self.fenced("diff", &diff.unified.wrapped(&format!("--- {0}\n+++ {0}\n", diff.path), ""))
+                self.fenced(
+                    "diff",
+                    &diff
+                        .unified
+                        .wrapped(&format!("--- {0}\n+++ {0}\n", diff.path), ""),
+                )
             })?,
             Request::Todos(todos) => self.todos(todos)?,
             Request::Command(command) => self.fenced("sh", command)?,
             Request::FreeForm(text) => self.fenced("", &text)?,
             Request::Arguments => self.fenced("json", &call.args.as_str().into())?,
         }
-        let Some(result) = &call.result else { return Ok(()) };
+        let Some(result) = &call.result else {
+            return Ok(());
+        };
         if !result.text.is_blank() {
             self.fenced("", &result.text)?;
         }
@@ -97,7 +137,11 @@ impl Page<'_, '_> {
 
     fn todos(&mut self, todos: &[Todo]) -> io::Result<()> {
         for todo in todos {
-            let mark = if todo.status == TodoStatus::Completed { 'x' } else { ' ' };
+            let mark = if todo.status == TodoStatus::Completed {
+                'x'
+            } else {
+                ' '
+            };
             writeln!(self.out, "- [{mark}] {}", literal(&todo.content.decode()))?;
         }
         writeln!(self.out)
@@ -105,16 +149,23 @@ impl Page<'_, '_> {
 
     fn child(&mut self, child: &Session) -> io::Result<()> {
         let task = escape_html(child.title.as_deref().unwrap_or_default());
-        self.folded(&format!("Subagent: {task}"), |page| page.conversation(child, "####"))
+        self.folded(&format!("Subagent: {task}"), |page| {
+            page.conversation(child, "####")
+        })
     }
 
     /// GitHub shows no `data:` images, so an image is only named.
     fn file(&mut self, file: &File) -> io::Result<()> {
         writeln!(self.out, "*Attached: {}*\n", literal(file.label()))?;
-        file.text().map_or(Ok(()), |content| self.fenced("", &content))
+        file.text()
+            .map_or(Ok(()), |content| self.fenced("", &content))
     }
 
-    fn folded(&mut self, summary: &str, content: impl FnOnce(&mut Self) -> io::Result<()>) -> io::Result<()> {
+    fn folded(
+        &mut self,
+        summary: &str,
+        content: impl FnOnce(&mut Self) -> io::Result<()>,
+    ) -> io::Result<()> {
         writeln!(self.out, "<details><summary>{summary}</summary>\n")?;
         content(self)?;
         writeln!(self.out, "</details>\n")
@@ -123,10 +174,20 @@ impl Page<'_, '_> {
     /// The fence is longer than any run of backticks inside it.
     fn fenced(&mut self, language: &str, text: &Text) -> io::Result<()> {
         let text = printable(text);
-        let run_at = |start: usize| text[start..].bytes().take_while(|&byte| byte == b'`').count();
-        let starts = memchr::memmem::find_iter(text.as_bytes(), "```").filter(|&start| !text[..start].ends_with('`'));
+        let run_at = |start: usize| {
+            text[start..]
+                .bytes()
+                .take_while(|&byte| byte == b'`')
+                .count()
+        };
+        let starts = memchr::memmem::find_iter(text.as_bytes(), "```")
+            .filter(|&start| !text[..start].ends_with('`'));
         let fence = "`".repeat(starts.map(run_at).max().unwrap_or(2) + 1);
-        writeln!(self.out, "{fence}{language}\n{}\n{fence}\n", text.strip_suffix('\n').unwrap_or(&text))
+        writeln!(
+            self.out,
+            "{fence}{language}\n{}\n{fence}\n",
+            text.strip_suffix('\n').unwrap_or(&text)
+        )
     }
 
     fn prose(&mut self, text: &Text) -> io::Result<()> {
@@ -139,44 +200,76 @@ impl Page<'_, '_> {
 
 /// One line of text with nothing in it taken as Markdown.
 fn literal(text: &str) -> String {
-    let escape = |c: char| "\\`*_[]<>&#|~$".contains(c).then_some('\\').into_iter().chain([c]);
-    text.replace(char::is_control, " ").chars().flat_map(escape).collect()
+    let escape = |c: char| {
+        "\\`*_[]<>&#|~$"
+            .contains(c)
+            .then_some('\\')
+            .into_iter()
+            .chain([c])
+    };
+    text.replace(char::is_control, " ")
+        .chars()
+        .flat_map(escape)
+        .collect()
 }
 
 /// Markdown that stays in its place: its HTML is shown as text, its images are not fetched, and an open fence is
 /// closed. `None` if escaping one thing keeps uncovering another.
 fn contained(prose: &str) -> Option<Cow<'_, str>> {
     const PROBE: &str = "\n\nprobe";
-    const MOST_ROUNDS: usize = 4;
+    const MAX_ROUNDS: usize = 4;
     let mut prose = Cow::Borrowed(prose);
-    if !["<", "![", "```", "~~~"].iter().any(|mark| prose.contains(mark)) {
+    if !["<", "![", "```", "~~~"]
+        .iter()
+        .any(|mark| prose.contains(mark))
+    {
         return Some(prose);
     }
-    for _ in 0..MOST_ROUNDS {
+    for _ in 0..MAX_ROUNDS {
         let probed = format!("{prose}{PROBE}");
-        let (mut escapes, mut open_fence) = (Vec::new(), None);
+        let mut escapes = Vec::new();
+        let mut open_fence = None;
         for (event, range) in Parser::new(&probed).into_offset_iter() {
             let source = &probed[range.clone()];
             match event {
                 Event::Start(Tag::HtmlBlock) | Event::InlineHtml(_) => {
                     escapes.extend(source.find('<').map(|offset| range.start + offset));
-                    escapes.extend(source.match_indices("\n<").map(|(offset, _)| range.start + offset + 1));
+                    escapes.extend(
+                        source
+                            .match_indices("\n<")
+                            .map(|(offset, _)| range.start + offset + 1),
+                    );
                 }
                 Event::Start(Tag::Image { .. }) => escapes.push(range.start),
-                Event::Start(Tag::CodeBlock(CodeBlockKind::Fenced(_))) if range.end == probed.len() => {
+                Event::Start(Tag::CodeBlock(CodeBlockKind::Fenced(_)))
+                    if range.end == probed.len() =>
+                {
                     let source = source.trim_start();
-                    open_fence =
-                        source.chars().next().map(|c| &source[..source.len() - source.trim_start_matches(c).len()]);
+                    open_fence = source
+                        .chars()
+                        .next()
+                        .map(|c| &source[..source.len() - source.trim_start_matches(c).len()]);
                 }
                 _ => {}
             }
         }
         if escapes.is_empty() {
-            return Some(open_fence.map_or(prose.clone(), |fence| format!("{}\n{fence}", prose.trim_end()).into()));
+            return Some(open_fence.map_or(prose.clone(), |fence| {
+                format!("{}\n{fence}", prose.trim_end()).into()
+            }));
         }
         escapes.sort_unstable();
-        let bounds: Vec<usize> = [0].into_iter().chain(escapes).chain([prose.len()]).collect();
-        prose = bounds.windows(2).map(|pair| &prose[pair[0]..pair[1]]).collect::<Vec<_>>().join("\\").into();
+        let bounds: Vec<usize> = [0]
+            .into_iter()
+            .chain(escapes)
+            .chain([prose.len()])
+            .collect();
+        prose = bounds
+            .windows(2)
+            .map(|pair| &prose[pair[0]..pair[1]])
+            .collect::<Vec<_>>()
+            .join("\\")
+            .into();
     }
     None
 }
@@ -188,9 +281,15 @@ mod tests {
     #[test]
     fn prose_cannot_leave_its_place() {
         assert_eq!(contained("`<b>` and a < b").unwrap(), "`<b>` and a < b");
-        assert_eq!(contained("</details><img src=x>").unwrap(), r"\</details>\<img src=x>");
+        assert_eq!(
+            contained("</details><img src=x>").unwrap(),
+            r"\</details>\<img src=x>"
+        );
         assert_eq!(contained("![a](http://x/y)").unwrap(), r"\![a](http://x/y)");
-        assert_eq!(contained("````rust\n<b>\n```").unwrap(), "````rust\n<b>\n```\n````");
+        assert_eq!(
+            contained("````rust\n<b>\n```").unwrap(),
+            "````rust\n<b>\n```\n````"
+        );
         assert_eq!(contained("<!-- open").unwrap(), r"\<!-- open");
     }
 }

@@ -11,6 +11,15 @@ use crate::storage::files::Sink;
 use crate::ucf::Session;
 use crate::ucf::json::{self, Layout};
 
+/// Whether an export for people includes the model's reasoning.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Reasoning {
+    /// It is included, folded away where the format can do that.
+    Shown,
+    /// It is left out.
+    Hidden,
+}
+
 /// A format that a session can be exported in.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Format {
@@ -30,7 +39,11 @@ impl Format {
 
     /// The format of this name, in any case.
     pub fn named(name: &str) -> Option<Self> {
-        Self::ALL.iter().copied().find(|f| [f.name(), f.extension()].iter().any(|n| n.eq_ignore_ascii_case(name)))
+        Self::ALL.iter().copied().find(|f| {
+            [f.name(), f.extension()]
+                .iter()
+                .any(|n| n.eq_ignore_ascii_case(name))
+        })
     }
 
     /// Its name on the command line.
@@ -54,7 +67,7 @@ impl Format {
     }
 
     /// Writes a session. JSON always holds the reasoning; the others do if asked.
-    pub fn write(self, out: &mut Sink, session: &Session, reasoning: bool) -> io::Result<()> {
+    pub fn write(self, out: &mut Sink, session: &Session, reasoning: Reasoning) -> io::Result<()> {
         match self {
             Self::Json => json::write(out, session, Layout::Indented),
             Self::Markdown => markdown::write(out, session, reasoning),
@@ -67,9 +80,16 @@ impl Format {
 /// A session's title as part of a file name.
 pub fn slug(session: &Session) -> String {
     let title = session.title.as_deref().unwrap_or_default().to_lowercase();
-    let words: Vec<&str> = title.split(|c: char| !c.is_alphanumeric()).filter(|word| !word.is_empty()).collect();
+    let words: Vec<&str> = title
+        .split(|c: char| !c.is_alphanumeric())
+        .filter(|word| !word.is_empty())
+        .collect();
     let slug: String = words.join("-").chars().take(48).collect();
-    if slug.is_empty() { "imported".into() } else { slug.trim_end_matches('-').into() }
+    if slug.is_empty() {
+        "imported".into()
+    } else {
+        slug.trim_end_matches('-').into()
+    }
 }
 
 /// Text with its control characters made visible, so that an export is safe to print.
@@ -77,15 +97,28 @@ fn printable(text: &crate::ucf::Text) -> std::borrow::Cow<'_, str> {
     let is_control = |c: char| c.is_control() && !matches!(c, '\n' | '\t' | '\r');
     let decoded = text.decode();
     let suspect = |byte: u8| matches!(byte, 0..=8 | 11 | 12 | 14..=31 | 127 | 0xC2);
-    if !decoded.bytes().fold(false, |found, byte| found | suspect(byte)) {
+    if !decoded
+        .bytes()
+        .fold(false, |found, byte| found | suspect(byte))
+    {
         return decoded;
     }
-    let picture = |c: char| char::from_u32(0x2400 + u32::from(c)).filter(|_| c < ' ').unwrap_or('\u{FFFD}');
-    decoded.chars().map(|c| if is_control(c) { picture(c) } else { c }).collect()
+    let picture = |c: char| {
+        char::from_u32(0x2400 + u32::from(c))
+            .filter(|_| c < ' ')
+            .unwrap_or('\u{FFFD}')
+    };
+    decoded
+        .chars()
+        .map(|c| if is_control(c) { picture(c) } else { c })
+        .collect()
 }
 
 /// One line of text that is safe between tags and inside a quoted attribute.
 fn escape_html(text: &str) -> String {
     let line = text.replace(char::is_control, " ");
-    line.replace('&', "&amp;").replace('<', "&lt;").replace('>', "&gt;").replace('"', "&quot;")
+    line.replace('&', "&amp;")
+        .replace('<', "&lt;")
+        .replace('>', "&gt;")
+        .replace('"', "&quot;")
 }

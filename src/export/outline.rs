@@ -4,13 +4,23 @@ use std::borrow::Cow;
 use std::collections::HashMap;
 
 use super::escape_html;
-use crate::ucf::{Action, Author, Call, Diff, Kind, Param, Session, Text, Timestamp, Todo, title};
+use crate::ucf::{
+    Action, Author, Call, Diff, Param, Session, Text, Timestamp, Todo, ToolKind, title,
+};
 
 /// The named facts under the title.
 pub fn facts(session: &Session) -> impl Iterator<Item = (&'static str, String)> {
-    let Session { source, model, cwd, .. } = session;
-    let facts = [("Source", source.clone()), ("Model", model.clone()), ("CWD", cwd.clone())];
-    let facts = facts.into_iter().chain([("Created", session.created_at.map(minute))]);
+    let Session {
+        source, model, cwd, ..
+    } = session;
+    let facts = [
+        ("Source", source.clone()),
+        ("Model", model.clone()),
+        ("CWD", cwd.clone()),
+    ];
+    let facts = facts
+        .into_iter()
+        .chain([("Created", session.created_at.map(minute))]);
     facts.filter_map(|(name, value)| Some((name, value?)))
 }
 
@@ -34,7 +44,9 @@ pub fn headline(call: &Call, request: &Request, cwd: Option<&str>) -> String {
     let outcome = match &call.result {
         None => " (no result)".into(),
         Some(result) if !result.is_error => String::new(),
-        Some(result) => result.exit_code.map_or(" (failed)".into(), |code| format!(" (exit code {code})")),
+        Some(result) => result
+            .exit_code
+            .map_or(" (failed)".into(), |code| format!(" (exit code {code})")),
     };
     format!("<b>{}</b>{subject}{outcome}", escape_html(&call.name))
 }
@@ -47,12 +59,22 @@ fn subject(call: &Call, request: &Request, cwd: Option<&str>) -> Option<String> 
     };
     let action = call.action.as_ref();
     match (request, action.and_then(Action::subject)) {
-        (Request::Diffs(diffs), _) => Some(diffs.iter().map(|diff| short(&diff.path)).collect::<Vec<_>>().join(", ")),
+        (Request::Diffs(diffs), _) => Some(
+            diffs
+                .iter()
+                .map(|diff| short(&diff.path))
+                .collect::<Vec<_>>()
+                .join(", "),
+        ),
         (_, Some(path)) if Some(path) == action?.text(Param::Path) => Some(short(&path.decode())),
         (_, Some(text)) => title::one_line(&text.decode()),
         (Request::FreeForm(text), None) => title::one_line(&text.decode()),
         (_, None) => {
-            let first = call.args.members()?.into_iter().find_map(|(_, value)| Text::from_raw(value))?;
+            let first = call
+                .args
+                .members()?
+                .into_iter()
+                .find_map(|(_, value)| Text::from_raw(value))?;
             title::one_line(&short(&first.decode()))
         }
     }
@@ -72,8 +94,10 @@ impl<'a> Request<'a> {
         let diffs = call.diffs();
         match &call.action {
             _ if !diffs.is_empty() => Self::Diffs(diffs),
-            Some(action) if action.kind == Kind::Todo => Self::Todos(action.todos()),
-            Some(action) if let Some(command) = action.text(Param::Command) => Self::Command(command),
+            Some(action) if action.kind == ToolKind::Todo => Self::Todos(action.todos()),
+            Some(action) if let Some(command) = action.text(Param::Command) => {
+                Self::Command(command)
+            }
             _ => Text::from_raw(call.args.raw()).map_or(Self::Arguments, Self::FreeForm),
         }
     }
@@ -89,14 +113,24 @@ impl<'a> Children<'a> {
     pub fn of(session: &'a Session) -> Self {
         let mut by_call: HashMap<_, Vec<usize>> = HashMap::new();
         for (position, child) in session.children.iter().enumerate() {
-            by_call.entry(child.parent_call.as_deref()).or_default().push(position);
+            by_call
+                .entry(child.parent_call.as_deref())
+                .or_default()
+                .push(position);
         }
-        Self { all: &session.children, by_call }
+        Self {
+            all: &session.children,
+            by_call,
+        }
     }
 
     pub fn started_by(&mut self, call: &'a Call) -> impl Iterator<Item = &'a Session> + use<'a> {
         let all = self.all;
-        self.by_call.remove(&Some(&*call.id)).into_iter().flatten().map(|position| &all[position])
+        self.by_call
+            .remove(&Some(&*call.id))
+            .into_iter()
+            .flatten()
+            .map(|position| &all[position])
     }
 
     /// Those that no call started.

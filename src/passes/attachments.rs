@@ -7,7 +7,9 @@ use crate::ucf::{File, Message, Note, Notes, Part, Session, Text};
 
 pub(super) fn check(session: &mut Session, limits: &ImageLimits, notes: &mut Notes) {
     for message in &mut session.messages {
-        let Message::Input(input) = message else { continue };
+        let Message::Input(input) = message else {
+            continue;
+        };
         for part in &mut input.parts {
             if let Part::File(file) = part
                 && let Err(reason) = check_image(file, limits)
@@ -20,8 +22,14 @@ pub(super) fn check(session: &mut Session, limits: &ImageLimits, notes: &mut Not
         let mut texts = Vec::new();
         result.files.retain_mut(|file| {
             // Anthropic takes only text in a failed result.
-            let verdict = if result.is_error { Err("the call failed") } else { check_image(file, limits) };
-            verdict.map_err(|reason| texts.push(as_text(file, reason, notes))).is_ok()
+            let verdict = if result.is_error {
+                Err("the call failed")
+            } else {
+                check_image(file, limits)
+            };
+            verdict
+                .map_err(|reason| texts.push(as_text(file, reason, notes)))
+                .is_ok()
         });
         if !texts.is_empty() {
             let output = Some(&result.text).filter(|text| !text.is_empty());
@@ -32,7 +40,13 @@ pub(super) fn check(session: &mut Session, limits: &ImageLimits, notes: &mut Not
 
 /// Sets the true type and size, since providers refuse an image that is not what it claims to be.
 fn check_image(file: &mut File, limits: &ImageLimits) -> Result<(), &'static str> {
-    if file.data.as_ref().ok_or("the source does not hold its bytes")?.len() > limits.most_base64 {
+    if file
+        .data
+        .as_ref()
+        .ok_or("the source does not hold its bytes")?
+        .len()
+        > limits.max_base64
+    {
         return Err("it is too large for this agent");
     }
     let bytes = file.bytes().ok_or("its bytes are damaged")?;
@@ -47,10 +61,17 @@ fn check_image(file: &mut File, limits: &ImageLimits) -> Result<(), &'static str
     if !limits.media_types.contains(&media_type) {
         return Err("this agent does not take its format");
     }
-    let size = imagesize::blob_size(&bytes).ok().filter(|_| is_whole).ok_or("its bytes are damaged")?;
-    let [width, height] = [size.width, size.height].map(|side| u32::try_from(side).unwrap_or(u32::MAX));
-    let sides = limits.least_side..=limits.most_side;
-    if !sides.contains(&width) || !sides.contains(&height) || width.saturating_mul(height) < limits.least_area {
+    let size = imagesize::blob_size(&bytes)
+        .ok()
+        .filter(|_| is_whole)
+        .ok_or("its bytes are damaged")?;
+    let [width, height] =
+        [size.width, size.height].map(|side| u32::try_from(side).unwrap_or(u32::MAX));
+    let sides = limits.min_side..=limits.max_side;
+    if !sides.contains(&width)
+        || !sides.contains(&height)
+        || width.saturating_mul(height) < limits.min_area
+    {
         return Err("this agent does not take an image of its size");
     }
     (file.media_type, file.pixels) = (Some(media_type.into()), Some((width, height)));

@@ -4,18 +4,24 @@ use std::collections::HashMap;
 
 use rustc_hash::FxHashSet;
 
+use super::Origin;
 use super::edits::Splitter;
 use crate::ucf::dialect::Toolbox;
 use crate::ucf::{Call, Json, Message, Note, Notes, Session, Text};
 
-pub(super) const MOST_RESULT_BYTES: usize = 64 * 1024;
+pub(super) const MAX_RESULT_BYTES: usize = 64 * 1024;
 /// Chat Completions has the lowest limit on ids, and on names.
 const LONGEST_ID: usize = 40;
 const LONGEST_NAME: usize = 64;
 /// The Responses API has one on the keys of arguments.
 const LONGEST_KEY: usize = 256;
 
-pub(super) fn make_legal(session: &mut Session, tools: &Toolbox, foreign: bool, notes: &mut Notes) {
+pub(super) fn make_legal(
+    session: &mut Session,
+    tools: &Toolbox,
+    origin: Origin,
+    notes: &mut Notes,
+) {
     let cwd = session.cwd.clone().unwrap_or_default();
     for child in &mut session.children {
         child.cwd.get_or_insert_with(|| cwd.clone());
@@ -24,8 +30,10 @@ pub(super) fn make_legal(session: &mut Session, tools: &Toolbox, foreign: bool, 
     for step in session.messages.iter_mut().filter_map(Message::step_mut) {
         for call in step.calls_mut() {
             // A client stores whatever its model wrote, even arguments that its provider then refuses.
-            let is_own =
-                !foreign && tools.knows(&call.name) && call.args.is_object() && !has_long_key(call.args.as_str());
+            let is_own = origin == Origin::SameClient
+                && tools.knows(&call.name)
+                && call.args.is_object()
+                && !has_long_key(call.args.as_str());
             call.foreign = !is_own && !tools.adopt(call, &cwd);
         }
         splitter.split(step, notes);
@@ -33,7 +41,7 @@ pub(super) fn make_legal(session: &mut Session, tools: &Toolbox, foreign: bool, 
     give_legal_ids(session, notes);
     for call in session.calls_mut() {
         if call.foreign {
-            notes.add_many(Note::ForeignTool, foreign.into());
+            notes.add_if(Note::ForeignTool, origin == Origin::OtherClient);
             keep_as_foreign(call, notes);
         }
         give_legal_result(call, notes);
@@ -50,21 +58,36 @@ fn is_legal(word: &str, longest: usize) -> bool {
 
 fn give_legal_ids(session: &mut Session, notes: &mut Notes) {
     let mut taken: FxHashSet<&str> = FxHashSet::default();
-    let faulty: Vec<bool> =
-        session.calls().map(|call| !is_legal(&call.id, LONGEST_ID) || !taken.insert(&call.id)).collect();
+    let faulty: Vec<bool> = session
+        .calls()
+        .map(|call| !is_legal(&call.id, LONGEST_ID) || !taken.insert(&call.id))
+        .collect();
     // The number comes first, because some providers keep only the first nine characters.
-    let fresh = (1..).map(|number| format!("c{number:07}_ported")).filter(|id| !taken.contains(id.as_str()));
-    let fresh: Vec<String> = fresh.take(faulty.iter().filter(|&&faulty| faulty).count()).collect();
+    let fresh = (1..)
+        .map(|number| format!("c{number:07}_ported"))
+        .filter(|id| !taken.contains(id.as_str()));
+    let fresh: Vec<String> = fresh
+        .take(faulty.iter().filter(|&&faulty| faulty).count())
+        .collect();
     notes.add_many(Note::CallIdRewritten, fresh.len());
 
     let mut renamed: HashMap<String, String> = HashMap::new();
-    for ((call, _), id) in session.calls_mut().zip(faulty).filter(|(_, faulty)| *faulty).zip(fresh) {
+    for ((call, _), id) in session
+        .calls_mut()
+        .zip(faulty)
+        .filter(|(_, faulty)| *faulty)
+        .zip(fresh)
+    {
         let old = std::mem::replace(&mut call.id, id);
         if !is_legal(&old, LONGEST_ID) {
             renamed.entry(old).or_insert_with(|| call.id.clone());
         }
     }
-    for link in session.children.iter_mut().flat_map(|child| &mut child.parent_call) {
+    for link in session
+        .children
+        .iter_mut()
+        .flat_map(|child| &mut child.parent_call)
+    {
         if let Some(id) = renamed.get(link) {
             link.clone_from(id);
         }
@@ -73,8 +96,18 @@ fn give_legal_ids(session: &mut Session, notes: &mut Notes) {
 
 fn keep_as_foreign(call: &mut Call, notes: &mut Notes) {
     if !is_legal(&call.name, LONGEST_NAME) {
-        let legal = call.name.chars().map(|character| if is_legal_character(character) { character } else { '_' });
-        call.name = if call.name.is_empty() { "tool".into() } else { legal.take(LONGEST_NAME).collect() };
+        let legal = call.name.chars().map(|character| {
+            if is_legal_character(character) {
+                character
+            } else {
+                '_'
+            }
+        });
+        call.name = if call.name.is_empty() {
+            "tool".into()
+        } else {
+            legal.take(LONGEST_NAME).collect()
+        };
         notes.add(Note::ToolRenamed);
     }
     let is_string = call.args.as_str().starts_with('"');
@@ -92,7 +125,8 @@ fn has_long_key(json: &str) -> bool {
     if json.len() <= LONGEST_KEY {
         return false;
     }
-    let (mut opened, mut escaped) = (None, None);
+    let mut opened = None;
+    let mut escaped = None;
     memchr::memchr2_iter(b'"', b'\\', json.as_bytes()).any(|at| {
         if escaped == Some(at) {
             false
@@ -100,7 +134,8 @@ fn has_long_key(json: &str) -> bool {
             escaped = Some(at + 1);
             false
         } else if let Some(start) = opened.take() {
-            json[at + 1..].trim_start().starts_with(':') && json[start..at].chars().count() > LONGEST_KEY
+            json[at + 1..].trim_start().starts_with(':')
+                && json[start..at].chars().count() > LONGEST_KEY
         } else {
             opened = Some(at + 1);
             false
@@ -113,7 +148,9 @@ fn give_legal_result(call: &mut Call, notes: &mut Notes) {
         notes.add(Note::UnansweredCall);
         call.result = Some(call.answer().clone());
     }
-    let Some(result) = &mut call.result else { return };
+    let Some(result) = &mut call.result else {
+        return;
+    };
     if result.text.is_blank() && result.files.is_empty() {
         result.text = "(no output)".into();
         notes.add(Note::EmptyResult);
@@ -130,9 +167,14 @@ fn give_legal_result(call: &mut Call, notes: &mut Notes) {
 /// Keeps both ends of an oversized output: a command says what it does first, and how it went last.
 fn cut_middle(output: &Text) -> Option<Text> {
     const ROOM_FOR_FRAMES: usize = 512;
-    let output = (output.len() > MOST_RESULT_BYTES).then(|| output.decode())?;
-    let half = (output.len() > MOST_RESULT_BYTES).then_some((MOST_RESULT_BYTES - ROOM_FOR_FRAMES) / 2)?;
-    let (head, tail) = (output.floor_char_boundary(half), output.ceil_char_boundary(output.len() - half));
-    let mark = format!("\n[… chatport cut {} bytes of this output …]\n", tail - head);
+    let output = (output.len() > MAX_RESULT_BYTES).then(|| output.decode())?;
+    let half =
+        (output.len() > MAX_RESULT_BYTES).then_some((MAX_RESULT_BYTES - ROOM_FOR_FRAMES) / 2)?;
+    let head = output.floor_char_boundary(half);
+    let tail = output.ceil_char_boundary(output.len() - half);
+    let mark = format!(
+        "\n[… chatport cut {} bytes of this output …]\n",
+        tail - head
+    );
     Some([&output[..head], &mark, &output[tail..]].concat().into())
 }

@@ -8,7 +8,8 @@ use std::collections::HashSet;
 use crate::ucf::{Author, Block, Compaction, Message, Note, Notes, Session, Text};
 
 const CLEARED: &str = "[The context was cleared here.]";
-const UNREADABLE: &str = "[The conversation was compacted here. Only its first provider can read the summary.]";
+const UNREADABLE: &str =
+    "[The conversation was compacted here. Only its first provider can read the summary.]";
 
 /// Whether a summary stands for a cleared context, before or after its checkpoint is placed.
 pub(super) fn is_cleared(summary: &Text) -> bool {
@@ -17,23 +18,37 @@ pub(super) fn is_cleared(summary: &Text) -> bool {
 
 /// Where the model's context starts in a session whose checkpoints are placed.
 pub(super) fn live_start(session: &Session) -> usize {
-    session.messages.iter().rposition(|message| message.compaction().is_some()).unwrap_or_default()
+    session
+        .messages
+        .iter()
+        .rposition(|message| message.compaction().is_some())
+        .unwrap_or_default()
 }
 
 pub(super) fn place(session: &mut Session, notes: &mut Notes) {
     let mut placed: Vec<(usize, Compaction)> = Vec::new();
     for (position, message) in session.messages.iter().enumerate().rev() {
-        let Some(compaction) = message.compaction() else { continue };
+        let Some(compaction) = message.compaction() else {
+            continue;
+        };
         let (start, apart) = tail(&session.messages[..position], compaction);
         // Only the last one reaches the model, and a preface for each would grow with the square of the history.
-        let kept = compaction.kept_before.iter().chain(apart).filter(|_| placed.is_empty());
-        let kept: Vec<Text> = kept.filter_map(|&kept| quoted(session.messages.get(kept)?, notes)).collect();
+        let kept = compaction
+            .kept_before
+            .iter()
+            .chain(apart)
+            .filter(|_| placed.is_empty());
+        let kept: Vec<Text> = kept
+            .filter_map(|&kept| quoted(session.messages.get(kept)?, notes))
+            .collect();
         let quotation = (!kept.is_empty()).then(|| {
-            Text::join(&kept, "\n")
-                .wrapped("Earlier messages, kept word for word:\n", "\n\nA summary of the rest follows.")
+            Text::join(&kept, "\n").wrapped(
+                "Earlier messages, kept word for word:\n",
+                "\n\nA summary of the rest follows.",
+            )
         });
         let preface: Vec<&Text> = quotation.iter().chain(&compaction.preface).collect();
-        notes.add_many(Note::UnreadableSummary, compaction.summary.is_none().into());
+        notes.add_if(Note::UnreadableSummary, compaction.summary.is_none());
         let checkpoint = Compaction {
             time: compaction.time,
             preface: (!preface.is_empty()).then(|| Text::join(preface, "\n\n").into_owned()),
@@ -44,12 +59,18 @@ pub(super) fn place(session: &mut Session, notes: &mut Notes) {
             }),
             ..Compaction::default()
         };
-        placed.push((placed.last().map_or(start, |(later, _)| start.min(*later)), checkpoint));
+        placed.push((
+            placed.last().map_or(start, |(later, _)| start.min(*later)),
+            checkpoint,
+        ));
     }
     if placed.is_empty() {
         return;
     }
-    for (position, message) in std::mem::take(&mut session.messages).into_iter().enumerate() {
+    for (position, message) in std::mem::take(&mut session.messages)
+        .into_iter()
+        .enumerate()
+    {
         while let Some((_, checkpoint)) = placed.pop_if(|(start, _)| *start <= position) {
             session.messages.push(Message::Compaction(checkpoint));
         }
@@ -62,10 +83,16 @@ pub(super) fn place(session: &mut Session, notes: &mut Notes) {
 /// Where the unbroken tail that a compaction kept starts, and what else it kept behind its summary.
 fn tail<'a>(before: &[Message], compaction: &'a Compaction) -> (usize, &'a [usize]) {
     // A bound on what may lie within a tail without being kept, so that many compactions take linear time.
-    const MOST_SKIPPED: usize = 64;
+    const MAX_SKIPPED: usize = 64;
     let kept: HashSet<usize> = compaction.kept_after.iter().copied().collect();
-    let (mut start, mut apart) = (before.len(), &compaction.kept_after[..]);
-    for (position, message) in before.iter().enumerate().rev().take(apart.len() + MOST_SKIPPED) {
+    let mut start = before.len();
+    let mut apart = &compaction.kept_after[..];
+    for (position, message) in before
+        .iter()
+        .enumerate()
+        .rev()
+        .take(apart.len() + MAX_SKIPPED)
+    {
         match (apart.split_last(), message) {
             (None, _) => break,
             (_, Message::Compaction(_)) if kept.contains(&position) => break,
@@ -94,14 +121,24 @@ fn quoted(message: &Message, notes: &mut Notes) -> Option<Text> {
                 Block::Reasoning(_) => None,
                 Block::Call(call) => {
                     files += call.result.as_ref().map_or(0, |result| result.files.len());
-                    let output = call.result.as_ref().map(|result| result.text.clone()).unwrap_or_default();
+                    let output = call
+                        .result
+                        .as_ref()
+                        .map(|result| result.text.clone())
+                        .unwrap_or_default();
                     Some(output.wrapped(&format!("[{} {}]\n", call.name, call.args.as_str()), ""))
                 }
             });
-            ("assistant", Text::join(&pieces.collect::<Vec<_>>(), "\n").into_owned())
+            (
+                "assistant",
+                Text::join(&pieces.collect::<Vec<_>>(), "\n").into_owned(),
+            )
         }
     };
     notes.add_many(Note::AttachmentReplaced, files);
-    let end = format!("{}\n</{role}>", "\n[An attachment is left out here.]".repeat(files));
+    let end = format!(
+        "{}\n</{role}>",
+        "\n[An attachment is left out here.]".repeat(files)
+    );
     (!text.is_blank() || files > 0).then(|| text.wrapped(&format!("<{role}>\n"), &end))
 }

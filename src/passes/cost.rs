@@ -3,7 +3,7 @@
 use std::iter::Sum;
 use std::ops::Add;
 
-use super::calls::MOST_RESULT_BYTES;
+use super::calls::MAX_RESULT_BYTES;
 use crate::ucf::tokens::BYTES_PER_TOKEN;
 use crate::ucf::{Block, File, Message, Part, Session};
 
@@ -16,7 +16,12 @@ pub fn live_tokens(session: &Session) -> usize {
 }
 
 pub(super) fn live(session: &Session) -> Cost {
-    session.context().into_iter().filter_map(|position| session.messages.get(position)).map(Cost::of).sum()
+    session
+        .context()
+        .into_iter()
+        .filter_map(|position| session.messages.get(position))
+        .map(Cost::of)
+        .sum()
 }
 
 #[derive(Clone, Copy, Default)]
@@ -46,29 +51,56 @@ impl Cost {
         match block {
             Block::Text(text) | Block::Reasoning(text) => Self::text(text.len()),
             Block::Call(call) => {
-                let output = call.result.as_ref().map_or(0, |result| result.text.len().min(MOST_RESULT_BYTES));
-                let files = call.result.iter().flat_map(|result| &result.files).map(Self::file).sum();
+                let output = call
+                    .result
+                    .as_ref()
+                    .map_or(0, |result| result.text.len().min(MAX_RESULT_BYTES));
+                let files = call
+                    .result
+                    .iter()
+                    .flat_map(|result| &result.files)
+                    .map(Self::file)
+                    .sum();
                 // With room for the id, and for the target's frame around the output.
-                Self::text(call.name.len() + call.args.as_str().len() + 64) + Self::text(output + 32) + files
+                Self::text(call.name.len() + call.args.as_str().len() + 64)
+                    + Self::text(output + 32)
+                    + files
             }
         }
     }
 
     fn text(bytes: usize) -> Self {
-        Self { tokens: bytes.div_ceil(BYTES_PER_TOKEN) + TOKENS_PER_ITEM, items: 1, ..Self::default() }
+        Self {
+            tokens: bytes.div_ceil(BYTES_PER_TOKEN) + TOKENS_PER_ITEM,
+            items: 1,
+            ..Self::default()
+        }
     }
 
     fn file(file: &File) -> Self {
-        let Some(data) = &file.data else { return Self::text(file.content.as_ref().map_or(0, |text| text.len())) };
-        let large = file.pixels.is_some_and(|(width, height)| width.max(height) > 2000);
-        Self { tokens: TOKENS_PER_IMAGE, items: 1, images: 1, large_images: large.into(), image_bytes: data.len() }
+        let Some(data) = &file.data else {
+            return Self::text(file.content.as_ref().map_or(0, |text| text.len()));
+        };
+        let large = file
+            .pixels
+            .is_some_and(|(width, height)| width.max(height) > 2000);
+        Self {
+            tokens: TOKENS_PER_IMAGE,
+            items: 1,
+            images: 1,
+            large_images: large.into(),
+            image_bytes: data.len(),
+        }
     }
 
     /// Whether it stays within `tokens` and `items`, and leaves room under Anthropic's limits on a request's images:
     /// 100, or 20 once one is over 2,000 pixels, and 32 MB in all.
     pub fn fits(self, tokens: usize, items: usize) -> bool {
-        let most_images = if self.large_images > 0 { 16 } else { 80 };
-        self.tokens <= tokens && self.items <= items && self.images <= most_images && self.image_bytes <= 24_000_000
+        let max_images = if self.large_images > 0 { 16 } else { 80 };
+        self.tokens <= tokens
+            && self.items <= items
+            && self.images <= max_images
+            && self.image_bytes <= 24_000_000
     }
 }
 

@@ -5,8 +5,9 @@ use serde::Deserialize;
 
 use crate::ucf::dialect::Toolbox;
 use crate::ucf::patch::{self, Piece};
-use crate::ucf::{Action, Block, Call, Diff, Json, Kind, Param, Step, Text, ToolResult, Value};
-use crate::ucf::{Note, Notes};
+use crate::ucf::{
+    Action, ArgValue, Block, Call, Diff, Json, Note, Notes, Param, Step, Text, ToolKind, ToolResult,
+};
 
 /// The arguments of a tool that makes several replacements in one file, in every spelling that agents use.
 #[derive(Deserialize)]
@@ -40,7 +41,11 @@ pub(super) struct Splitter<'a> {
 
 impl<'a> Splitter<'a> {
     pub fn new(tools: &'a Toolbox, cwd: &'a str) -> Self {
-        Self { tools, cwd, added: 0 }
+        Self {
+            tools,
+            cwd,
+            added: 0,
+        }
     }
 
     /// Replaces each foreign call that the target can make in parts.
@@ -55,7 +60,8 @@ impl<'a> Splitter<'a> {
                         && let Some(parts) = self.parts(&call) =>
                 {
                     notes.add_if(Note::CallSplit, parts.len() > 1);
-                    step.blocks.extend(self.answered(*call, parts).into_iter().map(Block::from));
+                    step.blocks
+                        .extend(self.answered(*call, parts).into_iter().map(Block::from));
                 }
                 block => step.blocks.push(block),
             }
@@ -63,27 +69,41 @@ impl<'a> Splitter<'a> {
     }
 
     fn parts(&self, call: &Call) -> Option<Vec<Call>> {
-        let recorded = call.result.as_ref().filter(|result| !result.is_error).map_or(&[][..], |result| &result.diffs);
+        let recorded = call
+            .result
+            .as_ref()
+            .filter(|result| !result.is_error)
+            .map_or(&[][..], |result| &result.diffs);
         if let Some(parts) = listed_edits(call).and_then(|edits| self.adopted(call, edits)) {
             return Some(parts);
         }
-        if let Some(patch) = call.action.as_ref().and_then(|action| action.text(Param::Patch)) {
+        if let Some(patch) = call
+            .action
+            .as_ref()
+            .and_then(|action| action.text(Param::Patch))
+        {
             return self.adopted(call, self.pieces(patch, recorded)?);
         }
         // Whatever its arguments were, what it did is on record.
         let action = patch::from_diffs(recorded.iter().map(|diff| (&*diff.path, &diff.unified)))?;
         let pieces = if self.tools.takes(&action) && !recorded.is_empty() {
-            vec![Piece { action, diffs: recorded.into() }]
+            vec![Piece {
+                action,
+                diffs: recorded.into(),
+            }]
         } else {
             self.pieces(action.text(Param::Patch)?, recorded)?
         };
-        self.adopted(call, pieces).filter(|parts| parts.iter().all(|part| !part.foreign))
+        self.adopted(call, pieces)
+            .filter(|parts| parts.iter().all(|part| !part.foreign))
     }
 
     fn pieces(&self, patch: &Text, recorded: &[Diff]) -> Option<Vec<Piece>> {
         let absolute = |path: &Text| patch::absolute(path, self.cwd);
-        let diffs: FxHashMap<Text, &Diff> =
-            recorded.iter().map(|diff| (absolute(&(*diff.path).into()), diff)).collect();
+        let diffs: FxHashMap<Text, &Diff> = recorded
+            .iter()
+            .map(|diff| (absolute(&(*diff.path).into()), diff))
+            .collect();
         // A file with several diffs would lose all but one.
         let is_usable = !diffs.is_empty() && diffs.len() == recorded.len();
         let diff_of = |path: &Text| is_usable.then(|| diffs.get(&absolute(path)).copied())?;
@@ -94,8 +114,15 @@ impl<'a> Splitter<'a> {
     /// a patch may stay foreign, if it is not alone.
     fn adopted(&self, whole: &Call, pieces: Vec<Piece>) -> Option<Vec<Call>> {
         let adopt = |Piece { action, diffs }| {
-            let result = Some(ToolResult { diffs, ..ToolResult::default() });
-            let mut part = Call { action: Some(action), result, ..Call::new("", &whole.name, Json::default()) };
+            let result = Some(ToolResult {
+                diffs,
+                ..ToolResult::default()
+            });
+            let mut part = Call {
+                action: Some(action),
+                result,
+                ..Call::new("", &whole.name, Json::default())
+            };
             if !self.tools.adopt(&mut part, self.cwd) {
                 part.args = Json::of(part.action.as_ref()?.text(Param::Patch)?);
                 part.foreign = true;
@@ -109,7 +136,9 @@ impl<'a> Splitter<'a> {
     /// The last part gets the id and the result of the whole. The others say that they share its outcome.
     fn answered(&mut self, whole: Call, mut parts: Vec<Call>) -> Vec<Call> {
         let count = parts.len();
-        let Some((last, earlier)) = parts.split_last_mut() else { return parts };
+        let Some((last, earlier)) = parts.split_last_mut() else {
+            return parts;
+        };
         let diffs = |part: &mut Call| part.result.take().unwrap_or_default().diffs;
         for (number, part) in (1..).zip(earlier) {
             self.added += 1;
@@ -127,22 +156,39 @@ impl<'a> Splitter<'a> {
         }
         let diffs = diffs(last);
         last.id = whole.id;
-        last.result = whole.result.map(|result| ToolResult { diffs, exit_code: None, ..result });
+        last.result = whole.result.map(|result| ToolResult {
+            diffs,
+            exit_code: None,
+            ..result
+        });
         parts
     }
 }
 
 fn changes_files(call: &Call) -> bool {
-    let is_edit = || ["edit", "multiedit", "multi_edit"].iter().any(|name| call.name.eq_ignore_ascii_case(name));
-    call.foreign && call.kind().map_or_else(is_edit, |kind| kind == Kind::Patch)
+    let is_edit = || {
+        ["edit", "multiedit", "multi_edit"]
+            .iter()
+            .any(|name| call.name.eq_ignore_ascii_case(name))
+    };
+    call.foreign
+        && call
+            .kind()
+            .map_or_else(is_edit, |kind| kind == ToolKind::Patch)
 }
 
 fn listed_edits(call: &Call) -> Option<Vec<Piece>> {
     let EditList { path, edits, .. } = call.args.parse()?;
-    let piece = |Replacement { old_string, new_string, replace_all }| {
-        let edit = Action::new(Kind::Edit).with(Param::Path, path.clone());
-        let mut edit = edit.with(Param::Old, old_string).with(Param::New, new_string);
-        edit.set(Param::ReplaceAll, Value::Flag(replace_all));
+    let piece = |Replacement {
+                     old_string,
+                     new_string,
+                     replace_all,
+                 }| {
+        let edit = Action::new(ToolKind::Edit).with(Param::Path, path.clone());
+        let mut edit = edit
+            .with(Param::Old, old_string)
+            .with(Param::New, new_string);
+        edit.set(Param::ReplaceAll, ArgValue::Flag(replace_all));
         edit.into()
     };
     Some(edits.into_iter().map(piece).collect())

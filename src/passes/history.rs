@@ -2,7 +2,7 @@
 
 use std::collections::HashSet;
 
-use super::{checkpoints, digest, fit};
+use super::{checkpoints, excerpt, fit};
 use crate::ucf::dialect::Limits;
 use crate::ucf::{Compaction, Message, Note, Notes, Session};
 use crate::{Error, Remedy, Result};
@@ -34,7 +34,12 @@ pub enum Keep {
     Summary,
 }
 
-pub(super) fn cut(session: &mut Session, history: &History, limits: &Limits, notes: &mut Notes) -> Result<()> {
+pub(super) fn cut(
+    session: &mut Session,
+    history: &History,
+    limits: &Limits,
+    notes: &mut Notes,
+) -> Result<()> {
     match history.keep {
         Keep::Checkpoints => {}
         Keep::Full => notes.add_many(Note::CompactionRemoved, remove_compactions(session)),
@@ -44,20 +49,32 @@ pub(super) fn cut(session: &mut Session, history: &History, limits: &Limits, not
             drop_before(session, checkpoints::live_start(session), notes);
         }
         Keep::Tail => keep_context(session, history, limits, notes),
-        Keep::Summary => keep_summary(session, history.max_tokens.unwrap_or(limits.window / 8), notes),
+        Keep::Summary => keep_summary(
+            session,
+            history.max_tokens.unwrap_or(limits.window / 8),
+            notes,
+        ),
     }
     if history.from_turn.is_none() && history.last_turns.is_none() {
         return Ok(());
     }
-    let starts: Vec<usize> =
-        (0..session.messages.len()).filter(|&at| session.messages[at].prompt().is_some()).collect();
-    let before_last = history.last_turns.map_or(0, |last| starts.len().saturating_sub(last));
+    let starts: Vec<usize> = (0..session.messages.len())
+        .filter(|&at| session.messages[at].prompt().is_some())
+        .collect();
+    let before_last = history
+        .last_turns
+        .map_or(0, |last| starts.len().saturating_sub(last));
     let skipped = history.from_turn.unwrap_or_default().max(before_last);
     if skipped > 0 {
-        let reason = || format!("skipping {skipped} turns leaves none: the session has {}", starts.len());
-        let start = starts
-            .get(skipped)
-            .ok_or_else(|| Error::refused_unless(reason(), "skip fewer turns", Remedy::ChooseFirstTurn))?;
+        let reason = || {
+            format!(
+                "skipping {skipped} turns leaves none: the session has {}",
+                starts.len()
+            )
+        };
+        let start = starts.get(skipped).ok_or_else(|| {
+            Error::refused_unless(reason(), "skip fewer turns", Remedy::ChooseFirstTurn)
+        })?;
         drop_before(session, *start, notes);
     }
     if skipped > 0 || history.last_turns.is_some() {
@@ -67,25 +84,40 @@ pub(super) fn cut(session: &mut Session, history: &History, limits: &Limits, not
 }
 
 /// Keeps only what the target's model will see.
-pub(super) fn keep_context(session: &mut Session, history: &History, limits: &Limits, notes: &mut Notes) {
+pub(super) fn keep_context(
+    session: &mut Session,
+    history: &History,
+    limits: &Limits,
+    notes: &mut Notes,
+) {
     let mut fitting = Notes::default();
     fit::fit(session, limits, history.max_tokens, &mut fitting);
-    fitting.iter().filter(|(note, _)| *note != Note::Fitted).for_each(|(note, count)| notes.add_many(note, count));
+    for (note, count) in fitting.iter().filter(|(note, _)| *note != Note::Fitted) {
+        notes.add_many(note, count);
+    }
     drop_before(session, checkpoints::live_start(session), notes);
 }
 
 fn keep_summary(session: &mut Session, tokens: usize, notes: &mut Notes) {
     let last = session.messages.iter().rev().find_map(Message::compaction);
-    let summary = last.and_then(|last| last.summary.clone()).filter(|summary| !summary.is_blank());
-    let summary = summary.unwrap_or_else(|| digest::digest(&session.messages, tokens));
+    let summary = last
+        .and_then(|last| last.summary.clone())
+        .filter(|summary| !summary.is_blank());
+    let summary = summary.unwrap_or_else(|| excerpt::digest(&session.messages, tokens));
     let time = session.updated_at;
-    session.messages.push(Message::Compaction(Compaction { time, summary: Some(summary), ..Compaction::default() }));
+    session.messages.push(Message::Compaction(Compaction {
+        time,
+        summary: Some(summary),
+        ..Compaction::default()
+    }));
     drop_before(session, session.messages.len() - 1, notes);
 }
 
 fn remove_compactions(session: &mut Session) -> usize {
     let before = session.messages.len();
-    session.messages.retain(|message| message.compaction().is_none());
+    session
+        .messages
+        .retain(|message| message.compaction().is_none());
     before - session.messages.len()
 }
 
@@ -99,8 +131,11 @@ fn drop_before(session: &mut Session, start: usize, notes: &mut Notes) {
     let calls: HashSet<String> = session.calls().map(|call| call.id.clone()).collect();
     let first_time = session.messages.iter().find_map(Message::time);
     let before = session.children.len();
-    session
-        .children
-        .retain(|child| child.parent_call.as_ref().map_or(child.created_at > first_time, |id| calls.contains(id)));
+    session.children.retain(|child| {
+        child
+            .parent_call
+            .as_ref()
+            .map_or(child.created_at > first_time, |id| calls.contains(id))
+    });
     notes.add_many(Note::ChildDropped, before - session.children.len());
 }

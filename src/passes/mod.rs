@@ -6,8 +6,8 @@ mod attachments;
 mod calls;
 mod checkpoints;
 mod cost;
-mod digest;
 mod edits;
+mod excerpt;
 mod fit;
 mod history;
 mod injected;
@@ -37,18 +37,26 @@ pub fn for_export(session: &mut Session, history: &History, notes: &mut Notes) -
     Ok(())
 }
 
-/// Makes a session what a writer expects, which is [`Ready`](crate::ucf::Ready). `foreign` is false for a session that
-/// goes back to its own client, whose calls then stay as they are. `cwd` is the project's folder on this machine.
+/// Where a session comes from, seen from its target.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Origin {
+    /// The target's own client, whose calls stay as they are.
+    SameClient,
+    /// Any other client, or a file.
+    OtherClient,
+}
+
+/// Makes a session what a writer expects, which is [`Ready`](crate::ucf::Ready). `cwd` is the project's folder on this machine.
 pub fn for_client(
     session: &mut Session,
     history: &History,
     limits: &Limits,
-    foreign: bool,
+    origin: Origin,
     cwd: &str,
     notes: &mut Notes,
 ) -> Result<()> {
-    session.for_each(&mut |session| {
-        if foreign {
+    session.visit_mut(&mut |session| {
+        if origin == Origin::OtherClient {
             polls::fold(session, notes);
         }
         attachments::check(session, &limits.images, notes);
@@ -56,15 +64,15 @@ pub fn for_client(
     });
     history::cut(session, history, limits, notes)?;
     // Before fitting, which must measure the calls as the target will send them.
-    session.for_each(&mut |session| calls::make_legal(session, limits.tools, foreign, notes));
+    session.visit_mut(&mut |session| calls::make_legal(session, limits.tools, origin, notes));
     match history.keep {
         Keep::Full => fit::warn_if_over(session, limits, notes),
         _ => fit::fit(session, limits, history.max_tokens, notes),
     }
     for child in &mut session.children {
-        child.for_each(&mut |child| fit::fit(child, limits, None, notes));
+        child.visit_mut(&mut |child| fit::fit(child, limits, None, notes));
     }
-    session.for_each(&mut |session| {
+    session.visit_mut(&mut |session| {
         session.cwd = Some(cwd.into());
         steps::keep_aborts_in_turn(session);
         open_with_input(session, notes);
@@ -81,5 +89,9 @@ fn open_with_input(session: &mut Session, notes: &mut Notes) {
 }
 
 fn opening() -> Message {
-    Message::Input(Input::new(Author::Harness, None, "[The start of this conversation is not part of this copy.]"))
+    Message::Input(Input::new(
+        Author::Harness,
+        None,
+        "[The start of this conversation is not part of this copy.]",
+    ))
 }

@@ -13,8 +13,11 @@ pub(super) fn drop_empty(session: &mut Session) {
             is_prompted = true;
             last_step = None;
         }
-        let Some(step) = message.step_mut() else { continue };
-        *is_kept = !step.blocks.is_empty() || step.interrupted && is_prompted && last_step.is_none();
+        let Some(step) = message.step_mut() else {
+            continue;
+        };
+        *is_kept =
+            !step.blocks.is_empty() || step.interrupted && is_prompted && last_step.is_none();
         if *is_kept {
             last_step = Some(step);
         } else if let Some(last) = &mut last_step {
@@ -30,8 +33,14 @@ pub(super) fn drop_empty(session: &mut Session) {
 pub(super) fn drop_idle(session: &mut Session, notes: &mut Notes) {
     let mut later = session.messages.iter_mut().peekable();
     while let Some(message) = later.next() {
-        let is_idle = |step: &&mut Step| step.blocks.iter().all(|block| matches!(block, Block::Reasoning(_)));
-        let Some(idle) = message.step_mut().filter(is_idle) else { continue };
+        let is_idle = |step: &&mut Step| {
+            step.blocks
+                .iter()
+                .all(|block| matches!(block, Block::Reasoning(_)))
+        };
+        let Some(idle) = message.step_mut().filter(is_idle) else {
+            continue;
+        };
         let mut reasoning = std::mem::take(&mut idle.blocks);
         match later.peek_mut() {
             Some(Message::Step(next)) if !idle.interrupted => {

@@ -6,13 +6,22 @@ use crate::ucf::{Block, Message, Note, Notes, Part, Session, Text, Timestamp, ti
 /// Removes blank text and empty messages, and derives what the source left out. `label` names the source in the
 /// title of last resort.
 pub fn tidy(session: &mut Session, label: &str, notes: &mut Notes) {
-    session.for_each(&mut |session| {
+    session.visit_mut(&mut |session| {
         drop_blanks(session, notes);
         tasks::fold(session);
         let times = || session.messages.iter().filter_map(Message::time);
         session.created_at = session.created_at.or_else(|| times().next());
-        session.updated_at = session.updated_at.or_else(|| times().max()).or(session.created_at);
-        let last_model = || session.messages.iter().rev().find_map(|message| message.step()?.model.clone());
+        session.updated_at = session
+            .updated_at
+            .or_else(|| times().max())
+            .or(session.created_at);
+        let last_model = || {
+            session
+                .messages
+                .iter()
+                .rev()
+                .find_map(|message| message.step()?.model.clone())
+        };
         session.model = session.model.take().or_else(last_model);
         session.cwd.take_if(|cwd| cwd.trim().is_empty());
         session.title = Some(title_of(session, label));
@@ -20,7 +29,11 @@ pub fn tidy(session: &mut Session, label: &str, notes: &mut Notes) {
 }
 
 fn title_of(session: &Session, label: &str) -> String {
-    let prompts = session.messages.iter().filter_map(Message::prompt).flat_map(|prompt| prompt.texts());
+    let prompts = session
+        .messages
+        .iter()
+        .filter_map(Message::prompt)
+        .flat_map(|prompt| prompt.texts());
     let own = session.title.as_deref().and_then(title::one_line);
     own.or_else(|| prompts.into_iter().find_map(title::from_prompt))
         .unwrap_or_else(|| title::of_last_resort(label, session.created_at))
@@ -28,7 +41,7 @@ fn title_of(session: &Session, label: &str) -> String {
 
 fn drop_blanks(session: &mut Session, notes: &mut Notes) {
     let mut is_kept = |text: &Text, note| {
-        notes.add_many(note, text.is_blank().into());
+        notes.add_if(note, text.is_blank());
         !text.is_blank()
     };
     for message in &mut session.messages {
@@ -45,7 +58,8 @@ fn drop_blanks(session: &mut Session, notes: &mut Notes) {
             Message::Compaction(_) => {}
         }
     }
-    session.retain(|_, message| !matches!(message, Message::Input(input) if input.parts.is_empty()));
+    session
+        .retain(|_, message| !matches!(message, Message::Input(input) if input.parts.is_empty()));
     steps::drop_empty(session);
 }
 
@@ -62,7 +76,9 @@ pub(super) fn fill_times(session: &mut Session) {
             Message::Compaction(compaction) => fill(&mut compaction.time),
             Message::Step(step) => {
                 fill(&mut step.time);
-                step.calls_mut().flat_map(|call| &mut call.result).for_each(|result| fill(&mut result.time));
+                for result in step.calls_mut().flat_map(|call| &mut call.result) {
+                    fill(&mut result.time);
+                }
             }
         }
     }

@@ -9,7 +9,7 @@ use super::open_target::OpenTarget;
 use super::prepare::Preparation;
 use super::queue::locked;
 use super::target::{is_same, names_source, refuse_if_source_store};
-use super::walk::Walk;
+use super::walk::{Progress, Walk};
 use super::{Options, Outcome, Output, Source, Target, importer};
 use crate::catalog::{Filter, Listing};
 use crate::client::StoreKind;
@@ -37,29 +37,33 @@ impl Batch<'_> {
         if !path.is_dir() {
             return Ok(Self::Stream(files::open(path)?, path.into()));
         }
-        let files = files::children(path)?.into_iter().filter(|file| file.name.to_lowercase().ends_with(".json"));
+        let files = files::children(path)?
+            .into_iter()
+            .filter(|file| file.name.to_lowercase().ends_with(".json"));
         Ok(Self::Files(files.map(|file| file.path).collect()))
     }
 
     /// Refuses a target that is where the sessions come from.
     fn refuse_if_source(&self, target: &Target, root: &Path) -> Result<()> {
         match self {
-            Self::Sources(sources) => {
-                sources.iter().try_for_each(|source| refuse_if_source_store(target, root, source))
-            }
-            Self::Chosen(listings) => {
-                listings.iter().try_for_each(|one| refuse_if_source_store(target, root, one.source))
-            }
-            Self::Files(paths) if paths.first().and_then(|path| path.parent()).is_some_and(|f| is_same(f, root)) => {
+            Self::Sources(sources) => sources
+                .iter()
+                .try_for_each(|source| refuse_if_source_store(target, root, source)),
+            Self::Chosen(listings) => listings
+                .iter()
+                .try_for_each(|one| refuse_if_source_store(target, root, one.source)),
+            Self::Files(paths)
+                if paths
+                    .first()
+                    .and_then(|path| path.parent())
+                    .is_some_and(|f| is_same(f, root)) =>
+            {
                 Err(names_source(root))
             }
             Self::Files(_) | Self::Stream(..) => Ok(()),
         }
     }
 }
-
-/// Told how many sessions are done, and how many there are if that is known.
-pub type Progress<'a> = &'a (dyn Fn(usize, Option<usize>) + Sync);
 
 /// Ports every session of `batch` that `filter` takes. `stream` gets JSON Lines if the output is [`Output::Stream`].
 pub fn port_all(
@@ -72,29 +76,63 @@ pub fn port_all(
     progress: Progress,
 ) -> Result<Outcome> {
     let mut preparation = Preparation::new(environment, target, options)?;
-    let source = target.source(environment).filter(|source| source.store.kind() != StoreKind::LoneFile);
-    let writer = source.as_ref().map(|source| target.writer(source, options)).transpose()?;
+    let source = target
+        .source(environment)
+        .filter(|source| source.store.kind() != StoreKind::LoneFile);
+    let writer = source
+        .as_ref()
+        .map(|source| target.writer(source, options))
+        .transpose()?;
     preparation.limits = writer.as_ref().map(|writer| writer.limits());
     let open = match (target, source.as_ref().zip(writer.as_deref())) {
         (_, Some((source, writer))) => OpenTarget::Store(source, writer),
-        (Target::Export { format, output: Output::Path(folder) }, _) if !folder.is_file() => {
-            OpenTarget::Folder(folder, *format)
+        (
+            Target::Export {
+                format,
+                output: Output::Path(folder),
+            },
+            _,
+        ) if !folder.is_file() => OpenTarget::Folder(folder, *format),
+        (
+            Target::Export {
+                format: Format::Json,
+                output: Output::Stream,
+            },
+            _,
+        ) => {
+            return to_stream(
+                &preparation,
+                &Walk::new(&preparation, filter, progress),
+                batch,
+                stream,
+            );
         }
-        (Target::Export { format: Format::Json, output: Output::Stream }, _) => {
-            return to_stream(&preparation, &Walk::new(&preparation, filter, progress), batch, stream);
+        _ => {
+            return Err(Error::Usage(
+                "many sessions need a folder as their output".into(),
+            ));
         }
-        _ => return Err(Error::Usage("many sessions need a folder as their output".into())),
     };
     batch.refuse_if_source(target, open.root())?;
-    let bindings = open.store().filter(|store| store.exists()).map(|store| store.bindings()).transpose()?;
+    let bindings = open
+        .store()
+        .filter(|store| store.exists())
+        .map(|store| store.bindings())
+        .transpose()?;
     let outcome = importer::run(&preparation, open, RunKind::Bulk, |importer| {
-        let walk = Walk::new(&preparation, filter, progress).feeding(importer, bindings.unwrap_or_default());
+        let walk = Walk::new(&preparation, filter, progress)
+            .feeding(importer, bindings.unwrap_or_default());
         Ok(walk.over(batch, &|original, cwd| importer.import(original, cwd)))
     })?;
     Ok(in_order(outcome))
 }
 
-fn to_stream(preparation: &Preparation, walk: &Walk, batch: Batch, stream: &mut (dyn Write + Send)) -> Result<Outcome> {
+fn to_stream(
+    preparation: &Preparation,
+    walk: &Walk,
+    batch: Batch,
+    stream: &mut (dyn Write + Send),
+) -> Result<Outcome> {
     let stream = Mutex::new(stream);
     let reports = Mutex::new(Vec::new());
     let failure = OnceLock::new();
@@ -107,19 +145,30 @@ fn to_stream(preparation: &Preparation, walk: &Walk, batch: Batch, stream: &mut 
             return Err(Error::Blank);
         }
         if !preparation.options.dry_run
-            && let Err(error) = files::buffered(*locked(&stream), |out| json::write(out, &session, Layout::OneLine))
+            && let Err(error) = files::buffered(*locked(&stream), |out| {
+                json::write(out, &session, Layout::OneLine)
+            })
         {
             failure.get_or_init(|| error);
         }
         locked(&reports).push(report);
         Ok(())
     });
-    failure.into_inner().map_or(Ok(()), Err).at(Path::new("standard output"))?;
+    failure
+        .into_inner()
+        .map_or(Ok(()), Err)
+        .at(Path::new("standard output"))?;
     sessions.append(&mut locked(&reports));
-    Ok(in_order(Outcome { sessions, dry_run: preparation.options.dry_run, ..Outcome::default() }))
+    Ok(in_order(Outcome {
+        sessions,
+        dry_run: preparation.options.dry_run,
+        ..Outcome::default()
+    }))
 }
 
 fn in_order(mut outcome: Outcome) -> Outcome {
-    outcome.sessions.sort_by(|a, b| (&a.source, &a.source_id).cmp(&(&b.source, &b.source_id)));
+    outcome
+        .sessions
+        .sort_by(|a, b| (&a.source, &a.source_id).cmp(&(&b.source, &b.source_id)));
     outcome
 }

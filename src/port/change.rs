@@ -27,7 +27,11 @@ impl Reading {
     pub fn change_since(&self, copy: &Copy) -> Change {
         let import = &copy.record;
         let now = &self.digest.extent;
-        let same = if import.source_title == self.digest.title { Change::Nothing } else { Change::Title };
+        let same = if import.source_title == self.digest.title {
+            Change::Nothing
+        } else {
+            Change::Title
+        };
         if copy.is_partial || import.content.is_none() {
             return Change::Ahead;
         }
@@ -36,8 +40,8 @@ impl Reading {
         }
         // Another release may have read the same log differently, so only times and turns can be compared.
         let Some(then) = import.extent.filter(|_| import.converter == CONVERTER) else {
-            let is_later =
-                now.active_at > Some(import.entry.updated_at) || last_message(&self.session) > Some(import.written_at);
+            let is_later = now.active_at > Some(import.entry.updated_at)
+                || last_message(&self.session) > Some(import.written_at);
             let is_shorter = self.session.counts().turns < import.turns;
             return match now.active_at {
                 _ if is_later => Change::Ahead,
@@ -61,5 +65,10 @@ impl Reading {
 
 /// The time of the last message in a session or its children.
 pub(super) fn last_message(session: &Session) -> Option<Timestamp> {
-    session.messages.iter().filter_map(Message::time).chain(session.children.iter().filter_map(last_message)).max()
+    session
+        .messages
+        .iter()
+        .filter_map(Message::time)
+        .chain(session.children.iter().filter_map(last_message))
+        .max()
 }

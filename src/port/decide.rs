@@ -64,7 +64,10 @@ impl<'a> CopyState<'a> {
     pub fn copy(self) -> Option<&'a Copy> {
         match self {
             Self::Absent | Self::Unexplained => None,
-            Self::Untouched(copy) | Self::Modified(copy) | Self::Archived(copy) | Self::Deleted(copy) => Some(copy),
+            Self::Untouched(copy)
+            | Self::Modified(copy)
+            | Self::Archived(copy)
+            | Self::Deleted(copy) => Some(copy),
         }
     }
 }
@@ -80,19 +83,40 @@ pub(super) struct TargetContents<'a> {
 }
 
 impl<'a> TargetContents<'a> {
-    pub fn new(target: OpenTarget<'a>, options: &'a Options, imports: Imports, kind: RunKind) -> Result<Self> {
-        let entries = (kind == RunKind::Bulk).then(|| target.entries()).transpose()?;
-        let listed = entries.map(|entries| entries.into_iter().map(|entry| (entry.id.clone(), entry)).collect());
-        Ok(Self { target, options, kind, imports, listed })
+    pub fn new(
+        target: OpenTarget<'a>,
+        options: &'a Options,
+        imports: Imports,
+        kind: RunKind,
+    ) -> Result<Self> {
+        let entries = (kind == RunKind::Bulk)
+            .then(|| target.entries())
+            .transpose()?;
+        let listed = entries.map(|entries| {
+            entries
+                .into_iter()
+                .map(|entry| (entry.id.clone(), entry))
+                .collect()
+        });
+        Ok(Self {
+            target,
+            options,
+            kind,
+            imports,
+            listed,
+        })
     }
 
     pub fn latest(&self, key: Key) -> Option<&Copy> {
-        self.imports.latest(key.origin, key.uuid).filter(|_| !self.options.again)
+        self.imports
+            .latest(key.origin, key.uuid)
+            .filter(|_| !self.options.again)
     }
 
     /// The copy that needs nothing whatever its state, found without opening it or its source.
     pub fn current(&self, key: Key, fingerprint: Option<&str>) -> Result<Option<&Copy>> {
-        let is_current = |copy: &&Copy| copy.is_made_from(fingerprint) && copy.record.converter == CONVERTER;
+        let is_current =
+            |copy: &&Copy| copy.is_made_from(fingerprint) && copy.record.converter == CONVERTER;
         match self.latest(key).filter(is_current) {
             Some(copy) if self.offers(copy)? => Ok(Some(copy)),
             _ => Ok(None),
@@ -103,9 +127,14 @@ impl<'a> TargetContents<'a> {
         let Some(copy) = self.latest(key) else {
             let is_derived = !self.options.again && self.options.id.is_none();
             let is_taken = is_derived && self.is_taken(&self.id(key, 0)?)?;
-            return Ok(if is_taken { CopyState::Unexplained } else { CopyState::Absent });
+            return Ok(if is_taken {
+                CopyState::Unexplained
+            } else {
+                CopyState::Absent
+            });
         };
-        let may_replace = !self.options.keep_existing || matches!(self.target, OpenTarget::Store(..));
+        let may_replace =
+            !self.options.keep_existing || matches!(self.target, OpenTarget::Store(..));
         let entry = self.entry_of(copy)?;
         Ok(match (copy.footprint.condition()?, entry) {
             (_, Some(entry)) if self.target.is_archived(&entry)? => CopyState::Archived(copy),
@@ -121,18 +150,30 @@ impl<'a> TargetContents<'a> {
         let has_news = matches!(change, Change::Ahead | Change::Diverged);
         Ok(match (state, change) {
             (Absent, _) => Decision::New,
-            (Unexplained, _) => Decision::Skip("the target has this session, but no record of how it was made"),
+            (Unexplained, _) => {
+                Decision::Skip("the target has this session, but no record of how it was made")
+            }
             // Whoever names one session wants it back; a bulk run respects that it was deleted.
             (Deleted(copy), _) if self.kind == RunKind::Single => Decision::Recreate(copy),
-            (Archived(_), _) if has_news => Decision::AdditionalCopy("the earlier copy is archived"),
-            (Archived(_) | Deleted(_), _) => Decision::Skip("its copy was deleted or archived in the target"),
+            (Archived(_), _) if has_news => {
+                Decision::AdditionalCopy("the earlier copy is archived")
+            }
+            (Archived(_) | Deleted(_), _) => {
+                Decision::Skip("its copy was deleted or archived in the target")
+            }
             (Untouched(copy) | Modified(copy), Change::Behind) => {
                 Decision::Keep(copy, "the target has a later state of this session")
             }
-            (Modified(_), _) if has_news => Decision::AdditionalCopy("the earlier copy has been opened or continued"),
+            (Modified(_), _) if has_news => {
+                Decision::AdditionalCopy("the earlier copy has been opened or continued")
+            }
             (Modified(copy), _) => Decision::Nothing(copy),
-            (Untouched(copy), Change::Nothing) if copy.record.converter == CONVERTER => Decision::Nothing(copy),
-            (Untouched(_), Change::Diverged) => Decision::AdditionalCopy("the earlier copy has turns that this lacks"),
+            (Untouched(copy), Change::Nothing) if copy.record.converter == CONVERTER => {
+                Decision::Nothing(copy)
+            }
+            (Untouched(_), Change::Diverged) => {
+                Decision::AdditionalCopy("the earlier copy has turns that this lacks")
+            }
             (Untouched(copy), _) if self.usage(copy)? != Usage::Held => Decision::Update(copy),
             (Untouched(copy), _) if !has_news => Decision::Keep(copy, "its copy is open"),
             // The next bulk run can update it, where an additional copy would stay for good.
@@ -145,7 +186,9 @@ impl<'a> TargetContents<'a> {
 
     /// A copy under this key, of any generation, that was made of this very conversation and is still on offer.
     pub fn copy_with_content(&self, key: Key, content: &str) -> Result<Option<&Copy>> {
-        let has_content = |copy: &&Copy| copy.record.key == key.uuid && copy.record.content.as_deref() == Some(content);
+        let has_content = |copy: &&Copy| {
+            copy.record.key == key.uuid && copy.record.content.as_deref() == Some(content)
+        };
         for copy in self.imports.copies_of(key.origin).filter(has_content) {
             if !copy.is_partial && self.offers(copy)? {
                 return Ok(Some(copy));
@@ -156,19 +199,28 @@ impl<'a> TargetContents<'a> {
 
     /// Whether the target has, or had, its own copy of all that `import` is a copy of.
     pub fn has_sibling_of(&self, import: &Import) -> bool {
-        let is_as_far =
-            |copy: &Copy| copy.record.entry.updated_at >= import.entry.updated_at && copy.record.turns >= import.turns;
+        let is_as_far = |copy: &Copy| {
+            copy.record.entry.updated_at >= import.entry.updated_at
+                && copy.record.turns >= import.turns
+        };
         self.imports.copies_of(&import.origin).any(is_as_far)
     }
 
     pub fn id(&self, key: Key, generation: u32) -> Result<String> {
-        let uuid = if generation == 0 { key.uuid } else { derived_id(&key.uuid.to_string(), generation) };
+        let uuid = if generation == 0 {
+            key.uuid
+        } else {
+            derived_id(&key.uuid.to_string(), generation)
+        };
         self.target.id(uuid, self.options.id.as_deref())
     }
 
     /// The first generation, after those on record, whose id is unused.
     pub fn free_generation(&self, key: Key) -> Result<u32> {
-        let mut generation = self.imports.latest(key.origin, key.uuid).map_or(0, |copy| copy.record.generation + 1);
+        let mut generation = self
+            .imports
+            .latest(key.origin, key.uuid)
+            .map_or(0, |copy| copy.record.generation + 1);
         loop {
             let id = self.id(key, generation)?;
             if !self.is_taken(&id)? {
@@ -176,7 +228,11 @@ impl<'a> TargetContents<'a> {
             }
             if self.options.id.is_some() {
                 let reason = format!("the target already has a session {id}");
-                return Err(Error::refused_unless(reason, "choose another id", Remedy::ChooseId));
+                return Err(Error::refused_unless(
+                    reason,
+                    "choose another id",
+                    Remedy::ChooseId,
+                ));
             }
             generation += 1;
         }
@@ -201,11 +257,19 @@ impl<'a> TargetContents<'a> {
     }
 
     fn offers(&self, copy: &Copy) -> Result<bool> {
-        self.entry_of(copy)?.map_or(Ok(false), |entry| self.target.is_archived(&entry).map(|is_archived| !is_archived))
+        self.entry_of(copy)?.map_or(Ok(false), |entry| {
+            self.target
+                .is_archived(&entry)
+                .map(|is_archived| !is_archived)
+        })
     }
 
     fn usage(&self, copy: &Copy) -> Result<Usage> {
-        let OpenTarget::Store(source, _) = self.target else { return Ok(Usage::Closed) };
-        Ok(self.entry_of(copy)?.map_or(Usage::Closed, |entry| source.store.usage(&entry)))
+        let OpenTarget::Store(source, _) = self.target else {
+            return Ok(Usage::Closed);
+        };
+        Ok(self
+            .entry_of(copy)?
+            .map_or(Usage::Closed, |entry| source.store.usage(&entry)))
     }
 }

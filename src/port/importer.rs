@@ -36,17 +36,29 @@ pub(super) fn run(
     kind: RunKind,
     feed: impl FnOnce(&Importer) -> Result<Vec<Report>>,
 ) -> Result<Outcome> {
-    let Preparation { environment, options, .. } = *preparation;
+    let Preparation {
+        environment,
+        options,
+        ..
+    } = *preparation;
     let location = target.location(environment);
     preparation.target.check_consent(environment, options)?;
-    let locks = (!options.dry_run).then(|| Locks::take(environment, &location, target.store())).transpose()?;
+    let locks = (!options.dry_run)
+        .then(|| Locks::take(environment, &location, target.store()))
+        .transpose()?;
     let lock = locks.as_ref().map(|locks| &locks.own);
-    let index = |added: &[&Import], removed: &[&Import]| open_target::index(target.store(), added, removed);
-    let journal = lock.map_or_else(|| Journal::as_found(&location), |lock| transaction::recover(lock, &index))?;
+    let index =
+        |added: &[&Import], removed: &[&Import]| open_target::index(target.store(), added, removed);
+    let journal = lock.map_or_else(
+        || Journal::as_found(&location),
+        |lock| transaction::recover(lock, &index),
+    )?;
     let imports = Imports::new(journal);
     let journal_warning = imports.warning(&location.journal());
     let named = match preparation.target {
-        Target::Client { path: Some(path), .. } => path,
+        Target::Client {
+            path: Some(path), ..
+        } => path,
         _ => target.root(),
     };
     let importer = Importer {
@@ -55,7 +67,9 @@ pub(super) fn run(
         lock,
         contents: TargetContents::new(target, options, imports, kind)?,
         keys_seen: Mutex::default(),
-        queue: Queue::new(lock.map(|lock| Committer::new(lock, &index, preparation.target.name(), named))),
+        queue: Queue::new(
+            lock.map(|lock| Committer::new(lock, &index, preparation.target.name(), named)),
+        ),
     };
     let others = feed(&importer)?;
     let mut outcome = importer.finish();
@@ -68,12 +82,22 @@ impl Importer<'_> {
     /// Settles a session that needs nothing, if its fingerprint says so. No rule may go by its project folder.
     pub fn passes_over(&self, original: &Original) -> bool {
         let origin = original.origin();
-        let key = Key { origin: &origin, uuid: self.preparation.key(&origin, None) };
-        let current = || self.contents.current(key, original.fingerprint().ok()?.as_deref()).ok()?;
-        let Some(copy) = self.contents.latest(key).and_then(|_| current()) else { return false };
+        let key = Key {
+            origin: &origin,
+            uuid: self.preparation.key(&origin, None),
+        };
+        let current = || {
+            self.contents
+                .current(key, original.fingerprint().ok()?.as_deref())
+                .ok()?
+        };
+        let Some(copy) = self.contents.latest(key).and_then(|_| current()) else {
+            return false;
+        };
         let is_first = locked(&self.keys_seen).insert(key.uuid);
         if is_first {
-            self.queue.settle(self.unchanged(copy, self.preparation.report_on(&origin)));
+            self.queue
+                .settle(self.unchanged(copy, self.preparation.report_on(&origin)));
         }
         is_first
     }
@@ -81,11 +105,17 @@ impl Importer<'_> {
     /// Takes one session in. `cwd` is its project folder, where that is known without reading it.
     pub fn import(&self, original: Original, cwd: Option<&str>) -> Result<()> {
         let origin = original.origin();
-        let key = Key { origin: &origin, uuid: self.preparation.key(&origin, cwd) };
+        let key = Key {
+            origin: &origin,
+            uuid: self.preparation.key(&origin, cwd),
+        };
         let report = self.preparation.report_on(&origin);
         let is_first = locked(&self.keys_seen).insert(key.uuid);
         if !is_first {
-            self.queue.settle(report.because(Status::Skipped, "this run has already taken a session of that id"));
+            self.queue.settle(report.because(
+                Status::Skipped,
+                "this run has already taken a session of that id",
+            ));
         } else if let Some(report) = self.provide(original, key, report)? {
             self.queue.settle(report);
         }
@@ -100,12 +130,28 @@ impl Importer<'_> {
             return Ok(Some(self.unchanged(copy, report)));
         }
         let state = self.contents.state(key)?;
-        let is_same_file = state.copy().is_some_and(|copy| copy.is_made_from(fingerprint.as_deref()));
-        match self.contents.decide(state, if is_same_file { Change::Nothing } else { Change::Ahead })? {
+        let is_same_file = state
+            .copy()
+            .is_some_and(|copy| copy.is_made_from(fingerprint.as_deref()));
+        match self.contents.decide(
+            state,
+            if is_same_file {
+                Change::Nothing
+            } else {
+                Change::Ahead
+            },
+        )? {
             Decision::Nothing(copy) => return Ok(Some(self.unchanged(copy, report))),
             Decision::Skip(reason) if !matches!(state, CopyState::Untouched(_)) => {
-                let target_id = matches!(state, CopyState::Unexplained).then(|| self.contents.id(key, 0));
-                return Ok(Some(skipped(Report { target_id: target_id.transpose()?, ..report }, reason)));
+                let target_id =
+                    matches!(state, CopyState::Unexplained).then(|| self.contents.id(key, 0));
+                return Ok(Some(skipped(
+                    Report {
+                        target_id: target_id.transpose()?,
+                        ..report
+                    },
+                    reason,
+                )));
             }
             _ => {}
         }
@@ -114,25 +160,40 @@ impl Importer<'_> {
         }
 
         let reading = self.read(original, fingerprint, &mut report.notes)?;
-        let change = state.copy().map_or(Change::Ahead, |copy| reading.change_since(copy));
+        let change = state
+            .copy()
+            .map_or(Change::Ahead, |copy| reading.change_since(copy));
         let previous = match self.contents.decide(state, change)? {
             Decision::Nothing(copy) => {
                 if reading.fingerprint.is_some() {
-                    self.queue.refresh(Import { fingerprint: reading.fingerprint, ..copy.record.clone() });
+                    self.queue.refresh(Import {
+                        fingerprint: reading.fingerprint,
+                        ..copy.record.clone()
+                    });
                 }
                 return Ok(Some(self.unchanged(copy, report)));
             }
             Decision::Keep(copy, reason) => {
-                let report = self.unchanged(copy, report).because(Status::Unchanged, reason);
-                return Ok(Some(report.with_hint("a fresh copy can be made", Remedy::CopyAgain)));
+                let report = self
+                    .unchanged(copy, report)
+                    .because(Status::Unchanged, reason);
+                return Ok(Some(
+                    report.with_hint("a fresh copy can be made", Remedy::CopyAgain),
+                ));
             }
             Decision::Skip(reason) => return Ok(Some(skipped(report, reason))),
             Decision::New => None,
             Decision::AdditionalCopy(reason) => {
-                if let Some(copy) = self.contents.copy_with_content(key, &reading.digest.content)? {
+                if let Some(copy) = self
+                    .contents
+                    .copy_with_content(key, &reading.digest.content)?
+                {
                     return Ok(Some(self.unchanged(copy, report)));
                 }
-                report = report.because(Status::Written, format!("{reason}, so this is a new session"));
+                report = report.because(
+                    Status::Written,
+                    format!("{reason}, so this is a new session"),
+                );
                 None
             }
             Decision::Update(copy) => {
@@ -145,21 +206,50 @@ impl Importer<'_> {
         Ok(None)
     }
 
-    fn read(&self, original: Original, fingerprint: Option<String>, notes: &mut Notes) -> Result<Reading> {
+    fn read(
+        &self,
+        original: Original,
+        fingerprint: Option<String>,
+        notes: &mut Notes,
+    ) -> Result<Reading> {
         let whence = original.whence();
         let session = original.read(notes)?;
-        if session.messages.is_empty() || self.contents.kind == RunKind::Bulk && session.is_blank() {
+        if session.messages.is_empty() || self.contents.kind == RunKind::Bulk && session.is_blank()
+        {
             return Err(Error::Blank);
         }
-        let title = self.preparation.options.title.as_deref().or(session.title.as_deref());
-        Ok(Reading { digest: SourceDigest::of(&session, title), session, whence, fingerprint })
+        let title = self
+            .preparation
+            .options
+            .title
+            .as_deref()
+            .or(session.title.as_deref());
+        Ok(Reading {
+            digest: SourceDigest::of(&session, title),
+            session,
+            whence,
+            fingerprint,
+        })
     }
 
-    fn stage(&self, key: Key, reading: Reading, previous: Option<&Copy>, mut report: Report) -> Result<()> {
-        let Reading { mut session, digest, whence, fingerprint } = reading;
+    fn stage(
+        &self,
+        key: Key,
+        reading: Reading,
+        previous: Option<&Copy>,
+        mut report: Report,
+    ) -> Result<()> {
+        let Reading {
+            mut session,
+            digest,
+            whence,
+            fingerprint,
+        } = reading;
         let options = self.preparation.options;
-        let generation =
-            previous.map_or_else(|| self.contents.free_generation(key), |copy| Ok(copy.record.generation))?;
+        let generation = previous.map_or_else(
+            || self.contents.free_generation(key),
+            |copy| Ok(copy.record.generation),
+        )?;
         let id = self.contents.id(key, generation)?;
         self.preparation.apply(&mut session, &mut report.notes)?;
         let counts = session.counts();
@@ -175,7 +265,9 @@ impl Importer<'_> {
             source_title: digest.title,
             converter: CONVERTER.into(),
             // The source's clock may run ahead.
-            written_at: change::last_message(&session).unwrap_or_default().max(Timestamp::now()),
+            written_at: change::last_message(&session)
+                .unwrap_or_default()
+                .max(Timestamp::now()),
             turns: counts.turns,
         };
         let ready = Ready::new(&session);
@@ -186,23 +278,49 @@ impl Importer<'_> {
         }
         if let Some(path) = staged.obstacle() {
             let reason = format!("{} is in the way", path.display());
-            return Err(Error::refused_unless(reason, "move it away, or give the copy another id", Remedy::ChooseId));
+            return Err(Error::refused_unless(
+                reason,
+                "move it away, or give the copy another id",
+                Remedy::ChooseId,
+            ));
         }
-        let report = self.pointing_at(&staged.version, Report { carried: Some(counts), ..report });
+        let report = self.pointing_at(
+            &staged.version,
+            Report {
+                carried: Some(counts),
+                ..report
+            },
+        );
         let outline = (options.validate && self.lock.is_some()).then(|| Outline::of(&session));
         self.queue.push(staged, Settled { report, outline });
         Ok(())
     }
 
     fn unchanged(&self, copy: &Copy, report: Report) -> Report {
-        self.pointing_at(copy, Report { status: Status::Unchanged, notes: Notes::default(), ..report })
+        self.pointing_at(
+            copy,
+            Report {
+                status: Status::Unchanged,
+                notes: Notes::default(),
+                ..report
+            },
+        )
     }
 
     fn pointing_at(&self, copy: &Copy, report: Report) -> Report {
         let IndexEntry { id, title, cwd, .. } = copy.record.entry.clone();
-        let resume = self.target.store().map(|store| store.resume(&id, &self.preparation.options.write));
+        let resume = self
+            .target
+            .store()
+            .map(|store| store.resume(&id, &self.preparation.options.write));
         let path = Some(copy.footprint.path.clone());
-        let report = Report { target_id: Some(id), title: Some(title), cwd: Some(cwd), path, ..report };
+        let report = Report {
+            target_id: Some(id),
+            title: Some(title),
+            cwd: Some(cwd),
+            path,
+            ..report
+        };
         match resume {
             Some(resume) => report.resumed_by(resume),
             None => report,
@@ -211,15 +329,26 @@ impl Importer<'_> {
 
     /// Commits what is left, and reports on every session.
     fn finish(self) -> Outcome {
-        let Preparation { environment, target, options, .. } = *self.preparation;
+        let Preparation {
+            environment,
+            target,
+            options,
+            ..
+        } = *self.preparation;
         let (settled, receipt) = self.queue.finish();
-        let mut outcome =
-            Outcome { sessions: Vec::new(), run: receipt.run, dry_run: options.dry_run, notices: receipt.warnings };
+        let mut outcome = Outcome {
+            sessions: Vec::new(),
+            run: receipt.run,
+            dry_run: options.dry_run,
+            notices: receipt.warnings,
+        };
         // The store that the run began with remembers what it held then.
         let written: Option<Source> = target.source(environment);
         for Settled { report, outline } in settled {
             let fault = match (outline, &written, self.target.writer(), &report.target_id) {
-                (Some(outline), Some(written), Some(writer), Some(id)) => outline.check(written, writer, id).err(),
+                (Some(outline), Some(written), Some(writer), Some(id)) => {
+                    outline.check(written, writer, id).err()
+                }
                 _ => None,
             };
             outcome.sessions.push(match fault {
@@ -235,5 +364,7 @@ impl Importer<'_> {
 }
 
 fn skipped(report: Report, reason: &str) -> Report {
-    report.because(Status::Skipped, reason).with_hint("a fresh copy can be made", Remedy::CopyAgain)
+    report
+        .because(Status::Skipped, reason)
+        .with_hint("a fresh copy can be made", Remedy::CopyAgain)
 }

@@ -18,16 +18,23 @@ use crate::error::At;
 use crate::export::{self, Format};
 use crate::storage::files::{self, Existing};
 use crate::storage::plan::{Plan, Producer, Role};
-use crate::transaction::{self, Committer, Condition, Found, Journal, Location, Receipt, Staged, StoreLock};
+use crate::transaction::{
+    self, Committer, Condition, Found, Journal, Location, Receipt, Staged, StoreLock,
+};
 use crate::ucf::{Note, Notes, Ready, Session};
 use crate::{Error, Remedy, Result};
 
 /// A name in `folder` that nothing has.
 pub(super) fn unused_name(folder: &Path, session: &Session, format: Format) -> PathBuf {
     let slug = export::slug(session);
-    let suffixes = [String::new()].into_iter().chain((2..).map(|number: u32| format!("-{number}")));
-    let mut paths = suffixes.map(|suffix| folder.join(format!("{slug}{suffix}.{}", format.extension())));
-    paths.find(|path| path.symlink_metadata().is_err()).unwrap_or_default()
+    let suffixes = [String::new()]
+        .into_iter()
+        .chain((2..).map(|number: u32| format!("-{number}")));
+    let mut paths =
+        suffixes.map(|suffix| folder.join(format!("{slug}{suffix}.{}", format.extension())));
+    paths
+        .find(|path| path.symlink_metadata().is_err())
+        .unwrap_or_default()
 }
 
 /// Writes an export. A new file is the user's from the start, so only one that replaces another is on record.
@@ -39,21 +46,36 @@ pub(super) fn export(
     report: Report,
 ) -> Result<Outcome> {
     let options = preparation.options;
-    let produce: Producer = Box::new(|out| format.write(out, session, options.reasoning));
-    let mut report = Report { path: Some(path.into()), ..report };
+    let produce: Producer = Box::new(|out| format.write(out, session, options.shown_reasoning()));
+    let mut report = Report {
+        path: Some(path.into()),
+        ..report
+    };
     if is_stream(path) {
         if !options.dry_run {
-            files::private().append(true).open(path).and_then(|mut out| files::buffered(&mut out, produce)).at(path)?;
+            files::private()
+                .append(true)
+                .open(path)
+                .and_then(|mut out| files::buffered(&mut out, produce))
+                .at(path)?;
         }
         return Ok(Outcome::of_one(report, options));
     }
     let file = files::follow_links(path);
     let mut receipt = Receipt::default();
     if file.symlink_metadata().is_ok() {
-        let mut plan = Plan { path: file.clone(), ..Plan::default() };
+        let mut plan = Plan {
+            path: file.clone(),
+            ..Plan::default()
+        };
         plan.file(Role::Log, file.clone(), produce);
-        let record = FileRecord { entry: IndexEntry::of(session, &file.to_string_lossy()), origin: None };
-        let written = write(preparation, plan, record, &mut report, |_| Err(holds_conversation(&file)))?;
+        let record = FileRecord {
+            entry: IndexEntry::of(session, &file.to_string_lossy()),
+            origin: None,
+        };
+        let written = write(preparation, plan, record, &mut report, |_| {
+            Err(holds_conversation(&file))
+        })?;
         receipt = written.unwrap_or_default();
     } else if options.dry_run {
         files::buffered(&mut io::sink(), produce).at(path)?;
@@ -64,7 +86,11 @@ pub(super) fn export(
         let written = Original::from_file(&file)?.read(&mut Notes::default())?;
         Outline::of(session).compare(&written, Vec::new())?;
     }
-    Ok(Outcome { run: receipt.run, notices: receipt.warnings, ..Outcome::of_one(report, options) })
+    Ok(Outcome {
+        run: receipt.run,
+        notices: receipt.warnings,
+        ..Outcome::of_one(report, options)
+    })
 }
 
 /// Writes a client's own format. `target` is the store that the file stands for.
@@ -80,7 +106,10 @@ pub(super) fn session(
     let source = original.path().to_owned();
     let (mut session, mut report) = preparation.read(original)?;
     if !writer.keeps_children() {
-        report.notes.add_many(Note::ChildDropped, std::mem::take(&mut session.children).len());
+        report.notes.add_many(
+            Note::ChildDropped,
+            std::mem::take(&mut session.children).len(),
+        );
     }
     let id = match &options.id {
         Some(chosen) => writer.chosen_id(chosen)?,
@@ -95,8 +124,10 @@ pub(super) fn session(
         refuse_if_source(&file.path, &source)?;
     }
     let file = plan.path.clone();
-    let record =
-        FileRecord { entry: IndexEntry::of(&session, &file.to_string_lossy()), origin: Some((origin, whence)) };
+    let record = FileRecord {
+        entry: IndexEntry::of(&session, &file.to_string_lossy()),
+        origin: Some((origin, whence)),
+    };
     let may_replace = |held: &Session| {
         if has_all_said(&session, held) {
             Ok(true)
@@ -108,7 +139,10 @@ pub(super) fn session(
     };
     let receipt = write(preparation, plan, record, &mut report, may_replace)?;
     if receipt.is_none() {
-        report = report.because(Status::Unchanged, "the file has this conversation, and has been continued");
+        report = report.because(
+            Status::Unchanged,
+            "the file has this conversation, and has been continued",
+        );
     } else if options.validate
         && !options.dry_run
         && let Some(written) = preparation.target.source(preparation.environment)
@@ -117,8 +151,16 @@ pub(super) fn session(
     }
     let Receipt { run, warnings } = receipt.unwrap_or_default();
     let resume = target.store.resume(&id, &options.write);
-    let report = Report { target_id: Some(id), ..report }.resumed_by(resume);
-    let mut outcome = Outcome { run, notices: warnings, ..Outcome::of_one(report, options) };
+    let report = Report {
+        target_id: Some(id),
+        ..report
+    }
+    .resumed_by(resume);
+    let mut outcome = Outcome {
+        run,
+        notices: warnings,
+        ..Outcome::of_one(report, options)
+    };
     outcome.add_notices_of(writer);
     Ok(outcome)
 }
@@ -131,15 +173,34 @@ fn write(
     report: &mut Report,
     may_replace: impl FnOnce(&Session) -> Result<bool>,
 ) -> Result<Option<Receipt>> {
-    let Preparation { environment, target, options, .. } = *preparation;
+    let Preparation {
+        environment,
+        target,
+        options,
+        ..
+    } = *preparation;
     let path = plan.path.clone();
-    let existing: Vec<&Path> = plan.files.iter().map(|file| &*file.path).filter(|path| path.exists()).collect();
+    let existing: Vec<&Path> = plan
+        .files
+        .iter()
+        .map(|file| &*file.path)
+        .filter(|path| path.exists())
+        .collect();
     if let Some(existing) = existing.first().filter(|_| options.keep_existing) {
-        let reason = format!("{} exists, and is not to be overwritten", existing.display());
-        return Err(Error::refused_unless(reason, "name another file", Remedy::NameOutput));
+        let reason = format!(
+            "{} exists, and is not to be overwritten",
+            existing.display()
+        );
+        return Err(Error::refused_unless(
+            reason,
+            "name another file",
+            Remedy::NameOutput,
+        ));
     }
     let location = Location::loose_files(environment);
-    let lock = (!options.dry_run).then(|| StoreLock::take(&location)).transpose()?;
+    let lock = (!options.dry_run)
+        .then(|| StoreLock::take(&location))
+        .transpose()?;
     let journal: Journal<FileRecord> = match &lock {
         Some(lock) => transaction::recover(lock, &transaction::no_index)?,
         None => Journal::as_found(&location)?,
@@ -170,16 +231,25 @@ fn write(
         Some(previous) => staged.replace_previous(previous),
         None => staged.replace_found(found.into_iter().collect()),
     }
-    let Some(lock) = &lock else { return Ok(Some(Receipt::default())) };
-    Committer::new(lock, &transaction::no_index, target.name(), &path).commit_alone(staged).map(Some)
+    let Some(lock) = &lock else {
+        return Ok(Some(Receipt::default()));
+    };
+    Committer::new(lock, &transaction::no_index, target.name(), &path)
+        .commit_alone(staged)
+        .map(Some)
 }
 
 /// The session in a file, if it is any client's log.
 fn conversation_in(preparation: &Preparation, path: &Path) -> Option<Session> {
-    let sources: Vec<Source> =
-        CLIENTS.iter().map(|client| Source::new(client, preparation.environment, None)).collect();
+    let sources: Vec<Source> = CLIENTS
+        .iter()
+        .map(|client| Source::new(client, preparation.environment, None))
+        .collect();
     let (source, entry) = Source::identify(&sources, path).ok()??;
-    source.read(&entry, &mut Notes::default()).ok().filter(|session| !session.is_blank())
+    source
+        .read(&entry, &mut Notes::default())
+        .ok()
+        .filter(|session| !session.is_blank())
 }
 
 fn holds_conversation(path: &Path) -> Error {
@@ -191,9 +261,13 @@ fn holds_conversation(path: &Path) -> Error {
 fn has_all_said(whole: &Session, part: &Session) -> bool {
     fn count(session: &Session, weight: i64, counts: &mut HashMap<u64, i64>) {
         for message in &session.messages {
-            let prompt = message.prompt().map(|prompt| validate::words(prompt.texts()));
-            let answer =
-                message.step().filter(|step| step.texts().next().is_some()).map(|step| validate::words(step.texts()));
+            let prompt = message
+                .prompt()
+                .map(|prompt| validate::words(prompt.texts()));
+            let answer = message
+                .step()
+                .filter(|step| step.texts().next().is_some())
+                .map(|step| validate::words(step.texts()));
             if let Some(words) = prompt.or(answer) {
                 *counts.entry(words).or_default() += weight;
             }
@@ -211,8 +285,14 @@ fn has_all_said(whole: &Session, part: &Session) -> bool {
 /// Whether a path is a pipe, a device or an open descriptor such as `/dev/stdout`, which a rename would not reach.
 fn is_stream(path: &Path) -> bool {
     let is_descriptor = |link: PathBuf| {
-        let folder = link.parent().and_then(|folder| folder.canonicalize().ok()).unwrap_or_default();
+        let folder = link
+            .parent()
+            .and_then(|folder| folder.canonicalize().ok())
+            .unwrap_or_default();
         folder.ends_with("fd") && (folder.starts_with("/dev") || folder.starts_with("/proc"))
     };
-    files::link_chain(path).any(is_descriptor) || path.metadata().is_ok_and(|file| !file.is_file() && !file.is_dir())
+    files::link_chain(path).any(is_descriptor)
+        || path
+            .metadata()
+            .is_ok_and(|file| !file.is_file() && !file.is_dir())
 }

@@ -29,22 +29,41 @@ pub(super) struct Locks {
 }
 
 impl Locks {
-    pub fn take(environment: &Environment, location: &Location, store: Option<&dyn Store>) -> Result<Self> {
+    pub fn take(
+        environment: &Environment,
+        location: &Location,
+        store: Option<&dyn Store>,
+    ) -> Result<Self> {
         let own = StoreLock::take(location)?;
-        let agents = store.into_iter().flat_map(Store::agent_stores).filter(|agent| agent.exists());
-        let mut agents: Vec<Location> = agents.map(|agent| catalog::location(environment, agent)).collect();
+        let agents = store
+            .into_iter()
+            .flat_map(Store::agent_stores)
+            .filter(|agent| agent.exists());
+        let mut agents: Vec<Location> = agents
+            .map(|agent| catalog::location(environment, agent))
+            .collect();
         // Two apps must take them in one order, and a second lock on one store would wait for the first.
         let real = |location: &Location| dunce::canonicalize(location.root()).ok();
         agents.sort_by_cached_key(real);
         agents.dedup_by_key(|location| real(location));
-        Ok(Self { own, _agents: agents.iter().map(StoreLock::take).collect::<Result<_>>()? })
+        Ok(Self {
+            own,
+            _agents: agents.iter().map(StoreLock::take).collect::<Result<_>>()?,
+        })
     }
 }
 
 /// The edits that bring a store's index up to date with these copies.
-pub(super) fn index(store: Option<&dyn Store>, added: &[&Import], removed: &[&Import]) -> Result<Vec<IndexEdit>> {
-    let Some(store) = store else { return Ok(Vec::new()) };
-    let [added, removed] = [added, removed].map(|imports| Vec::from_iter(imports.iter().map(|import| &import.entry)));
+pub(super) fn index(
+    store: Option<&dyn Store>,
+    added: &[&Import],
+    removed: &[&Import],
+) -> Result<Vec<IndexEdit>> {
+    let Some(store) = store else {
+        return Ok(Vec::new());
+    };
+    let [added, removed] =
+        [added, removed].map(|imports| Vec::from_iter(imports.iter().map(|import| &import.entry)));
     store.index(&added, &removed)
 }
 
@@ -64,11 +83,19 @@ impl<'a> OpenTarget<'a> {
     }
 
     pub fn store(self) -> Option<&'a dyn Store> {
-        if let Self::Store(source, _) = self { Some(&*source.store) } else { None }
+        if let Self::Store(source, _) = self {
+            Some(&*source.store)
+        } else {
+            None
+        }
     }
 
     pub fn writer(self) -> Option<&'a dyn Writer> {
-        if let Self::Store(_, writer) = self { Some(writer) } else { None }
+        if let Self::Store(_, writer) = self {
+            Some(writer)
+        } else {
+            None
+        }
     }
 
     /// The id that a copy goes by here.
@@ -89,9 +116,15 @@ impl<'a> OpenTarget<'a> {
                 let ending = format!(".{}", format.extension());
                 let entry = |file: files::Child| {
                     let (_, id) = file.name.strip_suffix(&ending)?.rsplit_once('-')?;
-                    Some(Entry { id: id.into(), path: file.path })
+                    Some(Entry {
+                        id: id.into(),
+                        path: file.path,
+                    })
                 };
-                Ok(files::children(folder)?.into_iter().filter_map(entry).collect())
+                Ok(files::children(folder)?
+                    .into_iter()
+                    .filter_map(entry)
+                    .collect())
             }
         }
     }
@@ -104,18 +137,34 @@ impl<'a> OpenTarget<'a> {
     }
 
     pub fn is_archived(self, entry: &Entry) -> Result<bool> {
-        self.store().map_or(Ok(false), |store| store.is_archived(entry))
+        self.store()
+            .map_or(Ok(false), |store| store.is_archived(entry))
     }
 
-    pub fn plan(self, ready: &'a Ready, id: &str, options: &Options, notes: &mut Notes) -> Result<Plan<'a>> {
+    pub fn plan(
+        self,
+        ready: &'a Ready,
+        id: &str,
+        options: &Options,
+        notes: &mut Notes,
+    ) -> Result<Plan<'a>> {
         match self {
             Self::Store(_, writer) => writer.plan(ready, id, notes),
             Self::Folder(folder, format) => {
                 let session = ready.session();
-                let path = folder.join(format!("{}-{id}.{}", export::slug(session), format.extension()));
-                let mut plan = Plan { path: path.clone(), ..Plan::default() };
-                let reasoning = options.reasoning;
-                plan.file(Role::Log, path, move |out| format.write(out, session, reasoning));
+                let path = folder.join(format!(
+                    "{}-{id}.{}",
+                    export::slug(session),
+                    format.extension()
+                ));
+                let mut plan = Plan {
+                    path: path.clone(),
+                    ..Plan::default()
+                };
+                let reasoning = options.shown_reasoning();
+                plan.file(Role::Log, path, move |out| {
+                    format.write(out, session, reasoning)
+                });
                 Ok(plan)
             }
         }

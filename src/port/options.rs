@@ -1,6 +1,7 @@
 //! What the user chose about a port.
 
 use crate::client::WriteOptions;
+use crate::export::Reasoning;
 use crate::passes::{History, Keep};
 
 /// Everything about a port but its two ends. The default is what the command line does with no flags.
@@ -44,15 +45,29 @@ pub struct CwdRule {
 impl CwdRule {
     fn apply(&self, cwd: Option<&str>) -> Option<String> {
         const SEPARATORS: [char; 2] = ['/', '\\'];
-        let Some(old) = &self.old else { return Some(self.new.clone()) };
+        let Some(old) = &self.old else {
+            return Some(self.new.clone());
+        };
         let rest = cwd?.strip_prefix(old.trim_end_matches(SEPARATORS))?;
-        let path: std::path::PathBuf = [self.new.as_str()].into_iter().chain(rest.split(SEPARATORS)).collect();
+        let path: std::path::PathBuf = [self.new.as_str()]
+            .into_iter()
+            .chain(rest.split(SEPARATORS))
+            .collect();
         let path: std::path::PathBuf = path.components().collect();
-        (rest.is_empty() || rest.starts_with(SEPARATORS)).then(|| path.to_string_lossy().into_owned())
+        (rest.is_empty() || rest.starts_with(SEPARATORS))
+            .then(|| path.to_string_lossy().into_owned())
     }
 }
 
 impl Options {
+    pub(super) fn shown_reasoning(&self) -> Reasoning {
+        if self.reasoning {
+            Reasoning::Shown
+        } else {
+            Reasoning::Hidden
+        }
+    }
+
     /// The folder that the rules give a session that ran in `cwd`.
     pub(super) fn moved_cwd(&self, cwd: Option<&str>) -> Option<String> {
         self.cwd.iter().find_map(|rule| rule.apply(cwd))
@@ -65,7 +80,12 @@ impl Options {
 
     /// The options that shape a copy, as they enter its id. Changing a spelling here duplicates every such copy.
     pub(super) fn identity(&self, cwd: Option<&str>) -> String {
-        let History { keep, from_turn, last_turns, max_tokens } = self.history;
+        let History {
+            keep,
+            from_turn,
+            last_turns,
+            max_tokens,
+        } = self.history;
         let keep = match keep {
             Keep::Checkpoints => None,
             Keep::Full => Some("full"),
@@ -74,7 +94,12 @@ impl Options {
         };
         let flags = [
             ("keep", keep.map(String::from)),
-            ("from-turn", from_turn.filter(|&skipped| skipped > 0).map(|turns| turns.to_string())),
+            (
+                "from-turn",
+                from_turn
+                    .filter(|&skipped| skipped > 0)
+                    .map(|turns| turns.to_string()),
+            ),
             ("last-turns", last_turns.map(|turns| turns.to_string())),
             ("max-tokens", max_tokens.map(|tokens| tokens.to_string())),
             ("redact", self.redact.map(|redact| redact.to_string())),
@@ -86,9 +111,16 @@ impl Options {
         ];
         let mut choices = self.write.choices.clone();
         choices.sort_by_key(|(option, _)| option.name);
-        let given = flags.into_iter().filter_map(|(name, value)| Some((name, value?)));
-        let chosen = choices.into_iter().map(|(option, value)| (option.name, value.key.into()));
-        given.chain(chosen).map(|(name, value)| format!("\n{name}={value}")).collect()
+        let given = flags
+            .into_iter()
+            .filter_map(|(name, value)| Some((name, value?)));
+        let chosen = choices
+            .into_iter()
+            .map(|(option, value)| (option.name, value.key.into()));
+        given
+            .chain(chosen)
+            .map(|(name, value)| format!("\n{name}={value}"))
+            .collect()
     }
 }
 
@@ -99,10 +131,22 @@ mod tests {
     #[test]
     #[cfg(unix)]
     fn a_prefix_is_replaced_by_whole_folders() {
-        let rule = |old: &str| CwdRule { old: Some(old.into()), new: "/home/dev".into() };
-        assert_eq!(rule("/Users/a/").apply(Some("/Users/a/shop")).unwrap(), "/home/dev/shop");
-        assert_eq!(rule("/Users/a").apply(Some("/Users/a")).unwrap(), "/home/dev");
-        assert_eq!(rule(r"C:\dev").apply(Some(r"C:\dev\shop\api")).unwrap(), "/home/dev/shop/api");
+        let rule = |old: &str| CwdRule {
+            old: Some(old.into()),
+            new: "/home/dev".into(),
+        };
+        assert_eq!(
+            rule("/Users/a/").apply(Some("/Users/a/shop")).unwrap(),
+            "/home/dev/shop"
+        );
+        assert_eq!(
+            rule("/Users/a").apply(Some("/Users/a")).unwrap(),
+            "/home/dev"
+        );
+        assert_eq!(
+            rule(r"C:\dev").apply(Some(r"C:\dev\shop\api")).unwrap(),
+            "/home/dev/shop/api"
+        );
         assert_eq!(rule("/Users/a").apply(Some("/Users/ann/shop")), None);
     }
 }

@@ -22,9 +22,19 @@ pub(super) struct Preparation<'a> {
 }
 
 impl<'a> Preparation<'a> {
-    pub fn new(environment: &'a Environment, target: &'a Target, options: &'a Options) -> Result<Self> {
+    pub fn new(
+        environment: &'a Environment,
+        target: &'a Target,
+        options: &'a Options,
+    ) -> Result<Self> {
         target.check(options)?;
-        Ok(Self { environment, target, options, limits: None, needs_cwd: false })
+        Ok(Self {
+            environment,
+            target,
+            options,
+            limits: None,
+            needs_cwd: false,
+        })
     }
 
     pub fn report_on(&self, origin: &Origin) -> Report {
@@ -38,7 +48,15 @@ impl<'a> Preparation<'a> {
 
     /// Stands for a session that ran in `cwd`, the target, and the options that shape a copy.
     pub fn key(&self, origin: &Origin, cwd: Option<&str>) -> Uuid {
-        derived_id(&origin.id, format!("{}\n{}{}", origin.source, self.target.name(), self.options.identity(cwd)))
+        derived_id(
+            &origin.id,
+            format!(
+                "{}\n{}{}",
+                origin.source,
+                self.target.name(),
+                self.options.identity(cwd)
+            ),
+        )
     }
 
     /// Reads a session, and makes it ready.
@@ -56,13 +74,20 @@ impl<'a> Preparation<'a> {
     }
 
     pub fn apply(&self, session: &mut Session, notes: &mut Notes) -> Result<()> {
-        let Self { options, target, .. } = self;
-        let foreign = matches!(target, Target::Export { .. }) || session.source.as_deref() != Some(target.name());
+        let Self {
+            options, target, ..
+        } = self;
+        let stays_in_its_client = !matches!(target, Target::Export { .. })
+            && session.source.as_deref() == Some(target.name());
         // First, so that no cut leaves half a secret that can no longer be recognised.
-        if options.redact.unwrap_or(foreign) {
+        if options.redact.unwrap_or(!stays_in_its_client) {
             passes::redact(session, notes);
         }
-        session.title = options.title.as_deref().or(session.title.as_deref()).and_then(title::one_line);
+        session.title = options
+            .title
+            .as_deref()
+            .or(session.title.as_deref())
+            .and_then(title::one_line);
         let cwd = options.moved_cwd(session.cwd.as_deref());
         let Some(limits) = &self.limits else {
             session.id = options.id.clone().or(session.id.take());
@@ -72,20 +97,32 @@ impl<'a> Preparation<'a> {
         };
         let cwd = self.project_folder(cwd.as_deref().or(session.cwd.as_deref()), notes)?;
         session.created_at.get_or_insert(self.environment.now);
-        passes::for_client(session, &options.history, limits, foreign, &cwd, notes)
+        let origin = if stays_in_its_client {
+            passes::Origin::SameClient
+        } else {
+            passes::Origin::OtherClient
+        };
+        passes::for_client(session, &options.history, limits, origin, &cwd, notes)
     }
 
     /// The folder as a client would record it: absolute, with links resolved.
     fn project_folder(&self, cwd: Option<&str>, notes: &mut Notes) -> Result<String> {
         let absolute = cwd.filter(|cwd| Path::new(cwd).is_absolute());
-        if let Some(real) = absolute.and_then(|cwd| dunce::canonicalize(cwd).ok()).filter(|real| real.is_dir()) {
+        if let Some(real) = absolute
+            .and_then(|cwd| dunce::canonicalize(cwd).ok())
+            .filter(|real| real.is_dir())
+        {
             return Ok(real.to_string_lossy().into_owned());
         }
         if self.needs_cwd {
             let reason = cwd.map_or("the session names no project folder".into(), |cwd| {
                 format!("the session's project folder {cwd} does not exist here")
             });
-            return Err(Error::refused_unless(reason, "name the project's folder", Remedy::NameProjectFolder));
+            return Err(Error::refused_unless(
+                reason,
+                "name the project's folder",
+                Remedy::NameProjectFolder,
+            ));
         }
         notes.add(Note::MissingCwd);
         let home = &self.environment.home;
@@ -93,8 +130,14 @@ impl<'a> Preparation<'a> {
             (Some(cwd), _) => Path::new(cwd).components().collect(),
             // Clients hide a session whose folder is spelled as on another system.
             (None, Some(foreign)) => {
-                let names: Vec<&str> = foreign.split(['/', '\\', ':', '?']).filter(|name| !name.is_empty()).collect();
-                home.ancestors().last().unwrap_or(home).join(names.join(MAIN_SEPARATOR_STR))
+                let names: Vec<&str> = foreign
+                    .split(['/', '\\', ':', '?'])
+                    .filter(|name| !name.is_empty())
+                    .collect();
+                home.ancestors()
+                    .last()
+                    .unwrap_or(home)
+                    .join(names.join(MAIN_SEPARATOR_STR))
             }
             (None, None) => home.clone(),
         };

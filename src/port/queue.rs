@@ -61,7 +61,10 @@ impl<'a> Queue<'a> {
 
     /// Takes the report on a session for which nothing is written.
     pub fn settle(&self, report: Report) {
-        locked(&self.done).push(Settled { report, outline: None });
+        locked(&self.done).push(Settled {
+            report,
+            outline: None,
+        });
     }
 
     pub fn refresh(&self, import: Import) {
@@ -81,11 +84,22 @@ impl<'a> Queue<'a> {
     fn commit(&self, mut filling: MutexGuard<Batch>) {
         // The next batch starts only once this one has the committer, so no more than two are ever in memory.
         let committer = self.committer.as_ref().map(locked);
-        let Batch { mut staged, mut reports, .. } = std::mem::take(&mut *filling);
+        let Batch {
+            mut staged,
+            mut reports,
+            ..
+        } = std::mem::take(&mut *filling);
         drop(filling);
         let fail = |settled: &mut Settled, error: &Error| {
-            let report = Report { target_id: None, path: None, ..std::mem::take(&mut settled.report) };
-            *settled = Settled { report: report.failed(error), outline: None };
+            let report = Report {
+                target_id: None,
+                path: None,
+                ..std::mem::take(&mut settled.report)
+            };
+            *settled = Settled {
+                report: report.failed(error),
+                outline: None,
+            };
         };
         let fail_all = |reports: &mut [Settled], error: &Error| {
             for settled in reports {
@@ -119,7 +133,11 @@ impl<'a> Queue<'a> {
             return (into_inner(self.done), Receipt::default());
         };
         // Without this the next run merely reads those sessions again.
-        let _ = committer.amend(into_inner(self.refreshed).into_iter().map(|import| (import.entry.id.clone(), import)));
+        let _ = committer.amend(
+            into_inner(self.refreshed)
+                .into_iter()
+                .map(|import| (import.entry.id.clone(), import)),
+        );
         (into_inner(self.done), committer.close())
     }
 }

@@ -28,19 +28,34 @@ pub struct Outcome {
 
 impl Outcome {
     pub(super) fn of_one(report: Report, options: &Options) -> Self {
-        Self { sessions: vec![report], dry_run: options.dry_run, ..Self::default() }
+        Self {
+            sessions: vec![report],
+            dry_run: options.dry_run,
+            ..Self::default()
+        }
     }
 
     pub(super) fn add_notices_of(&mut self, writer: &dyn Writer) {
-        self.notices.extend(writer.warnings().into_iter().flat_map(|warnings| warnings.all()));
-        if self.sessions.iter().any(|report| matches!(report.status, Status::Written | Status::Updated)) {
+        self.notices.extend(
+            writer
+                .warnings()
+                .into_iter()
+                .flat_map(|warnings| warnings.all()),
+        );
+        if self
+            .sessions
+            .iter()
+            .any(|report| matches!(report.status, Status::Written | Status::Updated))
+        {
             self.notices.extend(writer.notices());
         }
     }
 
     /// Whether any session failed.
     pub fn has_failures(&self) -> bool {
-        self.sessions.iter().any(|report| report.status == Status::Failed)
+        self.sessions
+            .iter()
+            .any(|report| report.status == Status::Failed)
     }
 }
 
@@ -103,21 +118,45 @@ pub struct Report {
 
 impl Report {
     pub(super) fn because(self, status: Status, reason: impl Into<String>) -> Self {
-        Self { status, reason: Some(reason.into()), remedy: None, ..self }
+        Self {
+            status,
+            reason: Some(reason.into()),
+            remedy: None,
+            ..self
+        }
     }
 
     pub(super) fn with_hint(self, hint: &str, remedy: Remedy) -> Self {
-        Self { reason: self.reason.as_ref().map(|reason| format!("{reason}; {hint}")), remedy: Some(remedy), ..self }
+        Self {
+            reason: self
+                .reason
+                .as_ref()
+                .map(|reason| format!("{reason}; {hint}")),
+            remedy: Some(remedy),
+            ..self
+        }
     }
 
     pub(super) fn failed(self, error: &Error) -> Self {
-        let reason = error.hint().map_or_else(|| error.to_string(), |hint| format!("{error}; {hint}"));
-        Self { resume: None, launch: None, remedy: error.remedy(), ..self.because(Status::Failed, reason) }
+        let reason = error
+            .hint()
+            .map_or_else(|| error.to_string(), |hint| format!("{error}; {hint}"));
+        Self {
+            resume: None,
+            launch: None,
+            remedy: error.remedy(),
+            ..self.because(Status::Failed, reason)
+        }
     }
 
     pub(super) fn resumed_by(self, launch: Resume) -> Self {
-        let command = (!launch.command.is_empty()).then(|| shell_line(self.cwd.as_deref(), &launch.command));
-        Self { resume: command.or_else(|| launch.steps.clone()), launch: Some(launch), ..self }
+        let command =
+            (!launch.command.is_empty()).then(|| shell_line(self.cwd.as_deref(), &launch.command));
+        Self {
+            resume: command.or_else(|| launch.steps.clone()),
+            launch: Some(launch),
+            ..self
+        }
     }
 }
 
@@ -125,7 +164,9 @@ impl Report {
 pub fn shell_line(cwd: Option<&str>, command: &[String]) -> String {
     let words: Vec<String> = command.iter().map(|word| quoted(word)).collect();
     let then = if cfg!(windows) { ";" } else { " &&" };
-    cwd.map(|cwd| format!("cd {}{then} ", quoted(cwd))).unwrap_or_default() + &words.join(" ")
+    cwd.map(|cwd| format!("cd {}{then} ", quoted(cwd)))
+        .unwrap_or_default()
+        + &words.join(" ")
 }
 
 fn quoted(word: &str) -> String {

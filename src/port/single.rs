@@ -7,7 +7,9 @@ use super::decide::RunKind;
 use super::open_target::OpenTarget;
 use super::prepare::Preparation;
 use super::target::{refuse_if_source, refuse_if_source_store};
-use super::{Options, Original, Outcome, Output, Report, Source, Status, Target, importer, lone_file};
+use super::{
+    Options, Original, Outcome, Output, Report, Source, Status, Target, importer, lone_file,
+};
 use crate::catalog::{Listing, Originals};
 use crate::client::StoreKind;
 use crate::error::At;
@@ -28,7 +30,9 @@ pub fn port(
 ) -> Result<Outcome> {
     let mut preparation = Preparation::new(environment, target, options)?;
     let source = match target {
-        Target::Export { format, output } => return to_export(&preparation, original, *format, output, stream),
+        Target::Export { format, output } => {
+            return to_export(&preparation, original, *format, output, stream);
+        }
         Target::Client { client, path } => Source::new(client, environment, path.as_deref()),
     };
     if let Original::Stored(from, _) = &original {
@@ -47,29 +51,67 @@ pub fn port(
     let cwd = match &original {
         Original::Read(session, ..) => session.cwd.clone(),
         Original::Stored(..) if !options.goes_by_cwd() => None,
-        Original::Stored(source, entry) => Listing::of(source, entry)?.and_then(|listing| listing.summary.cwd),
+        Original::Stored(source, entry) => {
+            Listing::of(source, entry)?.and_then(|listing| listing.summary.cwd)
+        }
     };
-    let mut outcome = importer::run(&preparation, OpenTarget::Store(&source, &*writer), RunKind::Single, |importer| {
-        importer.import(original, cwd.as_deref()).map(|()| Vec::new())
-    })?;
-    if is_live && outcome.sessions.iter().any(|report| report.notes.count(Note::MissingCwd) > 0) {
-        outcome.notices.push("the real run needs a project folder that exists here".into());
+    let mut outcome = importer::run(
+        &preparation,
+        OpenTarget::Store(&source, &*writer),
+        RunKind::Single,
+        |importer| {
+            importer
+                .import(original, cwd.as_deref())
+                .map(|()| Vec::new())
+        },
+    )?;
+    if is_live
+        && outcome
+            .sessions
+            .iter()
+            .any(|report| report.notes.count(Note::MissingCwd) > 0)
+    {
+        outcome
+            .notices
+            .push("the real run needs a project folder that exists here".into());
     }
     Ok(outcome)
 }
 
 /// Sending an untouched copy back where it came from needs no third session.
-fn original_in(target: &Source, original: &Original, preparation: &Preparation) -> Result<Option<Report>> {
-    let Preparation { environment, options, .. } = *preparation;
-    let Original::Stored(source, entry) = original else { return Ok(None) };
-    let is_plain = !options.again && options.identity(None).is_empty() && source.client != target.client;
-    let is_from_target = source.origin(&entry.id).is_some_and(|origin| origin.source == target.client.name);
-    if !is_plain || !is_from_target || !target.store.exists() || target.store.kind() == StoreKind::LoneFile {
+fn original_in(
+    target: &Source,
+    original: &Original,
+    preparation: &Preparation,
+) -> Result<Option<Report>> {
+    let Preparation {
+        environment,
+        options,
+        ..
+    } = *preparation;
+    let Original::Stored(source, entry) = original else {
+        return Ok(None);
+    };
+    let is_plain =
+        !options.again && options.identity(None).is_empty() && source.client != target.client;
+    let is_from_target = source
+        .origin(&entry.id)
+        .is_some_and(|origin| origin.source == target.client.name);
+    if !is_plain
+        || !is_from_target
+        || !target.store.exists()
+        || target.store.kind() == StoreKind::LoneFile
+    {
         return Ok(None);
     }
-    let Some(import) = source.uncontinued_import(entry)? else { return Ok(None) };
-    let Some(first) = target.store.find(&import.origin.id)? else { return Ok(None) };
-    let is_behind = preparation.target.is_live(environment) && !Originals::new(environment).stands_for(import);
+    let Some(import) = source.uncontinued_import(entry)? else {
+        return Ok(None);
+    };
+    let Some(first) = target.store.find(&import.origin.id)? else {
+        return Ok(None);
+    };
+    let is_behind =
+        preparation.target.is_live(environment) && !Originals::new(environment).stands_for(import);
     if is_behind || target.store.is_archived(&first)? {
         return Ok(None);
     }
@@ -83,7 +125,9 @@ fn original_in(target: &Source, original: &Original, preparation: &Preparation) 
         ..preparation.report_on(&original.origin())
     };
     let reason = "it is a copy of this session, and has not been continued";
-    Ok(Some(report.because(Status::Unchanged, reason).resumed_by(resume)))
+    Ok(Some(
+        report.because(Status::Unchanged, reason).resumed_by(resume),
+    ))
 }
 
 fn to_export(
@@ -99,13 +143,17 @@ fn to_export(
     let path = match output {
         Output::Stream => {
             if !options.dry_run {
-                let written = files::buffered(stream, |out| format.write(out, &session, options.reasoning));
+                let written = files::buffered(stream, |out| {
+                    format.write(out, &session, options.shown_reasoning())
+                });
                 written.at(Path::new("standard output"))?;
             }
             return Ok(Outcome::of_one(report, options));
         }
         Output::Path(path) if !path.is_dir() => path.clone(),
-        Output::Path(folder) | Output::NewFileIn(folder) => lone_file::unused_name(folder, &session, format),
+        Output::Path(folder) | Output::NewFileIn(folder) => {
+            lone_file::unused_name(folder, &session, format)
+        }
     };
     refuse_if_source(&files::follow_links(&path), &source)?;
     lone_file::export(preparation, &session, format, &path, report)

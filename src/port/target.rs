@@ -46,31 +46,53 @@ impl Target {
 
     /// Its store, if it is a client.
     pub(super) fn source(&self, environment: &Environment) -> Option<Source> {
-        let Self::Client { client, path } = self else { return None };
+        let Self::Client { client, path } = self else {
+            return None;
+        };
         Some(Source::new(client, environment, path.as_deref()))
     }
 
     /// The writer for its store.
-    pub(super) fn writer<'a>(&self, source: &'a Source, options: &Options) -> Result<Box<dyn Writer + 'a>> {
+    pub(super) fn writer<'a>(
+        &self,
+        source: &'a Source,
+        options: &Options,
+    ) -> Result<Box<dyn Writer + 'a>> {
         const FILE_ENDINGS: [&str; 5] = ["json", "jsonl", "zst", "zstd", "gz"];
-        if let Self::Client { client, path: Some(path) } = self
+        if let Self::Client {
+            client,
+            path: Some(path),
+        } = self
             && source.store.kind() == StoreKind::Folder
-            && path
-                .extension()
-                .is_some_and(|ending| FILE_ENDINGS.iter().any(|known| ending.eq_ignore_ascii_case(known)))
+            && path.extension().is_some_and(|ending| {
+                FILE_ENDINGS
+                    .iter()
+                    .any(|known| ending.eq_ignore_ascii_case(known))
+            })
             && !path.is_dir()
         {
-            let reason = format!("{} cannot resume a session from a file such as {}", client.label, path.display());
-            return Err(Error::refused_unless(reason, "name a folder", Remedy::NameOutput));
+            let reason = format!(
+                "{} cannot resume a session from a file such as {}",
+                client.label,
+                path.display()
+            );
+            return Err(Error::refused_unless(
+                reason,
+                "name a folder",
+                Remedy::NameOutput,
+            ));
         }
         source.store.writer(&options.write)
     }
 
     /// Whether it is the store that the client itself uses.
     pub(super) fn is_live(&self, environment: &Environment) -> bool {
-        let Self::Client { client, path } = self else { return false };
+        let Self::Client { client, path } = self else {
+            return false;
+        };
         let root = |path| (client.open)(environment, path).root().to_owned();
-        path.as_deref().is_none_or(|path| is_same(&root(Some(path)), &root(None)))
+        path.as_deref()
+            .is_none_or(|path| is_same(&root(Some(path)), &root(None)))
     }
 
     /// The store, if writing to it needs [`Options::force`]: the live store, or any database, of a client that
@@ -82,12 +104,21 @@ impl Target {
     }
 
     pub(super) fn check_consent(&self, environment: &Environment, options: &Options) -> Result<()> {
-        let Some(store) = (!options.force && !options.dry_run).then(|| self.needs_consent(environment)).flatten()
+        let Some(store) = (!options.force && !options.dry_run)
+            .then(|| self.needs_consent(environment))
+            .flatten()
         else {
             return Ok(());
         };
-        let reason = format!("this would write into the live store at {}", store.display());
-        Err(Error::refused_unless(reason, "consent to it; the run can be undone", Remedy::Consent))
+        let reason = format!(
+            "this would write into the live store at {}",
+            store.display()
+        );
+        Err(Error::refused_unless(
+            reason,
+            "consent to it; the run can be undone",
+            Remedy::Consent,
+        ))
     }
 
     /// Refuses a target that cannot be written, and an option that would mean nothing for it.
@@ -95,17 +126,28 @@ impl Target {
         let own_options = match self {
             Self::Client { client, .. } if client.writing.is_none() => {
                 let reason = format!("{} is only read", client.label);
-                return Err(Error::refused(reason, "export the session instead, such as to markdown"));
+                return Err(Error::refused(
+                    reason,
+                    "export the session instead, such as to markdown",
+                ));
             }
             Self::Client { client, .. } => client.options(),
             Self::Export { .. } => &[],
         };
         let is_for_people = matches!(self, Self::Export { format, .. } if *format != Format::Json);
-        let foreign = options.write.choices.iter().find(|(option, _)| !own_options.contains(option));
-        let idle =
-            foreign.map(|(option, _)| option.name).or((options.reasoning && !is_for_people).then_some("reasoning"));
+        let foreign = options
+            .write
+            .choices
+            .iter()
+            .find(|(option, _)| !own_options.contains(option));
+        let idle = foreign
+            .map(|(option, _)| option.name)
+            .or((options.reasoning && !is_for_people).then_some("reasoning"));
         match idle {
-            Some(name) => Err(Error::Usage(format!("the option `{name}` means nothing for {}", self.name()))),
+            Some(name) => Err(Error::Usage(format!(
+                "the option `{name}` means nothing for {}",
+                self.name()
+            ))),
             None => Ok(()),
         }
     }
@@ -133,5 +175,9 @@ pub(super) fn refuse_if_source_store(target: &Target, root: &Path, source: &Sour
 }
 
 pub(super) fn names_source(output: &Path) -> Error {
-    Error::refused_unless(format!("the output {} is the source", output.display()), "name another", Remedy::NameOutput)
+    Error::refused_unless(
+        format!("the output {} is the source", output.display()),
+        "name another",
+        Remedy::NameOutput,
+    )
 }

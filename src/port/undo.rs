@@ -65,7 +65,14 @@ impl Undone {
         Self {
             removed: undone.removed.into_iter().map(entry).collect(),
             restored: undone.restored.into_iter().map(entry).collect(),
-            refused: undone.kept.into_iter().map(|(record, reason)| Kept { session: entry(record), reason }).collect(),
+            refused: undone
+                .kept
+                .into_iter()
+                .map(|(record, reason)| Kept {
+                    session: entry(record),
+                    reason,
+                })
+                .collect(),
         }
     }
 }
@@ -77,8 +84,21 @@ pub fn runs(environment: &Environment) -> Result<Vec<Run>> {
     let mut runs = Vec::new();
     for (entry, sessions) in entries.into_iter().zip(counts) {
         if sessions > 0 || !entry.location.root().exists() {
-            let transaction::Run { id, started_at, target, path, .. } = entry.clone();
-            runs.push(Run { id, started_at, target, path, sessions, entry });
+            let transaction::Run {
+                id,
+                started_at,
+                target,
+                path,
+                ..
+            } = entry.clone();
+            runs.push(Run {
+                id,
+                started_at,
+                target,
+                path,
+                sessions,
+                entry,
+            });
         }
     }
     Ok(runs)
@@ -87,7 +107,11 @@ pub fn runs(environment: &Environment) -> Result<Vec<Run>> {
 /// Removes what `run` wrote, and brings back what it replaced.
 pub fn undo(environment: &Environment, run: &Run) -> Result<Undone> {
     let target = open(environment, run)?;
-    let locks = Locks::take(environment, &run.entry.location, target.as_ref().map(|source| &*source.store))?;
+    let locks = Locks::take(
+        environment,
+        &run.entry.location,
+        target.as_ref().map(|source| &*source.store),
+    )?;
     take_back(environment, run, target.as_ref(), Some(&locks.own))
 }
 
@@ -100,11 +124,19 @@ pub fn preview_undo(environment: &Environment, run: &Run) -> Result<Undone> {
 fn open(environment: &Environment, run: &Run) -> Result<Option<Source>> {
     let root = run.entry.location.root();
     if !root.exists() {
-        let reason = format!("run {} wrote to {}, which is not there now", run.id, root.display());
-        return Err(Error::refused(reason, "put it back, or name an earlier run by its number"));
+        let reason = format!(
+            "run {} wrote to {}, which is not there now",
+            run.id,
+            root.display()
+        );
+        return Err(Error::refused(
+            reason,
+            "put it back, or name an earlier run by its number",
+        ));
     }
     // `claude` is a client's alias, and a format's name.
-    let client = clients::named(&run.target).filter(|client| client.name == run.target && !run.is_of_files());
+    let client = clients::named(&run.target)
+        .filter(|client| client.name == run.target && !run.is_of_files());
     Ok(client.map(|client| Source::new(client, environment, Some(&run.path))))
 }
 
@@ -117,18 +149,30 @@ fn take_back(
     let originals = Originals::new(environment);
     let is_last_copy = |origin: &Origin, whence: &Whence, condition| {
         let is_last = condition != Condition::Gone && originals.has_left_its_store(origin, whence);
-        is_last.then(|| format!("its original is no longer in {}, so this may be the only copy", origin.source))
+        is_last.then(|| {
+            format!(
+                "its original is no longer in {}, so this may be the only copy",
+                origin.source
+            )
+        })
     };
     if run.is_of_files() {
         let objection = |version: &Version<FileRecord>, condition| {
-            Ok(version.record.origin.as_ref().and_then(|(origin, whence)| is_last_copy(origin, whence, condition)))
+            Ok(version
+                .record
+                .origin
+                .as_ref()
+                .and_then(|(origin, whence)| is_last_copy(origin, whence, condition)))
         };
         let undone = transaction::undo(&run.entry, lock, &transaction::no_index, &objection)?;
         return Ok(Undone::of(undone, |record| record.entry));
     }
     let store = target.map(|source| &*source.store);
     let entries = store.map_or(Ok(Vec::new()), |store| store.entries())?;
-    let listed: HashMap<&str, &Entry> = entries.iter().map(|entry| (entry.id.as_str(), entry)).collect();
+    let listed: HashMap<&str, &Entry> = entries
+        .iter()
+        .map(|entry| (entry.id.as_str(), entry))
+        .collect();
     let objection = |copy: &Copy, condition| {
         let import = &copy.record;
         if let Some((target, entry)) = target.zip(listed.get(import.entry.id.as_str())) {
@@ -136,11 +180,17 @@ fn take_back(
                 return Ok(Some("its client has archived or moved it".into()));
             }
             if target.store.usage(entry) != Usage::Closed {
-                return Ok(Some(format!("{0} may have it open; quit {0}, and undo again", target.client.label)));
+                return Ok(Some(format!(
+                    "{0} may have it open; quit {0}, and undo again",
+                    target.client.label
+                )));
             }
         }
         Ok(is_last_copy(&import.origin, import.whence(), condition))
     };
     let index = |added: &[&Import], removed: &[&Import]| open_target::index(store, added, removed);
-    Ok(Undone::of(transaction::undo(&run.entry, lock, &index, &objection)?, |import| import.entry))
+    Ok(Undone::of(
+        transaction::undo(&run.entry, lock, &index, &objection)?,
+        |import| import.entry,
+    ))
 }

@@ -23,10 +23,19 @@ pub(super) fn words<'a>(texts: impl Iterator<Item = &'a Text>) -> u64 {
 /// A digest of the answers of a session's descendants, as deep as they are read. Clients keep them in orders of their own.
 fn said_by_children(session: &Session, depth: usize) -> u64 {
     let said = |child: &Session| {
-        let answers = child.messages.iter().filter_map(Message::step).flat_map(|step| step.texts());
+        let answers = child
+            .messages
+            .iter()
+            .filter_map(Message::step)
+            .flat_map(|step| step.texts());
         words(answers).wrapping_add(said_by_children(child, depth - 1))
     };
-    session.children.iter().filter(|_| depth > 0).map(said).fold(0, u64::wrapping_add)
+    session
+        .children
+        .iter()
+        .filter(|_| depth > 0)
+        .map(said)
+        .fold(0, u64::wrapping_add)
 }
 
 /// What must survive any client, small enough to keep for every session of a bulk run.
@@ -36,34 +45,75 @@ pub(super) struct Outline([(&'static str, u64); 6]);
 impl Outline {
     pub fn of(session: &Session) -> Self {
         let messages = || session.messages.iter();
-        let live = session.context().into_iter().filter_map(|position| session.messages[position].step());
+        let live = session
+            .context()
+            .into_iter()
+            .filter_map(|position| session.messages[position].step());
         Self([
-            ("prompts", words(messages().filter_map(Message::prompt).flat_map(|prompt| prompt.texts()))),
-            ("answers", words(messages().filter_map(Message::step).flat_map(|step| step.texts()))),
+            (
+                "prompts",
+                words(
+                    messages()
+                        .filter_map(Message::prompt)
+                        .flat_map(|prompt| prompt.texts()),
+                ),
+            ),
+            (
+                "answers",
+                words(
+                    messages()
+                        .filter_map(Message::step)
+                        .flat_map(|step| step.texts()),
+                ),
+            ),
             ("calls", session.calls().count() as u64),
-            ("results", words(session.calls().flat_map(|call| &call.result).map(|result| &result.text))),
+            (
+                "results",
+                words(
+                    session
+                        .calls()
+                        .flat_map(|call| &call.result)
+                        .map(|result| &result.text),
+                ),
+            ),
             ("live context", words(live.flat_map(|step| step.texts()))),
-            ("subagents", said_by_children(session, Session::DEEPEST)),
+            ("subagents", said_by_children(session, Session::MAX_DEPTH)),
         ])
     }
 
     /// `written` is the target's store, freshly opened.
     pub fn check(&self, written: &Source, writer: &dyn Writer, id: &str) -> Result<()> {
         let store = &written.store;
-        let entry = if store.kind() == StoreKind::LoneFile { store.entry_at(store.root())? } else { store.find(id)? };
-        let Some(entry) = entry else { return Err(invalid(&["its store does not list it".into()])) };
+        let entry = if store.kind() == StoreKind::LoneFile {
+            store.entry_at(store.root())?
+        } else {
+            store.find(id)?
+        };
+        let Some(entry) = entry else {
+            return Err(invalid(&["its store does not list it".into()]));
+        };
         let mut notes = Notes::default();
         let session = written.read(&entry, &mut notes)?;
         let mut faults = writer.violations(&entry)?;
-        faults.extend((notes.count(Note::DamagedRecord) > 0).then(|| "it has damaged records".into()));
+        faults.extend(
+            (notes.count(Note::DamagedRecord) > 0).then(|| "it has damaged records".into()),
+        );
         self.compare(&session, faults)
     }
 
     /// Fails if `written` differs, or if there are `faults` already.
     pub fn compare(&self, written: &Session, mut faults: Vec<String>) -> Result<()> {
-        let differing = self.0.iter().zip(Self::of(written).0).filter(|(planned, found)| *planned != found);
+        let differing = self
+            .0
+            .iter()
+            .zip(Self::of(written).0)
+            .filter(|(planned, found)| *planned != found);
         faults.extend(differing.map(|((what, _), _)| format!("its {what} read back differently")));
-        if faults.is_empty() { Ok(()) } else { Err(invalid(&faults)) }
+        if faults.is_empty() {
+            Ok(())
+        } else {
+            Err(invalid(&faults))
+        }
     }
 }
 

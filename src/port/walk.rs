@@ -7,7 +7,6 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 
 use rayon::prelude::*;
 
-use super::bulk::Progress;
 use super::importer::Importer;
 use super::prepare::Preparation;
 use super::{Batch, Original, Report, Source, Status};
@@ -59,8 +58,15 @@ impl<'a, 'run> Walk<'a, 'run> {
     }
 
     pub fn feeding(self, importer: &'a Importer<'run>, bindings: Vec<Binding>) -> Self {
-        let taken = bindings.into_iter().map(|binding| (binding.client, binding.session)).collect();
-        Self { importer: Some(importer), taken, ..self }
+        let taken = bindings
+            .into_iter()
+            .map(|binding| (binding.client, binding.session))
+            .collect();
+        Self {
+            importer: Some(importer),
+            taken,
+            ..self
+        }
     }
 
     /// Reports on the sessions that were not taken: the failed, and the untouched imports.
@@ -72,9 +78,11 @@ impl<'a, 'run> Walk<'a, 'run> {
                 |one| log_size(one.source, &one.entry),
                 |one| self.hand_over(one.original(), one.summary.cwd.as_deref(), take),
             ),
-            Batch::Files(paths) => {
-                self.each(&paths, |path| size(path), |path| self.document(files::read_text(path), path, take))
-            }
+            Batch::Files(paths) => self.each(
+                &paths,
+                |path| size(path),
+                |path| self.document(files::read_text(path), path, take),
+            ),
             Batch::Stream(stream, path) => self.stream(stream, &path, take),
         }
     }
@@ -103,14 +111,20 @@ impl<'a, 'run> Walk<'a, 'run> {
         let (entries, problems) = catalog::entries(sources);
         let own = self.importer.map(|importer| &importer.contents.imports);
         let own_logs = logs(own);
-        let apps = CLIENTS.iter().filter(|client| client.drives_agents && client.name != self.target);
-        let others: Vec<Source> = apps.map(|client| Source::new(client, self.environment, None)).collect();
+        let apps = CLIENTS
+            .iter()
+            .filter(|client| client.drives_agents && client.name != self.target);
+        let others: Vec<Source> = apps
+            .map(|client| Source::new(client, self.environment, None))
+            .collect();
         let app_logs = logs(others.iter().map(Source::imports));
         let is_in_target = |source: &Source, entry: &Entry| {
-            own_logs.contains_key(&*entry.path) || self.taken.contains(&(source.client.name, entry.id.clone()))
+            own_logs.contains_key(&*entry.path)
+                || self.taken.contains(&(source.client.name, entry.id.clone()))
         };
         let visit = |(source, entry): &(&Source, Entry)| {
-            let result = (!is_in_target(source, entry)).then(|| self.stored(source, entry, &app_logs, take))?;
+            let result = (!is_in_target(source, entry))
+                .then(|| self.stored(source, entry, &app_logs, take))?;
             // A filter cannot tell whether an unreadable session was wanted; reporting it is the safe side.
             result.unwrap_or_else(|error| {
                 let is_blank = matches!(source.store.summary(entry), Ok(None));
@@ -118,14 +132,20 @@ impl<'a, 'run> Walk<'a, 'run> {
             })
         };
         let mut reports = self.each(&entries, |(source, entry)| log_size(source, entry), visit);
-        reports.extend(problems.iter().map(|(source, error)| self.about(source.client.name, "").failed(error)));
+        reports.extend(
+            problems
+                .iter()
+                .map(|(source, error)| self.about(source.client.name, "").failed(error)),
+        );
         reports
     }
 
     fn stream(&self, stream: Box<dyn Read + Send>, path: &Path, take: Take) -> Vec<Report> {
         let mut is_readable = true;
         let documents = Documents::new(files::decoded(stream)).take_while(move |read| {
-            let is_bad_text = read.as_ref().is_err_and(|error| error.kind() == io::ErrorKind::InvalidData);
+            let is_bad_text = read
+                .as_ref()
+                .is_err_and(|error| error.kind() == io::ErrorKind::InvalidData);
             std::mem::replace(&mut is_readable, read.is_ok() || is_bad_text)
         });
         let visit = |(number, document): (usize, io::Result<String>)| {
@@ -135,7 +155,11 @@ impl<'a, 'run> Walk<'a, 'run> {
         // A large document is taken before the next is read.
         let mut of_large = Vec::new();
         let small = (1..).zip(documents).filter_map(|numbered| {
-            if numbered.1.as_ref().is_ok_and(|text| text.len() as u64 > share()) {
+            if numbered
+                .1
+                .as_ref()
+                .is_ok_and(|text| text.len() as u64 > share())
+            {
                 of_large.extend(visit(numbered));
                 return None;
             }
@@ -147,48 +171,87 @@ impl<'a, 'run> Walk<'a, 'run> {
     }
 
     fn about(&self, source: &str, id: &str) -> Report {
-        Report { source: source.into(), source_id: id.into(), target: self.target, ..Report::default() }
+        Report {
+            source: source.into(),
+            source_id: id.into(),
+            target: self.target,
+            ..Report::default()
+        }
     }
 
     fn not_taken(&self, source: &str, id: &str, error: &Error) -> Report {
         match error {
-            Error::Blank => self.about(source, id).because(Status::Skipped, error.to_string()),
+            Error::Blank => self
+                .about(source, id)
+                .because(Status::Skipped, error.to_string()),
             _ => self.about(source, id).failed(error),
         }
     }
 
-    fn stored(&self, source: &Source, entry: &Entry, app_logs: &AppLogs, take: Take) -> Result<Option<Report>> {
+    fn stored(
+        &self,
+        source: &Source,
+        entry: &Entry,
+        app_logs: &AppLogs,
+        take: Take,
+    ) -> Result<Option<Report>> {
         let original = Original::Stored(source, entry.clone());
         let cwd = if self.needs_summaries {
-            let listing = Listing::of(source, entry)?.filter(|found| self.filter.takes_summary(&found.summary));
-            let Some(listing) = listing else { return Ok(None) };
+            let listing = Listing::of(source, entry)?
+                .filter(|found| self.filter.takes_summary(&found.summary));
+            let Some(listing) = listing else {
+                return Ok(None);
+            };
             listing.summary.cwd
-        } else if self.importer.is_some_and(|i| i.passes_over(&original)) || source.store.is_hidden(entry)? {
+        } else if self.importer.is_some_and(|i| i.passes_over(&original))
+            || source.store.is_hidden(entry)?
+        {
             return Ok(None);
         } else {
             None
         };
-        let for_app = app_logs.get(&*entry.path).filter(|copy| copy.footprint.has_logs_intact());
-        let import = for_app.map_or_else(|| source.uncontinued_import(entry), |copy| Ok(Some(&copy.record)))?;
+        let for_app = app_logs
+            .get(&*entry.path)
+            .filter(|copy| copy.footprint.has_logs_intact());
+        let import = for_app.map_or_else(
+            || source.uncontinued_import(entry),
+            |copy| Ok(Some(&copy.record)),
+        )?;
         // An app's thread stands for the log behind it, whatever has become of their original.
-        let Some(import) = import.filter(|import| for_app.is_some() || self.is_redundant(import)) else {
+        let Some(import) = import.filter(|import| for_app.is_some() || self.is_redundant(import))
+        else {
             return take(original, cwd.as_deref()).map(|()| None);
         };
         let reason = format!("an untouched import from {}", import.origin.source);
-        Ok(Some(self.about(source.client.name, &entry.id).because(Status::Skipped, reason)))
+        Ok(Some(
+            self.about(source.client.name, &entry.id)
+                .because(Status::Skipped, reason),
+        ))
     }
 
     /// Whether the target gets, or has got, the conversation of an untouched import by another way.
     fn is_redundant(&self, import: &Import) -> bool {
         self.originals.stands_for(import)
-            || self.importer.is_some_and(|importer| importer.contents.has_sibling_of(import))
+            || self
+                .importer
+                .is_some_and(|importer| importer.contents.has_sibling_of(import))
     }
 
     fn document(&self, text: Result<String>, path: &Path, take: Take) -> Option<Report> {
         match text.and_then(|text| Original::from_json(&text, path)) {
-            Ok(Original::Read(session, ..)) if !self.filter.takes(session.cwd.as_deref(), session.updated_at) => None,
+            Ok(Original::Read(session, ..))
+                if !self
+                    .filter
+                    .takes(session.cwd.as_deref(), session.updated_at) =>
+            {
+                None
+            }
             Ok(original) => {
-                let cwd = if let Original::Read(session, ..) = &original { session.cwd.clone() } else { None };
+                let cwd = if let Original::Read(session, ..) = &original {
+                    session.cwd.clone()
+                } else {
+                    None
+                };
                 self.hand_over(original, cwd.as_deref(), take)
             }
             Err(error) => Some(self.about("json", "").failed(&error)),
@@ -197,13 +260,17 @@ impl<'a, 'run> Walk<'a, 'run> {
 
     fn hand_over(&self, original: Original, cwd: Option<&str>, take: Take) -> Option<Report> {
         let Origin { source, id } = original.origin();
-        take(original, cwd).err().map(|error| self.not_taken(&source, &id, &error))
+        take(original, cwd)
+            .err()
+            .map(|error| self.not_taken(&source, &id, &error))
     }
 }
 
 fn logs<'a>(journals: impl IntoIterator<Item = &'a Imports>) -> AppLogs<'a> {
     let copies = journals.into_iter().flat_map(Imports::iter);
-    copies.flat_map(|copy| copy.footprint.log_paths().map(move |log| (log, copy))).collect()
+    copies
+        .flat_map(|copy| copy.footprint.log_paths().map(move |log| (log, copy)))
+        .collect()
 }
 
 /// The size of a log that every thread may be reading at once.
@@ -217,14 +284,22 @@ fn size(file: &Path) -> u64 {
 
 /// A session that is kept as rows has no files, and counts for nothing.
 fn log_size(source: &Source, entry: &Entry) -> u64 {
-    source.store.files(entry).unwrap_or_default().iter().map(|file| size(file)).sum()
+    source
+        .store
+        .files(entry)
+        .unwrap_or_default()
+        .iter()
+        .map(|file| size(file))
+        .sum()
 }
 
 /// Groups that run one after another: all that are within a thread's share, and then the rest by the [`BUDGET`].
 fn waves<T>(sized: Vec<(T, u64)>, share: u64) -> Vec<Vec<T>> {
-    let (small, mut large): (Vec<_>, Vec<_>) = sized.into_iter().partition(|(_, size)| *size <= share);
+    let (small, mut large): (Vec<_>, Vec<_>) =
+        sized.into_iter().partition(|(_, size)| *size <= share);
     large.sort_by_key(|(_, size)| *size);
-    let (mut waves, mut room) = (vec![small.into_iter().map(|(item, _)| item).collect::<Vec<_>>()], 0);
+    let mut waves = vec![small.into_iter().map(|(item, _)| item).collect::<Vec<_>>()];
+    let mut room = 0;
     for (item, size) in large {
         match waves.last_mut().filter(|_| size <= room) {
             Some(wave) => wave.push(item),
@@ -238,6 +313,9 @@ fn waves<T>(sized: Vec<(T, u64)>, share: u64) -> Vec<Vec<T>> {
     waves
 }
 
+/// Told how many sessions are done, and how many there are if that is known.
+pub type Progress<'a> = &'a (dyn Fn(usize, Option<usize>) + Sync);
+
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -245,6 +323,9 @@ mod tests {
     #[test]
     fn large_logs_share_a_wave_only_within_the_budget() {
         let megabytes = [500, 1, 40, 2, 30, 90, 3].map(|size: u64| (size, size << 20));
-        assert_eq!(waves(megabytes.into(), 8 << 20), [vec![1, 2, 3], vec![30, 40], vec![90], vec![500]]);
+        assert_eq!(
+            waves(megabytes.into(), 8 << 20),
+            [vec![1, 2, 3], vec![30, 40], vec![90], vec![500]]
+        );
     }
 }

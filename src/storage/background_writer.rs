@@ -12,14 +12,24 @@ const LONGEST_CHUNK: usize = 256 << 10;
 const CHUNKS_IN_FLIGHT: usize = 4;
 
 /// Runs `produce` against `out`, and returns once all of it is written.
-pub fn write(out: &mut (dyn Write + Send), produce: impl FnOnce(&mut Sink) -> io::Result<()>) -> io::Result<()> {
+pub fn write(
+    out: &mut (dyn Write + Send),
+    produce: impl FnOnce(&mut Sink) -> io::Result<()>,
+) -> io::Result<()> {
     thread::scope(|scope| {
-        let mut background = Background { scope, out: Some(out), written: 0, relay: None };
+        let mut background = Background {
+            scope,
+            out: Some(out),
+            written: 0,
+            relay: None,
+        };
         let produced = files::buffered(&mut background, produce);
         // The thread's error comes first, since it is the cause of the producer's.
         let relayed = background.relay.map_or(Ok(()), |Relay { chunks, thread }| {
             drop(chunks);
-            thread.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))
+            thread
+                .join()
+                .unwrap_or_else(|panic| std::panic::resume_unwind(panic))
         });
         relayed.and(produced)
     })
@@ -42,7 +52,9 @@ impl Write for Background<'_, '_> {
     fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
         if let Some(out) = self.out.take_if(|_| self.written > SHORT) {
             let (chunks, received) = mpsc::sync_channel::<Vec<u8>>(CHUNKS_IN_FLIGHT);
-            let thread = self.scope.spawn(move || received.iter().try_for_each(|chunk| out.write_all(&chunk)));
+            let thread = self
+                .scope
+                .spawn(move || received.iter().try_for_each(|chunk| out.write_all(&chunk)));
             self.relay = Some(Relay { chunks, thread });
         }
         let bytes = &bytes[..bytes.len().min(LONGEST_CHUNK)];
@@ -71,12 +83,21 @@ mod tests {
     fn a_long_output_arrives_whole_and_in_order() {
         let mut out = Vec::new();
         write(&mut out, count).unwrap();
-        assert!(out.len() == 2 * SHORT && out.chunks(SHORT / 128).zip(0..=u8::MAX).all(|(run, n)| run[0] == n));
+        assert!(
+            out.len() == 2 * SHORT
+                && out
+                    .chunks(SHORT / 128)
+                    .zip(0..=u8::MAX)
+                    .all(|(run, n)| run[0] == n)
+        );
     }
 
     #[test]
     fn a_late_failure_is_reported_as_itself() {
         let mut small_disk = vec![0; 2 * SHORT - 1];
-        assert_eq!(write(&mut &mut small_disk[..], count).unwrap_err().kind(), io::ErrorKind::WriteZero);
+        assert_eq!(
+            write(&mut &mut small_disk[..], count).unwrap_err().kind(),
+            io::ErrorKind::WriteZero
+        );
     }
 }

@@ -13,7 +13,10 @@ use crate::ucf::Timestamp;
 pub type Sink<'a> = BufWriter<&'a mut dyn Write>;
 
 /// Runs `produce` against a buffer in front of `out`, and flushes it.
-pub fn buffered(out: &mut dyn Write, produce: impl FnOnce(&mut Sink) -> io::Result<()>) -> io::Result<()> {
+pub fn buffered(
+    out: &mut dyn Write,
+    produce: impl FnOnce(&mut Sink) -> io::Result<()>,
+) -> io::Result<()> {
     let mut sink = BufWriter::with_capacity(128 * 1024, out);
     produce(&mut sink)?;
     sink.flush()
@@ -21,18 +24,31 @@ pub fn buffered(out: &mut dyn Write, produce: impl FnOnce(&mut Sink) -> io::Resu
 
 /// A stream's text as UTF-8, without its byte order mark.
 pub fn decoded<'a>(bytes: impl Read + Send + 'a) -> Box<dyn Read + Send + 'a> {
-    Box::new(DecodeReaderBytesBuilder::new().utf8_passthru(true).strip_bom(true).build(bytes))
+    Box::new(
+        DecodeReaderBytesBuilder::new()
+            .utf8_passthru(true)
+            .strip_bom(true)
+            .build(bytes),
+    )
 }
 
 /// Opens a text file, unpacking it if its name says that it is compressed.
 pub fn open(path: &Path) -> Result<Box<dyn Read + Send>> {
     let file = File::open(path).at(path)?;
     let packed = || file.metadata().map(|metadata| metadata.len()).at(path);
-    Ok(match path.extension().and_then(|extension| extension.to_str()) {
-        Some("zst" | "zstd") => decoded(Unpacking::new(packed()?, zstd::Decoder::new(file).at(path)?)),
-        Some("gz") => decoded(Unpacking::new(packed()?, flate2::read::MultiGzDecoder::new(file))),
-        _ => decoded(file),
-    })
+    Ok(
+        match path.extension().and_then(|extension| extension.to_str()) {
+            Some("zst" | "zstd") => decoded(Unpacking::new(
+                packed()?,
+                zstd::Decoder::new(file).at(path)?,
+            )),
+            Some("gz") => decoded(Unpacking::new(
+                packed()?,
+                flate2::read::MultiGzDecoder::new(file),
+            )),
+            _ => decoded(file),
+        },
+    )
 }
 
 /// A decompressor that stops at a size that no real log reaches. Those shrink some 5 to 50 times.
@@ -44,7 +60,13 @@ impl<R: Read> Unpacking<R> {
 
     /// `unpacker` is reading `packed` bytes.
     pub fn new(packed: u64, unpacker: R) -> Self {
-        Self(unpacker.take(packed.saturating_mul(Self::RATIO).saturating_add(Self::ALWAYS)))
+        Self(
+            unpacker.take(
+                packed
+                    .saturating_mul(Self::RATIO)
+                    .saturating_add(Self::ALWAYS),
+            ),
+        )
     }
 }
 
@@ -67,7 +89,10 @@ pub fn read_text(path: &Path) -> Result<String> {
 pub fn optional<T>(result: Result<T>) -> Result<Option<T>> {
     match result {
         Err(crate::Error::Io { source, .. })
-            if matches!(source.kind(), io::ErrorKind::NotFound | io::ErrorKind::NotADirectory) =>
+            if matches!(
+                source.kind(),
+                io::ErrorKind::NotFound | io::ErrorKind::NotADirectory
+            ) =>
         {
             Ok(None)
         }
@@ -88,12 +113,20 @@ pub struct Child {
 /// What a folder holds, hidden names aside. A missing folder holds nothing; an unreadable one is an error.
 pub fn children(folder: &Path) -> Result<Vec<Child>> {
     let mut found = Vec::new();
-    for entry in optional(fs::read_dir(folder).at(folder))?.into_iter().flatten() {
+    for entry in optional(fs::read_dir(folder).at(folder))?
+        .into_iter()
+        .flatten()
+    {
         let entry = entry.at(folder)?;
-        let (name, path) = (entry.file_name().to_string_lossy().into_owned(), entry.path());
+        let name = entry.file_name().to_string_lossy().into_owned();
+        let path = entry.path();
         if !name.starts_with('.') {
             let kind = entry.file_type().at(&path)?;
-            found.push(Child { name, is_folder: kind.is_dir() || kind.is_symlink() && path.is_dir(), path });
+            found.push(Child {
+                name,
+                is_folder: kind.is_dir() || kind.is_symlink() && path.is_dir(),
+                path,
+            });
         }
     }
     Ok(found)
@@ -101,13 +134,18 @@ pub fn children(folder: &Path) -> Result<Vec<Child>> {
 
 /// Whether a name taken from a session stays inside the folder that it is joined to.
 pub fn is_plain_name(name: &str) -> bool {
-    !name.contains(['/', '\\', ':', '\0']) && matches!(Path::new(name).components().next(), Some(Component::Normal(_)))
+    !name.contains(['/', '\\', ':', '\0'])
+        && matches!(
+            Path::new(name).components().next(),
+            Some(Component::Normal(_))
+        )
 }
 
 /// The bytes of a file that a session refers to, if it really lies under `folder`, links resolved.
 pub fn read_within(folder: &Path, path: &Path) -> Option<Vec<u8>> {
     let path = path.canonicalize().ok()?;
-    (path.starts_with(folder.canonicalize().ok()?) && path.is_file()).then(|| fs::read(path).ok())?
+    (path.starts_with(folder.canonicalize().ok()?) && path.is_file())
+        .then(|| fs::read(path).ok())?
 }
 
 /// When a file was last written.
@@ -134,7 +172,13 @@ pub fn private() -> OpenOptions {
 
 /// Makes the renames in a folder survive a power cut. Windows has no such call, and needs none.
 pub fn sync_folder(path: &Path) -> Result<()> {
-    if cfg!(unix) { File::open(path).and_then(|folder| folder.sync_all()).at(path) } else { Ok(()) }
+    if cfg!(unix) {
+        File::open(path)
+            .and_then(|folder| folder.sync_all())
+            .at(path)
+    } else {
+        Ok(())
+    }
 }
 
 /// Syncs and closes a file that has been written, with these permissions if any are given.
@@ -157,7 +201,13 @@ pub fn remove_empty_folders<'a>(folders: impl Iterator<Item = &'a Path>) {
 /// A path, and then each that it leads to while it is a link. The last need not exist.
 pub fn link_chain(path: &Path) -> impl Iterator<Item = PathBuf> {
     const MAX_LINKS: usize = 40;
-    let next = |link: &PathBuf| Some(dunce::canonicalize(link.parent()?).ok()?.join(link.read_link().ok()?));
+    let next = |link: &PathBuf| {
+        Some(
+            dunce::canonicalize(link.parent()?)
+                .ok()?
+                .join(link.read_link().ok()?),
+        )
+    };
     std::iter::successors(Some(path.to_owned()), next).take(MAX_LINKS)
 }
 
@@ -168,9 +218,17 @@ pub fn follow_links(path: &Path) -> PathBuf {
 
 /// A file and all that lie under a folder, in the order of their names.
 pub fn with_folder(file: &Path, folder: &Path) -> Vec<PathBuf> {
-    let found = walkdir::WalkDir::new(folder).sort_by_file_name().into_iter().flatten();
-    let inside = found.filter(|found| found.file_type().is_file()).map(walkdir::DirEntry::into_path);
-    [file.to_owned()].into_iter().chain(inside.filter(|inside| inside != file)).collect()
+    let found = walkdir::WalkDir::new(folder)
+        .sort_by_file_name()
+        .into_iter()
+        .flatten();
+    let inside = found
+        .filter(|found| found.file_type().is_file())
+        .map(walkdir::DirEntry::into_path);
+    [file.to_owned()]
+        .into_iter()
+        .chain(inside.filter(|inside| inside != file))
+        .collect()
 }
 
 /// Whether [`write_atomically`] may replace a file.
@@ -195,7 +253,9 @@ pub fn write_atomically(
 pub fn copy(from: &Path, to: &Path) -> Result<()> {
     let mut file = File::open(from).at(from)?;
     let permissions = file.metadata().at(from)?.permissions();
-    write_as(to, Existing::Replace, Some(permissions), |out| io::copy(&mut file, out).map(drop))
+    write_as(to, Existing::Replace, Some(permissions), |out| {
+        io::copy(&mut file, out).map(drop)
+    })
 }
 
 fn write_as(
@@ -206,8 +266,11 @@ fn write_as(
 ) -> Result<()> {
     let folder = path.parent().unwrap_or(Path::new("."));
     create_folder(folder)?;
-    let (mut file, temporary) =
-        tempfile::Builder::new().prefix(".chatport-").tempfile_in(folder).at(folder)?.into_parts();
+    let (mut file, temporary) = tempfile::Builder::new()
+        .prefix(".chatport-")
+        .tempfile_in(folder)
+        .at(folder)?
+        .into_parts();
     super::background_writer::write(&mut file, produce).at(path)?;
     finish(file, permissions).at(path)?;
     let persisted = match existing {

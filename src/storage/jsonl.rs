@@ -36,15 +36,26 @@ impl<'a> Lines<'a> {
 
     /// The whole lines within the last `bytes` of an uncompressed file, or within as many more as hold a record.
     pub fn tail(path: &Path, bytes: u64) -> Result<Self> {
-        let is_record = |line: &[u8]| line.starts_with(b"{") && serde_json::from_slice::<IgnoredAny>(line).is_ok();
+        let is_record = |line: &[u8]| {
+            line.starts_with(b"{") && serde_json::from_slice::<IgnoredAny>(line).is_ok()
+        };
         let has_record = |lines: &[u8]| last_first(lines).any(is_record);
-        let lines = File::open(path).and_then(|mut file| tail_until(&mut file, bytes, has_record)).at(path)?;
+        let lines = File::open(path)
+            .and_then(|mut file| tail_until(&mut file, bytes, has_record))
+            .at(path)?;
         Ok(Self::new(path, Box::new(Cursor::new(lines))))
     }
 
     /// The lines of any stream; `path` names it in errors.
     pub fn new(path: &Path, source: Box<dyn Read + Send + 'a>) -> Self {
-        Self { path: path.into(), source, buffer: vec![0; CHUNK], pending: 0..0, ended: false, torn: false }
+        Self {
+            path: path.into(),
+            source,
+            buffer: vec![0; CHUNK],
+            pending: 0..0,
+            ended: false,
+            torn: false,
+        }
     }
 
     /// The next line that is not blank. Bytes that are not UTF-8, and a torn compressed stream, are counted.
@@ -58,13 +69,15 @@ impl<'a> Lines<'a> {
                 return Ok(Some(line));
             }
         }
-        notes.add_many(Note::DamagedRecord, std::mem::take(&mut self.torn).into());
+        notes.add_if(Note::DamagedRecord, std::mem::take(&mut self.torn));
         Ok(None)
     }
 
     /// The next run of whole lines, as raw bytes.
     pub fn next_block(&mut self) -> Result<Option<&[u8]>> {
-        let Some(first) = self.advance()? else { return Ok(None) };
+        let Some(first) = self.advance()? else {
+            return Ok(None);
+        };
         let more = memchr::memrchr(b'\n', &self.buffer[self.pending.clone()]);
         self.pending.start += more.map_or(0, |last| last + 1);
         Ok(Some(&self.buffer[first.start..self.pending.start]))
@@ -73,7 +86,8 @@ impl<'a> Lines<'a> {
     fn advance(&mut self) -> Result<Option<std::ops::Range<usize>>> {
         let mut searched = 0;
         loop {
-            let (start, end) = (self.pending.start, self.pending.end);
+            let start = self.pending.start;
+            let end = self.pending.end;
             if let Some(offset) = memchr::memchr(b'\n', &self.buffer[start + searched..end]) {
                 self.pending.start += searched + offset + 1;
                 return Ok(Some(start..self.pending.start - 1));
@@ -102,7 +116,10 @@ impl<'a> Lines<'a> {
         let count = match self.source.read(&mut self.buffer[held..]) {
             Ok(count) => count,
             // A decompressor's complaint, as opposed to the system's: what came before it is still good.
-            Err(error) if error.raw_os_error().is_none() && error.kind() != io::ErrorKind::FileTooLarge => {
+            Err(error)
+                if error.raw_os_error().is_none()
+                    && error.kind() != io::ErrorKind::FileTooLarge =>
+            {
                 self.torn = true;
                 0
             }
@@ -114,7 +131,11 @@ impl<'a> Lines<'a> {
 }
 
 /// The whole lines within the last `bytes` of an uncompressed file, which grow until they are `enough`.
-pub fn tail_until(file: &mut File, mut bytes: u64, mut enough: impl FnMut(&[u8]) -> bool) -> io::Result<Vec<u8>> {
+pub fn tail_until(
+    file: &mut File,
+    mut bytes: u64,
+    mut enough: impl FnMut(&[u8]) -> bool,
+) -> io::Result<Vec<u8>> {
     let length = file.metadata()?.len();
     loop {
         // One byte more tells whether the first line is whole.
@@ -137,7 +158,9 @@ pub fn tail_until(file: &mut File, mut bytes: u64, mut enough: impl FnMut(&[u8])
 /// The lines of a block, from the last to the first.
 pub fn last_first(block: &[u8]) -> impl Iterator<Item = &[u8]> {
     let mut end = block.len();
-    let starts = memchr::memrchr_iter(b'\n', block).map(|at| at + 1).chain([0]);
+    let starts = memchr::memrchr_iter(b'\n', block)
+        .map(|at| at + 1)
+        .chain([0]);
     starts.map(move |start| &block[start..std::mem::replace(&mut end, start)])
 }
 
@@ -158,7 +181,10 @@ pub struct Line<'a>(Cow<'a, str>);
 impl<'a> Line<'a> {
     /// These bytes, with U+FFFD for any that are not UTF-8.
     pub fn of(bytes: &'a [u8]) -> Self {
-        Self(simdutf8::basic::from_utf8(bytes).map_or_else(|_| String::from_utf8_lossy(bytes), Cow::Borrowed))
+        Self(
+            simdutf8::basic::from_utf8(bytes)
+                .map_or_else(|_| String::from_utf8_lossy(bytes), Cow::Borrowed),
+        )
     }
 
     /// The line as written.
@@ -175,14 +201,19 @@ impl<'a> Line<'a> {
     }
 
     /// The line's record. From a damaged line, which is counted, every record that is still whole.
-    pub fn records<'de, T: Deserialize<'de>>(&'de self, notes: &mut Notes) -> impl Iterator<Item = T> + use<'de, T> {
+    pub fn records<'de, T: Deserialize<'de>>(
+        &'de self,
+        notes: &mut Notes,
+    ) -> impl Iterator<Item = T> + use<'de, T> {
         let whole = serde_json::from_str(&self.0).ok();
         let mut salvaged = Vec::new();
         if whole.is_none() {
             notes.add(Note::DamagedRecord);
             salvaged = salvage(&self.0);
         }
-        whole.into_iter().chain(salvaged.into_iter().filter_map(parse))
+        whole
+            .into_iter()
+            .chain(salvaged.into_iter().filter_map(parse))
     }
 }
 
@@ -191,15 +222,18 @@ impl<'a> Line<'a> {
 fn salvage(line: &str) -> Vec<&Raw> {
     /// The values that a text starts with and, unless they are all of it, how far it had to be read.
     fn run(text: &str) -> (Vec<&Raw>, &str, Option<usize>) {
-        let (mut stream, mut reach) = (serde_json::Deserializer::from_str(text).into_iter::<&Raw>(), None);
-        let records =
-            stream.by_ref().map_while(|value| value.map_err(|error| reach = Some(error.column())).ok()).collect();
+        let mut stream = serde_json::Deserializer::from_str(text).into_iter::<&Raw>();
+        let mut reach = None;
+        let records = stream
+            .by_ref()
+            .map_while(|value| value.map_err(|error| reach = Some(error.column())).ok())
+            .collect();
         (records, &text[stream.byte_offset()..], reach)
     }
     // Each level of nesting in the torn record has the line read once more, so the levels are bounded.
-    const MOST_READINGS: usize = 16;
+    const MAX_READINGS: usize = 16;
     let (records, rest, _) = run(line.trim_matches('\0'));
-    let mut budget = MOST_READINGS * rest.len();
+    let mut budget = MAX_READINGS * rest.len();
     for (start, _) in rest.match_indices("{\"") {
         match run(&rest[start..]) {
             (_, _, Some(reach)) if reach < budget => budget -= reach,
@@ -237,7 +271,8 @@ mod tests {
     }
 
     fn read(bytes: &[u8]) -> (Vec<u32>, usize) {
-        let (mut numbers, mut notes) = (Vec::new(), Notes::default());
+        let mut numbers = Vec::new();
+        let mut notes = Notes::default();
         let mut lines = Lines::new(Path::new("log"), files::decoded(bytes));
         while let Some(line) = lines.next(&mut notes).unwrap() {
             numbers.extend(line.records(&mut notes).map(|record: Record| record.n));
@@ -247,20 +282,29 @@ mod tests {
 
     #[test]
     fn a_log_saved_on_windows_is_not_damaged() {
-        assert_eq!(read(b"\xEF\xBB\xBF{\"n\":1}\r\n\r\n  \r\n{\"n\":2}"), (vec![1, 2], 0));
+        assert_eq!(
+            read(b"\xEF\xBB\xBF{\"n\":1}\r\n\r\n  \r\n{\"n\":2}"),
+            (vec![1, 2], 0)
+        );
     }
 
     #[test]
     fn whole_records_are_saved_from_damaged_lines() {
         assert_eq!(read(b"{\"n\":1}{\"n\":2}\n"), (vec![1, 2], 1));
-        assert_eq!(read(b"{\"n\":1,\"text\":\"cut{\"n\":2}\n{\"n\":3"), (vec![2], 2));
+        assert_eq!(
+            read(b"{\"n\":1,\"text\":\"cut{\"n\":2}\n{\"n\":3"),
+            (vec![2], 2)
+        );
         assert_eq!(read(b"{\"n\":1}\0\0\0{\"n\":2}\nnull\n"), (vec![1, 2], 2));
         assert_eq!(read(b"{\"n\":1,\"text\":\"\xFF\"}\n"), (vec![1], 1));
     }
 
     #[test]
     fn a_record_is_saved_from_behind_a_torn_one_with_any_number_of_members() {
-        let torn = format!("{{\"list\":[{}{{\"text\":\"cut{{\"n\":2}}", "{\"a\":1},".repeat(1000));
+        let torn = format!(
+            "{{\"list\":[{}{{\"text\":\"cut{{\"n\":2}}",
+            "{\"a\":1},".repeat(1000)
+        );
         assert_eq!(read(torn.as_bytes()), (vec![2], 1));
     }
 
@@ -269,10 +313,17 @@ mod tests {
         let long = "x".repeat(1000);
         let file = tempfile::NamedTempFile::new().unwrap();
         for end in ["", "\n", "\n\n{\"n\":3"] {
-            std::fs::write(&file, format!("{}{{\"text\":\"{long}\",\"n\":2}}{end}", "{\"n\":1}\n".repeat(9000)))
-                .unwrap();
-            let (mut lines, notes, mut numbers) =
-                (Lines::tail(file.path(), 16).unwrap(), &mut Notes::default(), vec![]);
+            std::fs::write(
+                &file,
+                format!(
+                    "{}{{\"text\":\"{long}\",\"n\":2}}{end}",
+                    "{\"n\":1}\n".repeat(9000)
+                ),
+            )
+            .unwrap();
+            let mut lines = Lines::tail(file.path(), 16).unwrap();
+            let notes = &mut Notes::default();
+            let mut numbers = vec![];
             while let Some(line) = lines.next(notes).unwrap() {
                 numbers.extend(line.records(notes).map(|record: Record| record.n));
             }
@@ -282,7 +333,10 @@ mod tests {
 
     #[test]
     fn a_line_may_be_longer_than_the_buffer() {
-        let log = format!("{{\"n\":1}}\n{{\"text\":\"{}\",\"n\":2}}\n{{\"n\":3}}\n", "é".repeat(5 * CHUNK));
+        let log = format!(
+            "{{\"n\":1}}\n{{\"text\":\"{}\",\"n\":2}}\n{{\"n\":3}}\n",
+            "é".repeat(5 * CHUNK)
+        );
         assert_eq!(read(log.as_bytes()), (vec![1, 2, 3], 0));
     }
 }

@@ -4,6 +4,6 @@ pub mod background_writer;
 pub mod files;
 pub mod jsonl;
 pub mod plan;
+pub mod prefilter;
 pub mod process;
-pub mod sieve;
 pub mod sqlite;

@@ -59,8 +59,18 @@ pub enum Role {
 
 impl<'a> Plan<'a> {
     /// Adds a file.
-    pub fn file(&mut self, role: Role, path: PathBuf, produce: impl FnOnce(&mut Sink) -> io::Result<()> + 'a) {
-        self.files.push(NewFile { path, role, placement: Placement::Whole(None), produce: Box::new(produce) });
+    pub fn file(
+        &mut self,
+        role: Role,
+        path: PathBuf,
+        produce: impl FnOnce(&mut Sink) -> io::Result<()> + 'a,
+    ) {
+        self.files.push(NewFile {
+            path,
+            role,
+            placement: Placement::Whole(None),
+            produce: Box::new(produce),
+        });
     }
 }
 
@@ -94,7 +104,10 @@ pub struct Row {
 impl Row {
     /// A row with no values yet.
     pub fn new(table: &'static str) -> Self {
-        Self { table, values: Vec::new() }
+        Self {
+            table,
+            values: Vec::new(),
+        }
     }
 
     /// The same row with one more value.
@@ -126,7 +139,12 @@ impl Selection {
     /// The rows of `table` that meet `filter`.
     pub fn new(table: &str, filter: &str, key: &str, watched: &[&str]) -> Self {
         let watched = watched.iter().map(|&column| column.into()).collect();
-        Self { table: table.into(), filter: filter.into(), key: key.into(), watched }
+        Self {
+            table: table.into(),
+            filter: filter.into(),
+            key: key.into(),
+            watched,
+        }
     }
 
     /// Whether `other` finds the same rows.

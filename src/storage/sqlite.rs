@@ -19,7 +19,10 @@ pub struct Reader {
 impl Reader {
     /// Nothing is opened until the first read.
     pub fn new(path: PathBuf) -> Self {
-        Self { path, idle: Mutex::default() }
+        Self {
+            path,
+            idle: Mutex::default(),
+        }
     }
 
     /// The database file.
@@ -31,8 +34,13 @@ impl Reader {
     pub fn read<T>(&self, queries: impl FnOnce(&Connection) -> rusqlite::Result<T>) -> Result<T> {
         let idle = || self.idle.lock().unwrap_or_else(PoisonError::into_inner);
         let reused = idle().pop();
-        let mut connection = reused.map_or_else(|| open_to_read(&self.path), Ok).at(&self.path)?;
-        let answer = connection.transaction().and_then(|snapshot| queries(&snapshot)).at(&self.path);
+        let mut connection = reused
+            .map_or_else(|| open_to_read(&self.path), Ok)
+            .at(&self.path)?;
+        let answer = connection
+            .transaction()
+            .and_then(|snapshot| queries(&snapshot))
+            .at(&self.path);
         idle().push(connection);
         answer
     }
@@ -49,17 +57,19 @@ fn open_to_read(path: &Path) -> rusqlite::Result<Connection> {
     open(path, OpenFlags::SQLITE_OPEN_READ_ONLY).or_else(|error| {
         use rusqlite::ErrorCode::{CannotOpen, ReadOnly};
         // A writer died, and the file holds half of its transaction. Whoever opens it next has to roll that back.
-        if error
-            .sqlite_error()
-            .is_some_and(|error| error.extended_code.get() == rusqlite::ffi::SQLITE_READONLY_ROLLBACK)
-        {
+        if error.sqlite_error().is_some_and(|error| {
+            error.extended_code.get() == rusqlite::ffi::SQLITE_READONLY_ROLLBACK
+        }) {
             open(path, OpenFlags::SQLITE_OPEN_READ_WRITE)?;
             return open(path, OpenFlags::SQLITE_OPEN_READ_ONLY);
         }
         // An idle WAL database in a read-only folder cannot get its side files. With none, the main file has it all.
         let has_side_file = |suffix: &str| {
-            let name: std::ffi::OsString = [path.as_os_str(), suffix.as_ref()].into_iter().collect();
-            Path::new(&name).metadata().is_ok_and(|file| suffix == "-wal" || file.len() > 0)
+            let name: std::ffi::OsString =
+                [path.as_os_str(), suffix.as_ref()].into_iter().collect();
+            Path::new(&name)
+                .metadata()
+                .is_ok_and(|file| suffix == "-wal" || file.len() > 0)
         };
         let is_whole = !has_side_file("-wal") && !has_side_file("-journal");
         if !matches!(error.sqlite_error_code(), Some(CannotOpen | ReadOnly)) || !is_whole {
@@ -67,21 +77,31 @@ fn open_to_read(path: &Path) -> rusqlite::Result<Connection> {
         }
         let name = path.as_os_str().as_encoded_bytes();
         let name = percent_encoding::percent_encode(name, percent_encoding::NON_ALPHANUMERIC);
-        open(format!("file:{name}?immutable=1"), OpenFlags::SQLITE_OPEN_READ_ONLY | OpenFlags::SQLITE_OPEN_URI)
+        open(
+            format!("file:{name}?immutable=1"),
+            OpenFlags::SQLITE_OPEN_READ_ONLY | OpenFlags::SQLITE_OPEN_URI,
+        )
     })
 }
 
 /// Opens a database that exists, to write to it.
 pub fn open_to_write(path: &Path) -> Result<Connection> {
     let connection = open(path, OpenFlags::SQLITE_OPEN_READ_WRITE).at(path)?;
-    connection.execute_batch("PRAGMA foreign_keys = ON; PRAGMA synchronous = FULL").at(path)?;
+    connection
+        .execute_batch("PRAGMA foreign_keys = ON; PRAGMA synchronous = FULL")
+        .at(path)?;
     // Each session's savepoint would spill to a file. A larger page cache would be faster still, but the C allocator
     // keeps one for every thread that has committed.
-    connection.execute_batch("PRAGMA temp_store = MEMORY").at(path)?;
+    connection
+        .execute_batch("PRAGMA temp_store = MEMORY")
+        .at(path)?;
     Ok(connection)
 }
 
 /// A table's columns; none if there is no such table.
 pub fn columns(connection: &Connection, table: &str) -> rusqlite::Result<Vec<String>> {
-    connection.prepare_cached("SELECT name FROM pragma_table_info(?1)")?.query_map([table], |row| row.get(0))?.collect()
+    connection
+        .prepare_cached("SELECT name FROM pragma_table_info(?1)")?
+        .query_map([table], |row| row.get(0))?
+        .collect()
 }

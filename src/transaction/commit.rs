@@ -54,7 +54,12 @@ type Intended<'a, R> = (&'a mut Staged<R>, &'a mut Option<Error>);
 
 impl<'a, R: Record> Committer<'a, R> {
     /// `target` and `path` are what the list of runs shows. The lock's journal must have been [recovered](super::recover).
-    pub fn new(lock: &'a StoreLock, index: Index<'a, R>, target: &'static str, path: &Path) -> Self {
+    pub fn new(
+        lock: &'a StoreLock,
+        index: Index<'a, R>,
+        target: &'static str,
+        path: &Path,
+    ) -> Self {
         Self {
             lock,
             index,
@@ -71,7 +76,13 @@ impl<'a, R: Record> Committer<'a, R> {
 
     /// Gives the newest versions under these ids other records.
     pub fn amend(&self, records: impl IntoIterator<Item = (String, R)>) -> Result<()> {
-        journal::append(self.lock, records.into_iter().map(|(id, record)| Event::Amend { id, record }).collect())?;
+        journal::append(
+            self.lock,
+            records
+                .into_iter()
+                .map(|(id, record)| Event::Amend { id, record })
+                .collect(),
+        )?;
         Ok(())
     }
 
@@ -79,16 +90,30 @@ impl<'a, R: Record> Committer<'a, R> {
     pub fn commit_alone(mut self, staged: Staged<R>) -> Result<Receipt> {
         let failures = self.commit(&mut [staged]);
         let receipt = self.close();
-        failures?.into_iter().flatten().next().map_or(Ok(receipt), Err)
+        failures?
+            .into_iter()
+            .flatten()
+            .next()
+            .map_or(Ok(receipt), Err)
     }
 
     pub fn close(self) -> Receipt {
-        if let Some((ledger, run)) = self.entered.as_ref().filter(|_| !self.has_landed_any && !self.has_left_intents) {
+        if let Some((ledger, run)) = self
+            .entered
+            .as_ref()
+            .filter(|_| !self.has_landed_any && !self.has_left_intents)
+        {
             // If the row stays, it is not shown.
             let _ = ledger.remove(*run);
         }
-        let run = self.entered.filter(|_| self.has_landed_any).map(|(_, run)| run);
-        Receipt { run, warnings: self.warnings.into_iter().collect() }
+        let run = self
+            .entered
+            .filter(|_| self.has_landed_any)
+            .map(|(_, run)| run);
+        Receipt {
+            run,
+            warnings: self.warnings.into_iter().collect(),
+        }
     }
 
     /// Gives the failure, if any, of each change. An error of its own means that none has landed.
@@ -114,16 +139,22 @@ impl<'a, R: Record> Committer<'a, R> {
                 Ok(()) => failures.push(None),
             }
         }
-        let mut intended: Vec<Intended<R>> =
-            batch.iter_mut().zip(&mut failures).filter(|(_, failure)| failure.is_none()).collect();
+        let mut intended: Vec<Intended<R>> = batch
+            .iter_mut()
+            .zip(&mut failures)
+            .filter(|(_, failure)| failure.is_none())
+            .collect();
         if let Err(error) = self.land(&mut intended, databases) {
             self.take_back(&intended);
             return Err(error);
         }
-        let (landed, failed): (Vec<_>, Vec<_>) = intended.iter().partition(|(_, failure)| failure.is_none());
+        let (landed, failed): (Vec<_>, Vec<_>) =
+            intended.iter().partition(|(_, failure)| failure.is_none());
         self.has_landed_any |= !landed.is_empty();
         if let Err(error) = self.announce(landed.iter().map(|(staged, _)| &**staged).collect()) {
-            self.warnings.insert(format!("{error}; the next run that writes there tries that again"));
+            self.warnings.insert(format!(
+                "{error}; the next run that writes there tries that again"
+            ));
         }
         self.abandon(failed.iter().map(|(staged, _)| &**staged).collect());
         Ok(failures)
@@ -160,8 +191,15 @@ impl<'a, R: Record> Committer<'a, R> {
     }
 
     fn reversal<'s>(&self, staged: &'s Staged<R>) -> Reversal<'s> {
-        let old = staged.old.as_ref().filter(|_| !matches!(staged.version.replaced, Replaced::Nothing));
-        Reversal { new: &staged.version.footprint, old, saved: self.saved_copy(staged) }
+        let old = staged
+            .old
+            .as_ref()
+            .filter(|_| !matches!(staged.version.replaced, Replaced::Nothing));
+        Reversal {
+            new: &staged.version.footprint,
+            old,
+            saved: self.saved_copy(staged),
+        }
     }
 
     /// Saves what the change replaces, and puts its rows in.
@@ -171,18 +209,36 @@ impl<'a, R: Record> Committer<'a, R> {
         }
         if let Some(old) = &staged.old {
             match (old.condition_in(databases)?, &staged.version.replaced) {
-                (Condition::Untouched, _) => self.saved_copy(staged).save(old, &staged.version.footprint, databases)?,
-                (Condition::Gone, Replaced::Previous) => staged.version.replaced = Replaced::Nothing,
+                (Condition::Untouched, _) => {
+                    self.saved_copy(staged)
+                        .save(old, &staged.version.footprint, databases)?
+                }
+                (Condition::Gone, Replaced::Previous) => {
+                    staged.version.replaced = Replaced::Nothing
+                }
                 _ => return Err(changed_meanwhile(&old.path)),
             }
             reversal::remove_rows(old, databases)?;
         }
         for (file, path) in &staged.files {
-            if let Some(appended) = staged.version.footprint.file(path).filter(|file| file.appended_at.is_some()) {
+            if let Some(appended) = staged
+                .version
+                .footprint
+                .file(path)
+                .filter(|file| file.appended_at.is_some())
+            {
                 files::copy(file.path(), &self.saved_copy(staged).tail(appended))?;
             }
         }
-        for Rows { database, shared, inserts, owned, is_index, .. } in std::mem::take(&mut staged.rows) {
+        for Rows {
+            database,
+            shared,
+            inserts,
+            owned,
+            is_index,
+            ..
+        } in std::mem::take(&mut staged.rows)
+        {
             let written = databases.write(&database, |connection| {
                 let mut added = Vec::new();
                 for (row, selection) in shared {
@@ -192,7 +248,13 @@ impl<'a, R: Record> Committer<'a, R> {
                 }
                 databases::insert(connection, &inserts)?;
                 let digest = databases::digest(connection, &owned)?;
-                Ok(WrittenRows { database: database.clone(), owned, shared: added, digest, is_index })
+                Ok(WrittenRows {
+                    database: database.clone(),
+                    owned,
+                    shared: added,
+                    digest,
+                    is_index,
+                })
             })?;
             staged.version.footprint.databases.push(written);
         }
@@ -201,8 +263,10 @@ impl<'a, R: Record> Committer<'a, R> {
 
     /// A change whose files cannot land is taken back, and given its failure.
     fn land(&self, intended: &mut [Intended<R>], mut databases: Databases) -> Result<()> {
-        let intent =
-            |(staged, _): &Intended<R>| Event::Write { id: staged.id.clone(), version: staged.version.clone() };
+        let intent = |(staged, _): &Intended<R>| Event::Write {
+            id: staged.id.clone(),
+            version: staged.version.clone(),
+        };
         journal::append(self.lock, intended.iter().map(intent).collect())?;
         let mut folders = BTreeSet::new();
         for (staged, failure) in intended {
@@ -225,26 +289,45 @@ impl<'a, R: Record> Committer<'a, R> {
         let location = self.lock.location();
         let footprint = &staged.version.footprint;
         for (file, destination) in staged.files.drain(..) {
-            match footprint.file(&destination).and_then(|file| file.appended_at) {
+            match footprint
+                .file(&destination)
+                .and_then(|file| file.appended_at)
+            {
                 Some(start) => append(&file, &destination, start)?,
                 None => file.land(&destination)?,
             }
             // A folder that was just made must itself be synced into its parent.
             for (level, folder) in destination.ancestors().skip(1).enumerate() {
-                if level > 0 && !folder.starts_with(&location.root) || !folders.insert(folder.into()) {
+                if level > 0 && !folder.starts_with(&location.root)
+                    || !folders.insert(folder.into())
+                {
                     break;
                 }
             }
         }
-        staged.old.as_ref().map_or(Ok(()), |old| reversal::remove_files(old, Some(footprint), location))
+        staged.old.as_ref().map_or(Ok(()), |old| {
+            reversal::remove_files(old, Some(footprint), location)
+        })
     }
 
     fn announce(&self, landed: Vec<&Staged<R>>) -> Result<()> {
         let records: Vec<&R> = landed.iter().map(|staged| &staged.version.record).collect();
         index::update(self.lock, self.index, &records, &[])?;
-        journal::append::<R>(self.lock, landed.iter().map(|staged| Event::Landed(staged.id.clone())).collect())?;
+        journal::append::<R>(
+            self.lock,
+            landed
+                .iter()
+                .map(|staged| Event::Landed(staged.id.clone()))
+                .collect(),
+        )?;
         for staged in landed {
-            for appended in staged.version.footprint.files.iter().filter(|file| file.appended_at.is_some()) {
+            for appended in staged
+                .version
+                .footprint
+                .files
+                .iter()
+                .filter(|file| file.appended_at.is_some())
+            {
                 let _ = fs::remove_file(self.saved_copy(staged).tail(appended));
             }
         }
@@ -254,37 +337,59 @@ impl<'a, R: Record> Committer<'a, R> {
     /// What cannot be taken back now stays an open intent, for the next run.
     fn take_back(&mut self, intended: &[Intended<R>]) {
         let mut databases = Databases::default();
-        let reversals: Vec<_> = intended.iter().map(|(staged, _)| self.reversal(staged)).collect();
-        let rows = reversal::reverse_rows(&reversals, &mut databases).and_then(|()| databases.commit());
-        let is_reversed = |staged: &&Staged<R>| self.reversal(staged).reverse_files(self.lock).is_ok() && rows.is_ok();
-        let reversed: Vec<_> = intended.iter().map(|(staged, _)| &**staged).filter(is_reversed).collect();
+        let reversals: Vec<_> = intended
+            .iter()
+            .map(|(staged, _)| self.reversal(staged))
+            .collect();
+        let rows =
+            reversal::reverse_rows(&reversals, &mut databases).and_then(|()| databases.commit());
+        let is_reversed = |staged: &&Staged<R>| {
+            self.reversal(staged).reverse_files(self.lock).is_ok() && rows.is_ok()
+        };
+        let reversed: Vec<_> = intended
+            .iter()
+            .map(|(staged, _)| &**staged)
+            .filter(is_reversed)
+            .collect();
         self.has_left_intents |= reversed.len() < intended.len();
         self.abandon(reversed);
     }
 
     /// Closes the intents of changes that were taken back. Should that fail too, the next run does it.
     fn abandon(&self, reversed: Vec<&Staged<R>>) {
-        let events: Vec<Event<R>> = reversed.iter().map(|staged| Event::Abandoned(staged.id.clone())).collect();
+        let events: Vec<Event<R>> = reversed
+            .iter()
+            .map(|staged| Event::Abandoned(staged.id.clone()))
+            .collect();
         if reversed.is_empty() || journal::append(self.lock, events).is_err() {
             return;
         }
         for staged in reversed {
             self.saved_copy(staged).discard();
         }
-        let _ = Journal::<R>::load(self.lock.location()).and_then(|mut journal| journal.compact(self.lock));
+        let _ = Journal::<R>::load(self.lock.location())
+            .and_then(|mut journal| journal.compact(self.lock));
     }
 }
 
 fn changed_meanwhile(path: &Path) -> Error {
-    Error::refused(format!("{} has changed meanwhile", path.display()), "run this again")
+    Error::refused(
+        format!("{} has changed meanwhile", path.display()),
+        "run this again",
+    )
 }
 
 /// Appends in place, so that a program that has the file open still writes into the same one.
 fn append(tail: &StagedFile, destination: &Path, start: u64) -> Result<()> {
-    let mut file = File::options().append(true).open(destination).at(destination)?;
+    let mut file = File::options()
+        .append(true)
+        .open(destination)
+        .at(destination)?;
     if file.metadata().at(destination)?.len() != start {
         return Err(changed_meanwhile(destination));
     }
     let mut tail = File::open(tail.path()).at(tail.path())?;
-    io::copy(&mut tail, &mut file).and_then(|_| file.sync_data()).at(destination)
+    io::copy(&mut tail, &mut file)
+        .and_then(|_| file.sync_data())
+        .at(destination)
 }

@@ -21,7 +21,11 @@ pub struct Databases {
 
 impl Databases {
     /// Runs statements in the database's transaction, which begins if it has not.
-    pub fn write<T>(&mut self, path: &Path, change: impl FnOnce(&Connection) -> rusqlite::Result<T>) -> Result<T> {
+    pub fn write<T>(
+        &mut self,
+        path: &Path,
+        change: impl FnOnce(&Connection) -> rusqlite::Result<T>,
+    ) -> Result<T> {
         let position = match self.writing.iter().position(|(open, _)| open == path) {
             Some(position) => position,
             None => {
@@ -40,7 +44,11 @@ impl Databases {
     }
 
     /// Runs queries: inside the database's transaction if it has one. A missing database gives the default.
-    pub fn read<T: Default>(&self, path: &Path, query: impl FnOnce(&Connection) -> rusqlite::Result<T>) -> Result<T> {
+    pub fn read<T: Default>(
+        &self,
+        path: &Path,
+        query: impl FnOnce(&Connection) -> rusqlite::Result<T>,
+    ) -> Result<T> {
         match self.writing.iter().find(|(open, _)| open == path) {
             Some((_, connection)) => query(connection).at(path),
             None if path.exists() => sqlite::Reader::new(path.into()).read(query),
@@ -53,13 +61,19 @@ impl Databases {
         self.each("SAVEPOINT one")?;
         let result = change(self);
         // A full disk has rolled the whole transaction back already; its commit will then fail too.
-        let closed = self.each(if result.is_ok() { "RELEASE one" } else { "ROLLBACK TO one; RELEASE one" });
+        let closed = self.each(if result.is_ok() {
+            "RELEASE one"
+        } else {
+            "ROLLBACK TO one; RELEASE one"
+        });
         result.and_then(|value| closed.map(|()| value))
     }
 
     /// Whether a failure has ended a transaction, so that further statements would commit one by one.
     pub fn has_lost_a_transaction(&self) -> bool {
-        self.writing.iter().any(|(_, connection)| connection.is_autocommit())
+        self.writing
+            .iter()
+            .any(|(_, connection)| connection.is_autocommit())
     }
 
     pub fn commit(self) -> Result<()> {
@@ -67,7 +81,9 @@ impl Databases {
     }
 
     fn each(&self, statements: &str) -> Result<()> {
-        self.writing.iter().try_for_each(|(path, connection)| connection.execute_batch(statements).at(path))
+        self.writing
+            .iter()
+            .try_for_each(|(path, connection)| connection.execute_batch(statements).at(path))
     }
 }
 
@@ -75,10 +91,18 @@ fn quoted(name: &str) -> String {
     format!("\"{}\"", name.replace('"', "\"\""))
 }
 
-fn insert_statement<'a>(table: &str, columns: impl Iterator<Item = &'a str>, conflict: &str) -> String {
+fn insert_statement<'a>(
+    table: &str,
+    columns: impl Iterator<Item = &'a str>,
+    conflict: &str,
+) -> String {
     let names: Vec<String> = columns.map(quoted).collect();
     let marks = vec!["?"; names.len()].join(",");
-    format!("INSERT INTO {} ({}) VALUES ({marks}) {conflict}", quoted(table), names.join(","))
+    format!(
+        "INSERT INTO {} ({}) VALUES ({marks}) {conflict}",
+        quoted(table),
+        names.join(",")
+    )
 }
 
 /// Inserts rows with the columns that their tables have.
@@ -95,18 +119,38 @@ fn insert_or(connection: &Connection, rows: &[Row], conflict: &str) -> rusqlite:
     let mut forms: Vec<(&Row, Vec<bool>, rusqlite::CachedStatement)> = Vec::new();
     let mut inserted = 0;
     for row in rows {
-        let names = |row: &'_ Row| row.values.iter().map(|(column, _)| *column).collect::<Vec<_>>();
-        let known = forms.iter().position(|(model, ..)| model.table == row.table && names(model) == names(row));
+        let names = |row: &'_ Row| {
+            row.values
+                .iter()
+                .map(|(column, _)| *column)
+                .collect::<Vec<_>>()
+        };
+        let known = forms
+            .iter()
+            .position(|(model, ..)| model.table == row.table && names(model) == names(row));
         if known.is_none() {
             let columns = sqlite::columns(connection, row.table)?;
             // With no such table, every column stays, and SQLite names the cause.
-            let has = |name: &str| columns.is_empty() || columns.iter().any(|column| column == name);
-            let statement = insert_statement(row.table, names(row).into_iter().filter(|name| has(name)), conflict);
-            forms.push((row, names(row).into_iter().map(has).collect(), connection.prepare_cached(&statement)?));
+            let has =
+                |name: &str| columns.is_empty() || columns.iter().any(|column| column == name);
+            let statement = insert_statement(
+                row.table,
+                names(row).into_iter().filter(|name| has(name)),
+                conflict,
+            );
+            forms.push((
+                row,
+                names(row).into_iter().map(has).collect(),
+                connection.prepare_cached(&statement)?,
+            ));
         }
         let position = known.unwrap_or(forms.len() - 1);
         let (_, present, statement) = &mut forms[position];
-        let values = row.values.iter().zip(present.iter()).filter(|(_, present)| **present);
+        let values = row
+            .values
+            .iter()
+            .zip(present.iter())
+            .filter(|(_, present)| **present);
         inserted += statement.execute(params_from_iter(values.map(|((_, value), _)| value)))?;
     }
     Ok(inserted)
@@ -114,8 +158,14 @@ fn insert_or(connection: &Connection, rows: &[Row], conflict: &str) -> rusqlite:
 
 pub fn delete(connection: &Connection, selection: &Selection) -> rusqlite::Result<()> {
     if !sqlite::columns(connection, &selection.table)?.is_empty() {
-        let statement = format!("DELETE FROM {} WHERE {}", quoted(&selection.table), selection.filter);
-        connection.prepare_cached(&statement)?.execute([&selection.key])?;
+        let statement = format!(
+            "DELETE FROM {} WHERE {}",
+            quoted(&selection.table),
+            selection.filter
+        );
+        connection
+            .prepare_cached(&statement)?
+            .execute([&selection.key])?;
     }
     Ok(())
 }
@@ -133,7 +183,11 @@ fn scan(
     }
     columns.retain(wanted);
     let list: String = columns.iter().map(|column| quoted(column) + ",").collect();
-    let query = format!("SELECT {list} NULL FROM {} WHERE {}", quoted(&selection.table), selection.filter);
+    let query = format!(
+        "SELECT {list} NULL FROM {} WHERE {}",
+        quoted(&selection.table),
+        selection.filter
+    );
     let mut statement = connection.prepare_cached(&query)?;
     let mut rows = statement.query([&selection.key])?;
     while let Some(row) = rows.next()? {
@@ -143,15 +197,24 @@ fn scan(
 }
 
 pub fn has_rows(connection: &Connection, selection: &Selection) -> rusqlite::Result<bool> {
-    let query = format!("SELECT 1 FROM {} WHERE {}", quoted(&selection.table), selection.filter);
+    let query = format!(
+        "SELECT 1 FROM {} WHERE {}",
+        quoted(&selection.table),
+        selection.filter
+    );
     Ok(!sqlite::columns(connection, &selection.table)?.is_empty()
-        && connection.prepare_cached(&query)?.exists([&selection.key])?)
+        && connection
+            .prepare_cached(&query)?
+            .exists([&selection.key])?)
 }
 
 /// A digest of the watched columns that does not depend on the order of rows; none if there are no such rows.
 pub fn digest(connection: &Connection, selections: &[Selection]) -> rusqlite::Result<Option<u64>> {
     let mut sum: Option<u64> = None;
-    for selection in selections.iter().filter(|selection| !selection.watched.is_empty()) {
+    for selection in selections
+        .iter()
+        .filter(|selection| !selection.watched.is_empty())
+    {
         scan(
             connection,
             selection,
@@ -198,15 +261,21 @@ enum SavedValue {
 
 impl Dump {
     pub fn of(connection: &Connection, selection: &Selection) -> rusqlite::Result<Self> {
-        let mut dump = Self { table: selection.table.clone(), ..Self::default() };
+        let mut dump = Self {
+            table: selection.table.clone(),
+            ..Self::default()
+        };
         scan(
             connection,
             selection,
             |_| true,
             |columns, row| {
                 columns.clone_into(&mut dump.columns);
-                dump.rows
-                    .push((0..columns.len()).map(|position| row.get(position).map(Cell)).collect::<Result<_, _>>()?);
+                dump.rows.push(
+                    (0..columns.len())
+                        .map(|position| row.get(position).map(Cell))
+                        .collect::<Result<_, _>>()?,
+                );
                 Ok(())
             },
         )?;
@@ -216,7 +285,9 @@ impl Dump {
     pub fn restore(&self, connection: &Connection) -> rusqlite::Result<()> {
         let statement = insert_statement(&self.table, self.columns.iter().map(String::as_str), "");
         for row in &self.rows {
-            connection.prepare_cached(&statement)?.execute(params_from_iter(row.iter().map(|cell| &cell.0)))?;
+            connection
+                .prepare_cached(&statement)?
+                .execute(params_from_iter(row.iter().map(|cell| &cell.0)))?;
         }
         Ok(())
     }

@@ -73,15 +73,27 @@ impl Found {
     }
 
     fn new(path: &Path, digest: u64) -> Self {
-        Self(WrittenFile { path: path.into(), role: Role::Log, digest, appended_at: None })
+        Self(WrittenFile {
+            path: path.into(),
+            role: Role::Log,
+            digest,
+            appended_at: None,
+        })
     }
 }
 
 impl FromIterator<Found> for Footprint {
     fn from_iter<I: IntoIterator<Item = Found>>(found: I) -> Self {
         let files: Vec<_> = found.into_iter().map(|Found(file)| file).collect();
-        let path = files.last().map(|file| file.path.clone()).unwrap_or_default();
-        Self { path, files, ..Self::default() }
+        let path = files
+            .last()
+            .map(|file| file.path.clone())
+            .unwrap_or_default();
+        Self {
+            path,
+            files,
+            ..Self::default()
+        }
     }
 }
 
@@ -106,7 +118,10 @@ impl<W: Write> Write for Digesting<W> {
 /// A hasher that has taken in a file, and the file's length.
 pub(super) fn hash_file(path: &Path) -> Result<(Xxh3Default, u64)> {
     let file = File::open(path).at(path)?;
-    let mut sink = Digesting { out: io::sink(), hasher: Xxh3Default::new() };
+    let mut sink = Digesting {
+        out: io::sink(),
+        hasher: Xxh3Default::new(),
+    };
     let length = io::copy(&mut BufReader::with_capacity(128 * 1024, file), &mut sink).at(path)?;
     Ok((sink.hasher, length))
 }
@@ -118,7 +133,9 @@ pub(super) fn file_digest(path: &Path) -> Result<Option<u64>> {
 
 impl WrittenRows {
     pub fn current_digest(&self, databases: &Databases) -> Result<Option<u64>> {
-        databases.read(&self.database, |connection| databases::digest(connection, &self.owned))
+        databases.read(&self.database, |connection| {
+            databases::digest(connection, &self.owned)
+        })
     }
 }
 
@@ -126,7 +143,10 @@ impl Footprint {
     pub(super) fn map_paths(&mut self, map: impl Fn(&Path) -> PathBuf) {
         let files = self.files.iter_mut().map(|file| &mut file.path);
         let databases = self.databases.iter_mut().map(|rows| &mut rows.database);
-        let signs = self.signs_of_use.iter_mut().map(|(SignOfUse::File(path) | SignOfUse::Rows(path, _))| path);
+        let signs = self
+            .signs_of_use
+            .iter_mut()
+            .map(|(SignOfUse::File(path) | SignOfUse::Rows(path, _))| path);
         for path in files.chain(databases).chain(signs).chain([&mut self.path]) {
             *path = map(path);
         }
@@ -147,7 +167,8 @@ impl Footprint {
 
     /// Whether those are as they were written.
     pub fn has_logs_intact(&self) -> bool {
-        self.logs().all(|log| file_digest(&log.path).is_ok_and(|now| now == Some(log.digest)))
+        self.logs()
+            .all(|log| file_digest(&log.path).is_ok_and(|now| now == Some(log.digest)))
     }
 
     pub(super) fn shows_use(&self, databases: &Databases) -> Result<bool> {
@@ -194,9 +215,15 @@ impl Footprint {
     }
 
     /// Whether all of it is there as written, and nothing that only `other` has.
-    pub(super) fn stands_in_place_of(&self, other: Option<&Self>, databases: &Databases) -> Result<bool> {
+    pub(super) fn stands_in_place_of(
+        &self,
+        other: Option<&Self>,
+        databases: &Databases,
+    ) -> Result<bool> {
         let mut others_logs = other.into_iter().flat_map(Self::log_paths);
-        if !self.has_logs_intact() || others_logs.any(|path| self.file(path).is_none() && path.exists()) {
+        if !self.has_logs_intact()
+            || others_logs.any(|path| self.file(path).is_none() && path.exists())
+        {
             return Ok(false);
         }
         for rows in &self.databases {
@@ -216,12 +243,21 @@ impl Footprint {
     ) -> Result<bool> {
         let own = self.rows_in(database);
         let own_selections = own.map_or(&[][..], |rows| &rows.owned);
-        let others = other.and_then(|other| other.rows_in(database)).into_iter().flat_map(|rows| &rows.owned);
-        let is_own = |selection: &Selection| own_selections.iter().any(|own| own.selects_as(selection));
-        let left_over: Vec<Selection> = others.filter(|selection| !is_own(selection)).cloned().collect();
+        let others = other
+            .and_then(|other| other.rows_in(database))
+            .into_iter()
+            .flat_map(|rows| &rows.owned);
+        let is_own =
+            |selection: &Selection| own_selections.iter().any(|own| own.selects_as(selection));
+        let left_over: Vec<Selection> = others
+            .filter(|selection| !is_own(selection))
+            .cloned()
+            .collect();
         databases.read(database, |connection| {
-            Ok(databases::digest(connection, own_selections)? == own.and_then(|rows| rows.digest)
-                && databases::digest(connection, &left_over)?.is_none())
+            Ok(
+                databases::digest(connection, own_selections)? == own.and_then(|rows| rows.digest)
+                    && databases::digest(connection, &left_over)?.is_none(),
+            )
         })
     }
 

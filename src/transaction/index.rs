@@ -18,7 +18,12 @@ pub fn no_index<R>(_added: &[&R], _removed: &[&R]) -> Result<Vec<IndexEdit>> {
     Ok(Vec::new())
 }
 
-pub(super) fn update<R>(lock: &StoreLock, index: Index<R>, added: &[&R], removed: &[&R]) -> Result<()> {
+pub(super) fn update<R>(
+    lock: &StoreLock,
+    index: Index<R>,
+    added: &[&R],
+    removed: &[&R],
+) -> Result<()> {
     if added.is_empty() && removed.is_empty() {
         return Ok(());
     }
@@ -30,7 +35,9 @@ pub(super) fn update<R>(lock: &StoreLock, index: Index<R>, added: &[&R], removed
             }
             EditMode::Replace => {
                 let permissions = path.metadata().ok().map(|metadata| metadata.permissions());
-                lock.replace(&files::follow_links(&path), permissions, |out| out.write_all(&bytes))?;
+                lock.replace(&files::follow_links(&path), permissions, |out| {
+                    out.write_all(&bytes)
+                })?;
             }
         }
     }

@@ -9,7 +9,6 @@ use std::time::SystemTime;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
-use super::saved::RUNS_KEPT;
 use super::{Condition, Footprint, Location, StoreLock, migrate};
 use crate::error::At;
 use crate::storage::files;
@@ -17,6 +16,7 @@ use crate::storage::jsonl::{self, Lines};
 use crate::ucf::Notes;
 use crate::{Error, Result};
 
+pub(super) const RUNS_KEPT: usize = 20;
 const FORMAT_VERSION: u32 = 1;
 
 /// What a caller keeps in the journal about a change.
@@ -30,13 +30,17 @@ pub(super) struct RunKey(pub String);
 
 impl RunKey {
     pub fn new() -> Self {
-        let nanoseconds = SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default().as_nanos();
+        let nanoseconds = SystemTime::UNIX_EPOCH
+            .elapsed()
+            .unwrap_or_default()
+            .as_nanos();
         Self(format!("{nanoseconds}-{}", std::process::id()))
     }
 
     /// A journal may come from anywhere, so its keys are not trusted as paths.
     pub fn folder_name(&self) -> String {
-        self.0.replace(|character: char| !character.is_ascii_alphanumeric(), "-")
+        self.0
+            .replace(|character: char| !character.is_ascii_alphanumeric(), "-")
     }
 
     /// Sorts the folders of runs from the oldest to the newest.
@@ -100,7 +104,10 @@ pub(super) enum Event<R> {
     /// The newest version has another record, and is otherwise the same.
     Amend { id: String, record: R },
     /// All that holds under this id.
-    History { id: String, versions: Vec<Version<R>> },
+    History {
+        id: String,
+        versions: Vec<Version<R>>,
+    },
 }
 
 impl<R> Event<R> {
@@ -150,7 +157,9 @@ impl<R: Record> Journal<R> {
     pub(super) fn load(location: &Location) -> Result<Self> {
         let mut journal = Self::default();
         let path = location.journal();
-        let Some(mut lines) = files::optional(Lines::open(&path))? else { return Ok(journal) };
+        let Some(mut lines) = files::optional(Lines::open(&path))? else {
+            return Ok(journal);
+        };
         while let Some(line) = lines.next(&mut Notes::default())? {
             // A power cut can leave zeros in place of a line's end.
             let line = line.as_str().trim_end_matches('\0');
@@ -167,7 +176,9 @@ impl<R: Record> Journal<R> {
                     event.map_paths(|path| location.resolve(path));
                     journal.apply(event);
                 }
-                Err(_) if migrate::apply_line(&mut journal, location, line) => journal.has_unversioned_lines = true,
+                Err(_) if migrate::apply_line(&mut journal, location, line) => {
+                    journal.has_unversioned_lines = true
+                }
                 Err(_) if is_torn(line) => {}
                 Err(_) => journal.unreadable_lines += 1,
             }
@@ -179,7 +190,9 @@ impl<R: Record> Journal<R> {
     pub fn as_found(location: &Location) -> Result<Self> {
         let mut journal = Self::load(location)?;
         for (id, intent) in std::mem::take(&mut journal.intents) {
-            let Intent::Write(version) = intent else { continue };
+            let Intent::Write(version) = intent else {
+                continue;
+            };
             let is_seen = match version.footprint.condition()? {
                 Condition::Untouched => true,
                 Condition::Touched => journal.get(&id).is_none(),
@@ -195,10 +208,14 @@ impl<R: Record> Journal<R> {
     pub(super) fn apply(&mut self, event: Event<R>) {
         match event {
             Event::Version(_) => {}
-            Event::Write { id, version } => drop(self.intents.insert(id, Intent::Write(version.into()))),
+            Event::Write { id, version } => {
+                drop(self.intents.insert(id, Intent::Write(version.into())))
+            }
             Event::Undo { id, keep } => drop(self.intents.insert(id, Intent::Undo { keep })),
             Event::Landed(id) => match self.intents.remove(&id) {
-                Some(Intent::Write(version)) => self.histories.entry(id).or_default().push(*version),
+                Some(Intent::Write(version)) => {
+                    self.histories.entry(id).or_default().push(*version)
+                }
                 Some(Intent::Undo { keep }) => {
                     let mut versions = self.histories.remove(&id).unwrap_or_default();
                     versions.truncate(keep);
@@ -208,7 +225,11 @@ impl<R: Record> Journal<R> {
             },
             Event::Abandoned(id) => drop(self.intents.remove(&id)),
             Event::Amend { id, record } => {
-                if let Some(newest) = self.histories.get_mut(&id).and_then(|versions| versions.last_mut()) {
+                if let Some(newest) = self
+                    .histories
+                    .get_mut(&id)
+                    .and_then(|versions| versions.last_mut())
+                {
                     newest.record = record;
                 }
             }
@@ -230,7 +251,9 @@ impl<R: Record> Journal<R> {
 
     /// The newest version under each id.
     pub fn iter(&self) -> impl Iterator<Item = &Version<R>> {
-        self.histories.values().filter_map(|versions| versions.last())
+        self.histories
+            .values()
+            .filter_map(|versions| versions.last())
     }
 
     pub(super) fn history(&self, id: &str) -> &[Version<R>] {
@@ -266,11 +289,20 @@ impl<R: Record> Journal<R> {
             if !self.intents.contains_key(id) {
                 forget_unrestorable(versions);
             }
-            events.push(Event::History { id: id.clone(), versions: versions.clone() });
+            events.push(Event::History {
+                id: id.clone(),
+                versions: versions.clone(),
+            });
         }
         events.extend(self.intents.iter().map(|(id, intent)| match intent {
-            Intent::Write(version) => Event::Write { id: id.clone(), version: (**version).clone() },
-            Intent::Undo { keep } => Event::Undo { id: id.clone(), keep: *keep },
+            Intent::Write(version) => Event::Write {
+                id: id.clone(),
+                version: (**version).clone(),
+            },
+            Intent::Undo { keep } => Event::Undo {
+                id: id.clone(),
+                keep: *keep,
+            },
         }));
         lock.replace(&path, None, |out| write(out, lock.location(), &mut events))
     }
@@ -290,7 +322,11 @@ fn forget_unrestorable<R>(versions: &mut Vec<Version<R>>) {
     });
 }
 
-fn write<R: Record>(out: &mut impl Write, location: &Location, events: &mut [Event<R>]) -> std::io::Result<()> {
+fn write<R: Record>(
+    out: &mut impl Write,
+    location: &Location,
+    events: &mut [Event<R>],
+) -> std::io::Result<()> {
     for event in events {
         event.map_paths(|path| location.portable(path));
         jsonl::write(out, event)?;
@@ -300,7 +336,10 @@ fn write<R: Record>(out: &mut impl Write, location: &Location, events: &mut [Eve
 }
 
 /// Adds events to the file, durably, and hands them back.
-pub(super) fn append<R: Record>(lock: &StoreLock, mut events: Vec<Event<R>>) -> Result<Vec<Event<R>>> {
+pub(super) fn append<R: Record>(
+    lock: &StoreLock,
+    mut events: Vec<Event<R>>,
+) -> Result<Vec<Event<R>>> {
     if events.is_empty() {
         return Ok(events);
     }
@@ -313,6 +352,8 @@ pub(super) fn append<R: Record>(lock: &StoreLock, mut events: Vec<Event<R>>) -> 
         jsonl::write(&mut lines, &Event::<R>::Version(FORMAT_VERSION)).at(&path)?;
     }
     write(&mut lines, lock.location(), &mut events).at(&path)?;
-    file.write_all(&lines).and_then(|()| file.sync_data()).at(&path)?;
+    file.write_all(&lines)
+        .and_then(|()| file.sync_data())
+        .at(&path)?;
     Ok(events)
 }

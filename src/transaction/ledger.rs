@@ -50,7 +50,10 @@ impl Ledger {
     }
 
     pub fn existing(environment: &Environment) -> Result<Option<Self>> {
-        Self::path(environment).exists().then(|| Self::open(environment)).transpose()
+        Self::path(environment)
+            .exists()
+            .then(|| Self::open(environment))
+            .transpose()
     }
 
     /// A damaged ledger is moved aside, since it must not stop a run. The notice says so.
@@ -60,8 +63,10 @@ impl Ledger {
                 let path = Self::path(environment);
                 let aside = path.with_added_extension("damaged");
                 fs::rename(&path, &aside).at(&path)?;
-                let notice =
-                    format!("the ledger was damaged, and is now {}; earlier runs cannot be undone", aside.display());
+                let notice = format!(
+                    "the ledger was damaged, and is now {}; earlier runs cannot be undone",
+                    aside.display()
+                );
                 Ok((Self::open(environment)?, Some(notice)))
             }
             opened => Ok((opened?, None)),
@@ -75,20 +80,30 @@ impl Ledger {
         let connection = sqlite::open_to_write(&path)?;
         let version = upgrade(&connection, environment).at(&path)?;
         if version != VERSION {
-            let reason =
-                format!("the ledger {} is of version {version}, and this chatport knows {VERSION}", path.display());
+            let reason = format!(
+                "the ledger {} is of version {version}, and this chatport knows {VERSION}",
+                path.display()
+            );
             return Err(Error::refused(reason, "upgrade chatport"));
         }
-        Ok(Self { path, connection, environment: environment.clone() })
+        Ok(Self {
+            path,
+            connection,
+            environment: environment.clone(),
+        })
     }
 
-    pub(super) fn read<T>(&self, query: impl FnOnce(&Connection) -> rusqlite::Result<T>) -> Result<T> {
+    pub(super) fn read<T>(
+        &self,
+        query: impl FnOnce(&Connection) -> rusqlite::Result<T>,
+    ) -> Result<T> {
         query(&self.connection).at(&self.path)
     }
 
     /// Newest first.
     pub fn runs(&self) -> Result<Vec<Run>> {
-        let query = "SELECT id, started_at, target, path, key, kind, root FROM run ORDER BY id DESC";
+        let query =
+            "SELECT id, started_at, target, path, key, kind, root FROM run ORDER BY id DESC";
         let path = |text: String| location::in_home(&self.environment.home, Path::new(&text));
         let run = |row: &rusqlite::Row| {
             Ok(Run {
@@ -108,12 +123,26 @@ impl Ledger {
     }
 
     /// Enters a run, and gives its number.
-    pub(super) fn add(&self, key: &RunKey, target: &str, path: &Path, location: &Location) -> Result<i64> {
-        let [path, root] = [path, &location.root].map(|path| location::from_home(&self.environment.home, path));
-        let statement = "INSERT INTO run (started_at, target, path, key, kind, root) VALUES (?, ?, ?, ?, ?, ?)";
+    pub(super) fn add(
+        &self,
+        key: &RunKey,
+        target: &str,
+        path: &Path,
+        location: &Location,
+    ) -> Result<i64> {
+        let [path, root] =
+            [path, &location.root].map(|path| location::from_home(&self.environment.home, path));
+        let statement =
+            "INSERT INTO run (started_at, target, path, key, kind, root) VALUES (?, ?, ?, ?, ?, ?)";
         let started_at = self.environment.now.0;
-        let values =
-            params![started_at, target, path.to_string_lossy(), key.0, location.kind.name(), root.to_string_lossy()];
+        let values = params![
+            started_at,
+            target,
+            path.to_string_lossy(),
+            key.0,
+            location.kind.name(),
+            root.to_string_lossy()
+        ];
         self.connection.execute(statement, values).at(&self.path)?;
         Ok(self.connection.last_insert_rowid())
     }
@@ -121,13 +150,17 @@ impl Ledger {
     /// Forgets a run of which nothing is left.
     pub(super) fn remove(&self, run: i64) -> Result<()> {
         migrate::remove_sessions(&self.connection, run).at(&self.path)?;
-        self.connection.execute("DELETE FROM run WHERE id = ?1", [run]).map(drop).at(&self.path)
+        self.connection
+            .execute("DELETE FROM run WHERE id = ?1", [run])
+            .map(drop)
+            .at(&self.path)
     }
 }
 
 /// Creates or migrates the schema if need be, and gives its version.
 fn upgrade(connection: &Connection, environment: &Environment) -> rusqlite::Result<i64> {
-    let version = || connection.pragma_query_value(None, "user_version", |row| row.get::<_, i64>(0));
+    let version =
+        || connection.pragma_query_value(None, "user_version", |row| row.get::<_, i64>(0));
     if version()? < VERSION {
         connection.execute_batch("BEGIN IMMEDIATE")?;
         // Another chatport may have done it meanwhile.
@@ -153,6 +186,9 @@ impl Kind {
     }
 
     fn named(name: &str) -> Self {
-        [Self::Database, Self::LooseFiles].into_iter().find(|kind| kind.name() == name).unwrap_or(Self::Folder)
+        [Self::Database, Self::LooseFiles]
+            .into_iter()
+            .find(|kind| kind.name() == name)
+            .unwrap_or(Self::Folder)
     }
 }

@@ -25,8 +25,16 @@ pub(super) enum Kind {
 
 impl Location {
     pub(super) fn new(environment: &Environment, kind: Kind, root: &Path) -> Self {
-        let root = if kind == Kind::LooseFiles { environment.state_folder() } else { root.into() };
-        Self { kind, root, environment: environment.clone() }
+        let root = if kind == Kind::LooseFiles {
+            environment.state_folder()
+        } else {
+            root.into()
+        };
+        Self {
+            kind,
+            root,
+            environment: environment.clone(),
+        }
     }
 
     /// The files under a folder.
@@ -66,8 +74,14 @@ impl Location {
 
     pub fn journal(&self) -> PathBuf {
         // Several databases may share a folder.
-        match self.root.file_name().filter(|_| self.kind == Kind::Database) {
-            Some(name) => self.own_folder().join(format!("imports-{}-log", name.display())),
+        match self
+            .root
+            .file_name()
+            .filter(|_| self.kind == Kind::Database)
+        {
+            Some(name) => self
+                .own_folder()
+                .join(format!("imports-{}-log", name.display())),
             None => self.own_folder().join("imports"),
         }
     }
@@ -75,10 +89,16 @@ impl Location {
     /// A path as the journal keeps it: from this place if it is in the same client's folder, else from the home.
     pub(super) fn portable(&self, path: &Path) -> PathBuf {
         let folders = self.base().ancestors().enumerate();
-        let nearby = folders.take_while(|(steps, folder)| *steps == 0 || !self.environment.home.starts_with(folder));
+        let nearby = folders.take_while(|(steps, folder)| {
+            *steps == 0 || !self.environment.home.starts_with(folder)
+        });
         for (steps, folder) in nearby.filter(|_| !self.is_loose_files()) {
             if let Ok(rest) = path.strip_prefix(folder) {
-                let start = if steps == 0 { "./".into() } else { "../".repeat(steps) };
+                let start = if steps == 0 {
+                    "./".into()
+                } else {
+                    "../".repeat(steps)
+                };
                 return with_slashes(&start, rest);
             }
         }
@@ -104,13 +124,19 @@ impl Location {
 
 /// `path` as `~/…` if it is in the home.
 pub(super) fn from_home(home: &Path, path: &Path) -> PathBuf {
-    let inside = path.strip_prefix(home).ok().or_else(|| path.strip_prefix(dunce::canonicalize(home).ok()?).ok());
+    let inside = path
+        .strip_prefix(home)
+        .ok()
+        .or_else(|| path.strip_prefix(dunce::canonicalize(home).ok()?).ok());
     inside.map_or_else(|| path.into(), |rest| with_slashes("~/", rest))
 }
 
 /// The reverse of [`from_home`].
 pub(super) fn in_home(home: &Path, path: &Path) -> PathBuf {
-    path.strip_prefix(HOME).map_or_else(|_| path.into(), |rest| home.components().chain(rest.components()).collect())
+    path.strip_prefix(HOME).map_or_else(
+        |_| path.into(),
+        |rest| home.components().chain(rest.components()).collect(),
+    )
 }
 
 /// Every system reads a slash.

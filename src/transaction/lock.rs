@@ -28,11 +28,18 @@ impl StoreLock {
     /// Waits for any other chatport, and then clears the files that one which died had staged.
     pub fn take(location: &Location) -> Result<Self> {
         let folder = location.own_folder();
-        let created = folder.ancestors().take_while(|folder| !folder.exists()).last().map(PathBuf::from);
+        let created = folder
+            .ancestors()
+            .take_while(|folder| !folder.exists())
+            .last()
+            .map(PathBuf::from);
         let path = folder.join(LOCK);
         let lock = loop {
             files::create_folder(&folder)?;
-            let Some(file) = files::optional(files::private().write(true).open(&path).at(&path))? else { continue };
+            let Some(file) = files::optional(files::private().write(true).open(&path).at(&path))?
+            else {
+                continue;
+            };
             file.lock().at(&path)?;
             // The holder that we waited for may have removed the file on its way out.
             let held = Handle::from_file(file).at(&path)?;
@@ -40,10 +47,18 @@ impl StoreLock {
                 break held;
             }
         };
-        for left in files::children(&folder)?.into_iter().filter(|child| child.name.starts_with(STAGED)) {
+        for left in files::children(&folder)?
+            .into_iter()
+            .filter(|child| child.name.starts_with(STAGED))
+        {
             fs::remove_file(&left.path).at(&left.path)?;
         }
-        Ok(Self { location: location.clone(), created, staged: AtomicUsize::new(0), _lock: lock })
+        Ok(Self {
+            location: location.clone(),
+            created,
+            staged: AtomicUsize::new(0),
+            _lock: lock,
+        })
     }
 
     pub fn location(&self) -> &Location {
@@ -54,8 +69,18 @@ impl StoreLock {
     pub(super) fn stage(&self) -> Result<(File, StagedFile)> {
         let number = self.staged.fetch_add(1, Ordering::Relaxed);
         let path = self.location.own_folder().join(format!("{STAGED}{number}"));
-        let file = files::private().write(true).truncate(true).open(&path).at(&path)?;
-        Ok((file, StagedFile { path, has_moved: false }))
+        let file = files::private()
+            .write(true)
+            .truncate(true)
+            .open(&path)
+            .at(&path)?;
+        Ok((
+            file,
+            StagedFile {
+                path,
+                has_moved: false,
+            },
+        ))
     }
 
     /// Writes a file whole or not at all. What a kill leaves of it is cleared with the other staged files.
@@ -79,7 +104,11 @@ impl Drop for StoreLock {
         let folder = self.location.own_folder();
         let _ = fs::remove_file(folder.join(LOCK));
         let highest = self.created.as_deref().unwrap_or(&folder);
-        files::remove_empty_folders(folder.ancestors().take_while(|folder| folder.starts_with(highest)));
+        files::remove_empty_folders(
+            folder
+                .ancestors()
+                .take_while(|folder| folder.starts_with(highest)),
+        );
     }
 }
 
@@ -97,13 +126,18 @@ impl StagedFile {
     /// Puts it in its place in one step.
     pub fn land(mut self, destination: &Path) -> Result<()> {
         let mut moved = fs::rename(&self.path, destination);
-        if let Some(folder) = destination.parent().filter(|folder| moved.is_err() && !folder.exists()) {
+        if let Some(folder) = destination
+            .parent()
+            .filter(|folder| moved.is_err() && !folder.exists())
+        {
             files::create_folder(folder)?;
             moved = fs::rename(&self.path, destination);
         }
         self.has_moved = moved.is_ok();
         match moved {
-            Err(error) if error.kind() == io::ErrorKind::CrossesDevices => files::copy(&self.path, destination),
+            Err(error) if error.kind() == io::ErrorKind::CrossesDevices => {
+                files::copy(&self.path, destination)
+            }
             moved => moved.at(destination),
         }
     }

@@ -48,13 +48,25 @@ struct RootedFootprint {
 
 impl RootedFootprint {
     fn kind(&self) -> Kind {
-        let is_database = self.footprint.databases.iter().any(|rows| rows.database == self.root) || self.root.is_file();
-        if is_database { Kind::Database } else { Kind::Folder }
+        let is_database = self
+            .footprint
+            .databases
+            .iter()
+            .any(|rows| rows.database == self.root)
+            || self.root.is_file();
+        if is_database {
+            Kind::Database
+        } else {
+            Kind::Folder
+        }
     }
 
     /// The footprint in a store that is now at `location`, so that nothing is ever done to the old place.
     fn at(self, location: &Location) -> Footprint {
-        let Self { root, mut footprint } = self;
+        let Self {
+            root,
+            mut footprint,
+        } = self;
         footprint.map_paths(|path| {
             let mut pairs = root.ancestors().zip(location.root.ancestors());
             let moved = pairs.find_map(|(from, to)| Some(to.join(path.strip_prefix(from).ok()?)));
@@ -69,7 +81,11 @@ impl RootedFootprint {
 
 /// An old record's id and version. Its time stands for its run, until the ledger names that.
 fn version<R: Record>(json: &str, location: &Location) -> Option<(String, Version<R>)> {
-    let Envelope { card, written_at, footprint } = serde_json::from_str(json).ok()?;
+    let Envelope {
+        card,
+        written_at,
+        footprint,
+    } = serde_json::from_str(json).ok()?;
     let version = Version {
         record: serde_json::from_str(json).ok()?,
         footprint: footprint.at(location),
@@ -86,14 +102,22 @@ pub fn apply_line<R: Record>(journal: &mut Journal<R>, location: &Location, line
         Ok(Line::Intent(json)) => (json, false),
         Ok(Line::Import(json)) => (json, true),
         Ok(Line::Forgotten(id)) => {
-            journal.apply(Event::History { id, versions: Vec::new() });
+            journal.apply(Event::History {
+                id,
+                versions: Vec::new(),
+            });
             return true;
         }
         Err(_) => return false,
     };
-    let Some((id, mut named)) = version::<R>(json.get(), location) else { return false };
+    let Some((id, mut named)) = version::<R>(json.get(), location) else {
+        return false;
+    };
     let mut versions = journal.history(&id).to_vec();
-    let earlier = versions.iter().take_while(|version| version.run.0 < named.run.0).count();
+    let earlier = versions
+        .iter()
+        .take_while(|version| version.run.0 < named.run.0)
+        .count();
     if earlier > 0 {
         named.replaced = Replaced::Previous;
     }
@@ -103,16 +127,28 @@ pub fn apply_line<R: Record>(journal: &mut Journal<R>, location: &Location, line
         journal.apply(Event::History { id, versions });
     } else if earlier == versions.len() {
         journal.apply(Event::Write { id, version: named });
-    } else if versions.last().is_some_and(|newest| newest.run == named.run) {
+    } else if versions
+        .last()
+        .is_some_and(|newest| newest.run == named.run)
+    {
         // An undo announced a removal by naming the record that held.
         journal.apply(Event::Undo { id, keep: 0 });
     } else {
         // It announced a restoration by naming the earlier record.
-        let newest = versions.pop().map(|newest| Version { replaced: Replaced::Previous, ..newest });
+        let newest = versions.pop().map(|newest| Version {
+            replaced: Replaced::Previous,
+            ..newest
+        });
         versions.truncate(earlier);
         versions.extend([named].into_iter().chain(newest));
-        journal.apply(Event::History { id: id.clone(), versions });
-        journal.apply(Event::Undo { id, keep: earlier + 1 });
+        journal.apply(Event::History {
+            id: id.clone(),
+            versions,
+        });
+        journal.apply(Event::Undo {
+            id,
+            keep: earlier + 1,
+        });
     }
     true
 }
@@ -128,9 +164,17 @@ pub fn number_runs<R: Record>(journal: &mut Journal<R>, location: &Location) -> 
     };
     let Some(ledger) = ledger else { return Ok(()) };
     for (run, import, previous) in ledger.read(|connection| session_rows(connection, location))? {
-        let Some((id, named)) = version::<R>(&import, location) else { continue };
-        let previous = previous.and_then(|json| version::<R>(&json, location)).map(|(_, version)| version);
-        let replaced = if previous.is_some() { Replaced::Previous } else { Replaced::Nothing };
+        let Some((id, named)) = version::<R>(&import, location) else {
+            continue;
+        };
+        let previous = previous
+            .and_then(|json| version::<R>(&json, location))
+            .map(|(_, version)| version);
+        let replaced = if previous.is_some() {
+            Replaced::Previous
+        } else {
+            Replaced::Nothing
+        };
         if let Some(Intent::Write(open)) = journal.intents.get_mut(&id)
             && open.run == named.run
         {
@@ -164,7 +208,11 @@ fn session_rows(
                  WHERE root = ?1 ORDER BY run.id DESC";
     let root = location::from_home(&location.environment.home, &location.root);
     let mut statement = connection.prepare(query)?;
-    statement.query_map([root.to_string_lossy()], |row| Ok((RunKey(row.get(0)?), row.get(1)?, row.get(2)?)))?.collect()
+    statement
+        .query_map([root.to_string_lossy()], |row| {
+            Ok((RunKey(row.get(0)?), row.get(1)?, row.get(2)?))
+        })?
+        .collect()
 }
 
 /// Takes ledger 1 to version 2. A run's number becomes its key, which names its folder of saved copies already.
@@ -176,19 +224,32 @@ pub fn upgrade_ledger(connection: &Connection, environment: &Environment) -> rus
          ALTER TABLE run ADD COLUMN root TEXT NOT NULL DEFAULT '';",
     )?;
     let mut statement = connection.prepare("SELECT id, path FROM run")?;
-    let runs: Vec<(i64, String)> = statement.query_map([], |row| row.try_into())?.collect::<Result<_, _>>()?;
+    let runs: Vec<(i64, String)> = statement
+        .query_map([], |row| row.try_into())?
+        .collect::<Result<_, _>>()?;
     for (id, path) in runs {
         let first = "SELECT import FROM session WHERE run = ?1";
-        let import: Option<String> = connection.query_row(first, [id], |row| row.get(0)).optional()?;
-        let Some(Envelope { card, footprint, .. }) = import.and_then(|json| serde_json::from_str(&json).ok()) else {
+        let import: Option<String> = connection
+            .query_row(first, [id], |row| row.get(0))
+            .optional()?;
+        let Some(Envelope {
+            card, footprint, ..
+        }) = import.and_then(|json| serde_json::from_str(&json).ok())
+        else {
             continue;
         };
         let kind = footprint.kind();
         let home = home_of(environment, &footprint.root, kind, &card.id);
-        let [root, path] = [&footprint.root, Path::new(&path)].map(|path| location::from_home(home, path));
+        let [root, path] =
+            [&footprint.root, Path::new(&path)].map(|path| location::from_home(home, path));
         connection.execute(
             "UPDATE run SET key = id, kind = ?2, root = ?3, path = ?4 WHERE id = ?1",
-            params![id, kind.name(), root.to_string_lossy(), path.to_string_lossy()],
+            params![
+                id,
+                kind.name(),
+                root.to_string_lossy(),
+                path.to_string_lossy()
+            ],
         )?;
     }
     Ok(())
@@ -197,11 +258,16 @@ pub fn upgrade_ledger(connection: &Connection, environment: &Environment) -> rus
 /// The home that a store was in. If this home was moved or copied since, it has that store's journal too.
 fn home_of<'a>(environment: &'a Environment, root: &'a Path, kind: Kind, id: &str) -> &'a Path {
     let is_here_too = |home: &&Path| {
-        let Ok(inside) = root.strip_prefix(home) else { return false };
+        let Ok(inside) = root.strip_prefix(home) else {
+            return false;
+        };
         let here = Location::new(environment, kind, &environment.home.join(inside));
         files::read_text(&here.journal()).is_ok_and(|journal| journal.contains(id))
     };
-    let former = root.ancestors().filter(|_| !root.starts_with(&environment.home)).find(is_here_too);
+    let former = root
+        .ancestors()
+        .filter(|_| !root.starts_with(&environment.home))
+        .find(is_here_too);
     former.unwrap_or(&environment.home)
 }
 

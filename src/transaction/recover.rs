@@ -21,7 +21,10 @@ pub fn recover<R: Record>(lock: &StoreLock, index: Index<R>) -> Result<Journal<R
     recover_and_tell(lock, index).map(|(journal, _)| journal)
 }
 
-pub(super) fn recover_and_tell<R: Record>(lock: &StoreLock, index: Index<R>) -> Result<(Journal<R>, Vec<Finished<R>>)> {
+pub(super) fn recover_and_tell<R: Record>(
+    lock: &StoreLock,
+    index: Index<R>,
+) -> Result<(Journal<R>, Vec<Finished<R>>)> {
     let mut journal = Journal::load(lock.location())?;
     migrate::number_runs(&mut journal, lock.location())?;
     if journal.intents.is_empty() && !journal.is_mostly_spent() && !journal.has_unversioned_lines {
@@ -31,15 +34,28 @@ pub(super) fn recover_and_tell<R: Record>(lock: &StoreLock, index: Index<R>) -> 
     let mut databases = Databases::default();
     for (id, intent) in &journal.intents {
         match intent {
-            Intent::Write(version) => recovery.settle_write(lock, id, version, journal.get(id), &mut databases)?,
-            Intent::Undo { keep } => recovery.settle_undo(lock, id, journal.history(id), *keep, &mut databases)?,
+            Intent::Write(version) => {
+                recovery.settle_write(lock, id, version, journal.get(id), &mut databases)?
+            }
+            Intent::Undo { keep } => {
+                recovery.settle_undo(lock, id, journal.history(id), *keep, &mut databases)?
+            }
         }
     }
-    let Recovery { reversals, events, standing, removed, finished } = recovery;
+    let Recovery {
+        reversals,
+        events,
+        standing,
+        removed,
+        finished,
+    } = recovery;
     reversal::reverse_all(&reversals, databases, lock)?;
     // The changes are whole without it, and an index that cannot be written must not block the store.
     let _ = index::update(lock, index, &standing, &removed);
-    let saved: Vec<_> = reversals.into_iter().map(|reversal| reversal.saved).collect();
+    let saved: Vec<_> = reversals
+        .into_iter()
+        .map(|reversal| reversal.saved)
+        .collect();
     journal.record(lock, events)?;
     for copy in saved {
         copy.discard();
@@ -83,7 +99,8 @@ impl<'a, R: Record> Recovery<'a, R> {
         begin(&reversal, databases)?;
         let is_old = |old: &super::Footprint| old.stands_in_place_of(Some(reversal.new), databases);
         let has_not_begun = reversal.old.map_or(Ok(false), is_old)?;
-        let is_whole = !has_not_begun && reversal.new.stands_in_place_of(reversal.old, databases)?;
+        let is_whole =
+            !has_not_begun && reversal.new.stands_in_place_of(reversal.old, databases)?;
         if has_not_begun && !(reversal.is_possible() && reversal.is_safe(databases)?) {
             self.events.push(Event::Abandoned(id.into()));
         } else if !is_whole && reversal.is_possible() && reversal.is_safe(databases)? {
@@ -95,7 +112,13 @@ impl<'a, R: Record> Recovery<'a, R> {
             }
             // With nothing before it, whatever the user has worked on is this version.
             let is_partial = !is_whole && reversal.old.is_some();
-            self.events.push(Event::Write { id: id.into(), version: Version { is_partial, ..version.clone() } });
+            self.events.push(Event::Write {
+                id: id.into(),
+                version: Version {
+                    is_partial,
+                    ..version.clone()
+                },
+            });
             self.events.push(Event::Landed(id.into()));
             self.standing.push(&version.record);
         }
@@ -110,7 +133,10 @@ impl<'a, R: Record> Recovery<'a, R> {
         keep: usize,
         databases: &mut Databases,
     ) -> Result<()> {
-        let Some((newest, reversal)) = versions.last().zip(Reversal::keeping(lock.location(), id, versions, keep))
+        let Some((newest, reversal)) =
+            versions
+                .last()
+                .zip(Reversal::keeping(lock.location(), id, versions, keep))
         else {
             self.events.push(Event::Abandoned(id.into()));
             return Ok(());
@@ -118,7 +144,11 @@ impl<'a, R: Record> Recovery<'a, R> {
         begin(&reversal, databases)?;
         if reversal.is_possible() && reversal.is_safe(databases)? {
             let has_restored = reversal.old.is_some();
-            self.finished.push(Finished { run: newest.run.clone(), record: newest.record.clone(), has_restored });
+            self.finished.push(Finished {
+                run: newest.run.clone(),
+                record: newest.record.clone(),
+                has_restored,
+            });
             self.events.push(Event::Landed(id.into()));
             self.reverse(reversal, newest, versions[..keep].last());
         } else {
@@ -126,12 +156,20 @@ impl<'a, R: Record> Recovery<'a, R> {
             if let Some(newest) = versions.last_mut() {
                 newest.is_partial = reversal.old.is_some();
             }
-            self.events.push(Event::History { id: id.into(), versions });
+            self.events.push(Event::History {
+                id: id.into(),
+                versions,
+            });
         }
         Ok(())
     }
 
-    fn reverse(&mut self, reversal: Reversal<'a>, version: &'a Version<R>, before: Option<&'a Version<R>>) {
+    fn reverse(
+        &mut self,
+        reversal: Reversal<'a>,
+        version: &'a Version<R>,
+        before: Option<&'a Version<R>>,
+    ) {
         match before.filter(|_| reversal.old.is_some()) {
             Some(restored) => self.standing.push(&restored.record),
             None => self.removed.push(&version.record),
@@ -142,7 +180,12 @@ impl<'a, R: Record> Recovery<'a, R> {
 
 /// The transactions begin before the checks, so that no client adds a row between a check and its deletion.
 pub(super) fn begin(reversal: &Reversal, databases: &mut Databases) -> Result<()> {
-    for rows in reversal.new.databases.iter().filter(|rows| rows.database.exists()) {
+    for rows in reversal
+        .new
+        .databases
+        .iter()
+        .filter(|rows| rows.database.exists())
+    {
         databases.begin(&rows.database)?;
     }
     Ok(())

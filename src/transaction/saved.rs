@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 
 use super::databases::{Databases, Dump};
 use super::footprint::{self, Footprint, WrittenFile, WrittenRows};
-use super::journal::{Replaced, RunKey, Version};
+use super::journal::{RUNS_KEPT, Replaced, RunKey, Version};
 use super::{Location, StoreLock};
 use crate::Result;
 use crate::error::At;
@@ -15,7 +15,6 @@ use crate::ucf::derived_id;
 
 /// What chatport itself had written. It is kept for the last [`RUNS_KEPT`] runs that replaced any.
 const OUR_OWN: &str = "replaced";
-pub(super) const RUNS_KEPT: usize = 20;
 /// The user's own files, which may exist nowhere else. Only the undo that restores one removes it.
 const THE_USERS: &str = "originals";
 /// Written last, so a folder that has it is whole.
@@ -26,8 +25,16 @@ pub(super) struct SavedCopy(PathBuf);
 
 impl SavedCopy {
     pub fn of<R>(location: &Location, id: &str, version: &Version<R>) -> Self {
-        let shelf = if matches!(version.replaced, Replaced::Found(_)) { THE_USERS } else { OUR_OWN };
-        let run = location.environment.state_folder().join(shelf).join(version.run.folder_name());
+        let shelf = if matches!(version.replaced, Replaced::Found(_)) {
+            THE_USERS
+        } else {
+            OUR_OWN
+        };
+        let run = location
+            .environment
+            .state_folder()
+            .join(shelf)
+            .join(version.run.folder_name());
         Self(run.join(derived_id(id, "saved").to_string()))
     }
 
@@ -42,16 +49,22 @@ impl SavedCopy {
     /// Saves `old`, but for the files that `new` only appends to.
     pub fn save(&self, old: &Footprint, new: &Footprint, databases: &Databases) -> Result<()> {
         for (number, file) in old.files.iter().enumerate() {
-            let is_appended_to = new.file(&file.path).is_some_and(|file| file.appended_at.is_some());
+            let is_appended_to = new
+                .file(&file.path)
+                .is_some_and(|file| file.appended_at.is_some());
             if !is_appended_to && file.path.exists() {
                 files::copy(&file.path, &self.0.join(number.to_string()))?;
             }
         }
         let dump = |rows: &WrittenRows| {
-            databases.read(&rows.database, |connection| rows.owned.iter().map(|s| Dump::of(connection, s)).collect())
+            databases.read(&rows.database, |connection| {
+                rows.owned.iter().map(|s| Dump::of(connection, s)).collect()
+            })
         };
         let dumps: Vec<Vec<Dump>> = old.databases.iter().map(dump).collect::<Result<_>>()?;
-        files::write_atomically(&self.0.join(ROWS), Existing::Replace, |out| Ok(serde_json::to_writer(out, &dumps)?))
+        files::write_atomically(&self.0.join(ROWS), Existing::Replace, |out| {
+            Ok(serde_json::to_writer(out, &dumps)?)
+        })
     }
 
     /// Where the bytes that are being appended to a file wait, so that half an append can be told from the user's work.
@@ -65,7 +78,8 @@ impl SavedCopy {
             return Ok(true);
         }
         let tail = self.tail(file);
-        let [Some(mut present), Some(ours)] = [File::open(&file.path).ok(), File::open(&tail).ok()] else {
+        let [Some(mut present), Some(ours)] = [File::open(&file.path).ok(), File::open(&tail).ok()]
+        else {
             return Ok(false);
         };
         if present.metadata().at(&file.path)?.len() < start {
@@ -85,7 +99,9 @@ impl SavedCopy {
         let path = self.0.join(ROWS);
         let dumps: Vec<Vec<Dump>> = serde_json::from_str(&files::read_text(&path)?).at(&path)?;
         for (rows, dumps) in old.databases.iter().zip(dumps) {
-            databases.write(&rows.database, |connection| dumps.iter().try_for_each(|dump| dump.restore(connection)))?;
+            databases.write(&rows.database, |connection| {
+                dumps.iter().try_for_each(|dump| dump.restore(connection))
+            })?;
         }
         Ok(())
     }
@@ -94,10 +110,14 @@ impl SavedCopy {
         for (number, file) in old.files.iter().enumerate() {
             let saved = self.0.join(number.to_string());
             // One that was never replaced may lie where nothing can be written.
-            if saved.exists() && footprint::file_digest(&saved)? != footprint::file_digest(&file.path)? {
+            if saved.exists()
+                && footprint::file_digest(&saved)? != footprint::file_digest(&file.path)?
+            {
                 let mut source = File::open(&saved).at(&saved)?;
                 let permissions = source.metadata().at(&saved)?.permissions();
-                lock.replace(&file.path, Some(permissions), |out| io::copy(&mut source, out).map(drop))?;
+                lock.replace(&file.path, Some(permissions), |out| {
+                    io::copy(&mut source, out).map(drop)
+                })?;
             }
         }
         Ok(())

@@ -26,17 +26,28 @@ pub struct Staged<R> {
 impl<R> Staged<R> {
     /// Streams the plan's files. Without a lock, as in a dry run, they are produced and checked but go nowhere.
     pub fn new(lock: Option<&StoreLock>, id: &str, record: R, plan: Plan) -> Result<Self> {
-        let mut footprint = Footprint { path: plan.path, signs_of_use: plan.signs_of_use, ..Footprint::default() };
+        let mut footprint = Footprint {
+            path: plan.path,
+            signs_of_use: plan.signs_of_use,
+            ..Footprint::default()
+        };
         let mut staged_files: Vec<(StagedFile, PathBuf)> = Vec::new();
-        for NewFile { path, role, placement, produce } in plan.files {
-            if role == Role::Blob && (path.exists() || staged_files.iter().any(|(_, planned)| *planned == path)) {
+        for NewFile {
+            path,
+            role,
+            placement,
+            produce,
+        } in plan.files
+        {
+            if role == Role::Blob
+                && (path.exists() || staged_files.iter().any(|(_, planned)| *planned == path))
+            {
                 continue;
             }
             let (mut hasher, appended_at, permissions) = match placement {
                 Placement::Whole(permissions) => (Xxh3Default::new(), None, permissions),
-                Placement::Appended => {
-                    footprint::hash_file(&path).map(|(hasher, length)| (hasher, Some(length), None))?
-                }
+                Placement::Appended => footprint::hash_file(&path)
+                    .map(|(hasher, length)| (hasher, Some(length), None))?,
             };
             if let Some(lock) = lock {
                 let (out, staged) = lock.stage()?;
@@ -49,12 +60,29 @@ impl<R> Staged<R> {
                 files::buffered(&mut io::sink(), produce).at(&path)?;
             }
             if role != Role::Blob {
-                footprint.files.push(WrittenFile { path, role, digest: hasher.digest(), appended_at });
+                footprint.files.push(WrittenFile {
+                    path,
+                    role,
+                    digest: hasher.digest(),
+                    appended_at,
+                });
             }
         }
         let run = RunKey(String::new());
-        let version = Version { record, footprint, is_partial: false, run, replaced: Replaced::Nothing };
-        Ok(Self { id: id.into(), version, old: None, files: staged_files, rows: plan.databases })
+        let version = Version {
+            record,
+            footprint,
+            is_partial: false,
+            run,
+            replaced: Replaced::Nothing,
+        };
+        Ok(Self {
+            id: id.into(),
+            version,
+            old: None,
+            files: staged_files,
+            rows: plan.databases,
+        })
     }
 
     /// It takes the place of the newest version under its id, which must then still be untouched, or gone.
@@ -73,13 +101,30 @@ impl<R> Staged<R> {
 
     /// The memory that its rows hold, roughly.
     pub fn weight(&self) -> usize {
-        let values = self.rows.iter().flat_map(|rows| &rows.inserts).flat_map(|row| &row.values);
-        values.map(|(_, value)| 48 + rusqlite::types::ValueRef::from(value).as_bytes().map_or(0, <[u8]>::len)).sum()
+        let values = self
+            .rows
+            .iter()
+            .flat_map(|rows| &rows.inserts)
+            .flat_map(|row| &row.values);
+        values
+            .map(|(_, value)| {
+                48 + rusqlite::types::ValueRef::from(value)
+                    .as_bytes()
+                    .map_or(0, <[u8]>::len)
+            })
+            .sum()
     }
 
     /// A file in its way that it is not meant to replace.
     pub fn obstacle(&self) -> Option<&Path> {
-        let is_replaced = |path: &Path| self.old.as_ref().is_some_and(|old| old.file(path).is_some());
-        self.version.footprint.log_paths().find(|path| !is_replaced(path) && path.symlink_metadata().is_ok())
+        let is_replaced = |path: &Path| {
+            self.old
+                .as_ref()
+                .is_some_and(|old| old.file(path).is_some())
+        };
+        self.version
+            .footprint
+            .log_paths()
+            .find(|path| !is_replaced(path) && path.symlink_metadata().is_ok())
     }
 }

@@ -29,7 +29,12 @@ impl Files {
     fn new() -> Self {
         let home = TempDir::new().unwrap();
         let location = Location::loose_files(&Environment::with_home(home.path()));
-        let files = Self { location, edited: home.path().join("edited"), log: home.path().join("log"), _home: home };
+        let files = Self {
+            location,
+            edited: home.path().join("edited"),
+            log: home.path().join("log"),
+            _home: home,
+        };
         files.set(BEFORE);
         files
     }
@@ -47,10 +52,18 @@ impl Files {
         let mut plan = Plan::default();
         plan.file(Role::Log, self.edited.clone(), |out| out.write_all(b"new"));
         let produce = Box::new(|out: &mut crate::storage::files::Sink| out.write_all(b"two\n"));
-        plan.files.push(NewFile { path: self.log.clone(), role: Role::Log, placement: Placement::Appended, produce });
+        plan.files.push(NewFile {
+            path: self.log.clone(),
+            role: Role::Log,
+            placement: Placement::Appended,
+            produce,
+        });
         let mut staged = Staged::new(Some(lock), "id", Label {}, plan).unwrap();
         staged.replace_found(
-            [&self.edited, &self.log].into_iter().filter_map(|path| Found::now(path).unwrap()).collect(),
+            [&self.edited, &self.log]
+                .into_iter()
+                .filter_map(|path| Found::now(path).unwrap())
+                .collect(),
         );
         staged
     }
@@ -64,7 +77,8 @@ impl Files {
 
     /// Leaves the intent open, and the files as a kill would have left them.
     fn crash(&self, left: [&str; 2]) {
-        self.commit(&|_, _| Err(crate::Error::Blank), || {}).unwrap();
+        self.commit(&|_, _| Err(crate::Error::Blank), || {})
+            .unwrap();
         self.set(left);
     }
 
@@ -73,8 +87,16 @@ impl Files {
     }
 
     fn undo(&self, index: Index<Label>) -> Result<Undone<Label>> {
-        let run = Ledger::existing(&self.location.environment)?.unwrap().runs()?.remove(0);
-        undo(&run, Some(&StoreLock::take(&self.location)?), index, &|_, _| Ok(None))
+        let run = Ledger::existing(&self.location.environment)?
+            .unwrap()
+            .runs()?
+            .remove(0);
+        undo(
+            &run,
+            Some(&StoreLock::take(&self.location)?),
+            index,
+            &|_, _| Ok(None),
+        )
     }
 }
 
@@ -86,14 +108,20 @@ fn an_edit_and_an_append_are_undone_to_the_byte() {
     assert_eq!(files.texts(), AFTER);
     assert_eq!(files.undo(&no_index).unwrap().restored.len(), 1);
     assert_eq!(files.texts(), BEFORE);
-    assert_eq!(same_file::Handle::from_path(&files.log).unwrap(), open_meanwhile);
+    assert_eq!(
+        same_file::Handle::from_path(&files.log).unwrap(),
+        open_meanwhile
+    );
 }
 
 #[test]
 fn a_file_that_changes_before_the_commit_stops_all_of_it() {
     for changed in [["mine", "one\n"], ["old", "one\nmine\n"]] {
         let files = Files::new();
-        let error = files.commit(&no_index, || files.set(changed)).err().unwrap();
+        let error = files
+            .commit(&no_index, || files.set(changed))
+            .err()
+            .unwrap();
         assert!(error.to_string().contains("changed meanwhile"), "{error}");
         assert_eq!(files.texts(), changed);
     }
@@ -101,11 +129,19 @@ fn a_file_that_changes_before_the_commit_stops_all_of_it() {
 
 #[test]
 fn a_commit_that_was_cut_short_stands_whole_or_is_taken_back() {
-    for (left, settled) in [(BEFORE, BEFORE), (["new", "one\n"], BEFORE), (["new", "one\ntw"], BEFORE), (AFTER, AFTER)]
-    {
+    for (left, settled) in [
+        (BEFORE, BEFORE),
+        (["new", "one\n"], BEFORE),
+        (["new", "one\ntw"], BEFORE),
+        (AFTER, AFTER),
+    ] {
         let files = Files::new();
         files.crash(left);
-        assert_eq!(files.recover().get("id").is_some(), settled == AFTER, "{left:?}");
+        assert_eq!(
+            files.recover().get("id").is_some(),
+            settled == AFTER,
+            "{left:?}"
+        );
         assert_eq!(files.texts(), settled, "{left:?}");
     }
 }
@@ -132,7 +168,14 @@ fn an_undo_that_was_cut_short_is_finished() {
         let files = Files::new();
         files.commit(&no_index, || {}).unwrap();
         let lock = StoreLock::take(&files.location).unwrap();
-        journal::append::<Label>(&lock, vec![journal::Event::Undo { id: "id".into(), keep: 0 }]).unwrap();
+        journal::append::<Label>(
+            &lock,
+            vec![journal::Event::Undo {
+                id: "id".into(),
+                keep: 0,
+            }],
+        )
+        .unwrap();
         drop(lock);
         files.set(left);
         assert_eq!(files.undo(&no_index).unwrap().restored.len(), 1, "{left:?}");

@@ -42,10 +42,13 @@ pub fn changes_by_run(runs: &[Run]) -> Result<Vec<usize>> {
         if !by_journal.contains_key(&path) {
             let mut journal = Journal::<AnyRecord>::load(location)?;
             migrate::number_runs(&mut journal, location)?;
-            let unfinished = journal.intents.into_values().filter_map(|intent| match intent {
-                Intent::Write(version) => Some(*version),
-                Intent::Undo { .. } => None,
-            });
+            let unfinished = journal
+                .intents
+                .into_values()
+                .filter_map(|intent| match intent {
+                    Intent::Write(version) => Some(*version),
+                    Intent::Undo { .. } => None,
+                });
             let by_run = by_journal.entry(path.clone()).or_default();
             for version in journal.histories.into_values().flatten().chain(unfinished) {
                 *by_run.entry(version.run).or_default() += 1;
@@ -63,12 +66,26 @@ pub fn undo<R: Record>(
     index: Index<R>,
     objection: Objection<R>,
 ) -> Result<Undone<R>> {
-    let mut undone = Undone { removed: Vec::new(), restored: Vec::new(), kept: Vec::new() };
+    let mut undone = Undone {
+        removed: Vec::new(),
+        restored: Vec::new(),
+        kept: Vec::new(),
+    };
     let mut journal = match lock {
         Some(lock) => {
             let (journal, finished) = recover::recover_and_tell(lock, index)?;
-            for Finished { record, has_restored, .. } in finished.into_iter().filter(|one| one.run == run.key) {
-                if has_restored { &mut undone.restored } else { &mut undone.removed }.push(record);
+            for Finished {
+                record,
+                has_restored,
+                ..
+            } in finished.into_iter().filter(|one| one.run == run.key)
+            {
+                if has_restored {
+                    &mut undone.restored
+                } else {
+                    &mut undone.removed
+                }
+                .push(record);
             }
             journal
         }
@@ -86,8 +103,12 @@ pub fn undo<R: Record>(
     let mut standing = Vec::new();
     let mut removed = Vec::new();
     for (id, versions) in &journal.histories {
-        let Some(position) = versions.iter().rposition(|version| version.run == run.key) else { continue };
-        let Some(reversal) = Reversal::keeping(&run.location, id, versions, position) else { continue };
+        let Some(position) = versions.iter().rposition(|version| version.run == run.key) else {
+            continue;
+        };
+        let Some(reversal) = Reversal::keeping(&run.location, id, versions, position) else {
+            continue;
+        };
         if lock.is_some() {
             recover::begin(&reversal, &mut databases)?;
         }
@@ -115,19 +136,34 @@ pub fn undo<R: Record>(
         let mut versions = journal.history(id).to_vec();
         if !restores && !matches!(versions[*keep].replaced, Replaced::Nothing) {
             versions[*keep].replaced = Replaced::Nothing;
-            events.push(Event::History { id: id.clone(), versions });
+            events.push(Event::History {
+                id: id.clone(),
+                versions,
+            });
         }
-        events.push(Event::Undo { id: id.clone(), keep: *keep });
+        events.push(Event::Undo {
+            id: id.clone(),
+            keep: *keep,
+        });
     }
     let begun = super::journal::append(lock, events)?;
     reversal::reverse_all(&reversals, databases, lock)?;
     index::update(lock, index, &standing, &removed)?;
 
-    let saved: Vec<_> = reversals.into_iter().map(|reversal| reversal.saved).collect();
+    let saved: Vec<_> = reversals
+        .into_iter()
+        .map(|reversal| reversal.saved)
+        .collect();
     for event in begun {
         journal.apply(event);
     }
-    journal.record(lock, intents.into_iter().map(|(id, ..)| Event::Landed(id)).collect())?;
+    journal.record(
+        lock,
+        intents
+            .into_iter()
+            .map(|(id, ..)| Event::Landed(id))
+            .collect(),
+    )?;
     for copy in saved {
         copy.discard();
     }
@@ -151,25 +187,38 @@ fn judge<'a, R>(
 ) -> Result<Verdict<'a>> {
     let version = &versions[position];
     if position + 1 < versions.len() {
-        return Ok(Verdict::Keep("a later run has updated it; undo that run first".into()));
+        return Ok(Verdict::Keep(
+            "a later run has updated it; undo that run first".into(),
+        ));
     }
     // Once chatport's own earlier copies are pruned, what the first of them replaced can still be brought back.
     let is_update = |version: &Version<R>| matches!(version.replaced, Replaced::Previous);
     let first = versions.iter().rposition(|version| !is_update(version));
-    let candidates = [position].into_iter().chain(first.filter(|&first| versions[first].has_replaced_the_users()));
-    let mut reversals =
-        candidates.filter_map(|keep| Some((keep, Reversal::keeping(&run.location, id, versions, keep)?)));
+    let candidates = [position]
+        .into_iter()
+        .chain(first.filter(|&first| versions[first].has_replaced_the_users()));
+    let mut reversals = candidates
+        .filter_map(|keep| Some((keep, Reversal::keeping(&run.location, id, versions, keep)?)));
     let possible = reversals.find(|(_, reversal)| reversal.is_possible());
 
     let condition = version.footprint.condition_in(databases)?;
-    let is_safe = |(_, reversal): &(usize, Reversal)| reversal.old.map_or(Ok(true), |_| reversal.is_safe(databases));
+    let is_safe = |(_, reversal): &(usize, Reversal)| {
+        reversal
+            .old
+            .map_or(Ok(true), |_| reversal.is_safe(databases))
+    };
     if condition == Condition::Touched || !possible.as_ref().map_or(Ok(true), is_safe)? {
-        return Ok(Verdict::Keep(match possible.filter(|_| version.has_replaced_the_users()) {
-            Some((_, reversal)) => {
-                format!("it has been changed since; what it replaced is kept in {}", reversal.saved.path().display())
-            }
-            None => "it has been opened or continued since".into(),
-        }));
+        return Ok(Verdict::Keep(
+            match possible.filter(|_| version.has_replaced_the_users()) {
+                Some((_, reversal)) => {
+                    format!(
+                        "it has been changed since; what it replaced is kept in {}",
+                        reversal.saved.path().display()
+                    )
+                }
+                None => "it has been opened or continued since".into(),
+            },
+        ));
     }
     if let Some(reason) = objection(version, condition)? {
         return Ok(Verdict::Keep(reason));

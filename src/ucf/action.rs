@@ -8,7 +8,8 @@ use super::{Raw, Text};
 /// The tools that most agents have.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
-pub enum Kind {
+#[schemars(rename = "Kind")]
+pub enum ToolKind {
     /// Runs `command`, perhaps in `workdir`.
     Shell,
     /// Reads `path`, perhaps `limit` lines from line `offset`.
@@ -37,8 +38,10 @@ pub enum Kind {
     Subagent,
 }
 
-/// An argument of an [`Action`]. [`Kind`] says which belong to which.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, JsonSchema)]
+/// An argument of an [`Action`]. [`ToolKind`] says which belong to which.
+#[derive(
+    Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, JsonSchema,
+)]
 #[serde(rename_all = "camelCase")]
 pub enum Param {
     Command,
@@ -64,13 +67,13 @@ pub enum Param {
 
 impl Param {
     /// Reads a value of this parameter's type.
-    pub fn read(self, raw: &Raw) -> Option<Value> {
+    pub fn read(self, raw: &Raw) -> Option<ArgValue> {
         match self {
-            Self::Offset | Self::Limit => Deserialize::deserialize(raw).ok().map(Value::Number),
-            Self::ReplaceAll => Deserialize::deserialize(raw).ok().map(Value::Flag),
-            Self::Todos => Deserialize::deserialize(raw).ok().map(Value::Todos),
-            Self::Questions => Deserialize::deserialize(raw).ok().map(Value::Questions),
-            _ => Text::from_raw(raw).map(Value::Text),
+            Self::Offset | Self::Limit => Deserialize::deserialize(raw).ok().map(ArgValue::Number),
+            Self::ReplaceAll => Deserialize::deserialize(raw).ok().map(ArgValue::Flag),
+            Self::Todos => Deserialize::deserialize(raw).ok().map(ArgValue::Todos),
+            Self::Questions => Deserialize::deserialize(raw).ok().map(ArgValue::Questions),
+            _ => Text::from_raw(raw).map(ArgValue::Text),
         }
     }
 }
@@ -78,7 +81,7 @@ impl Param {
 /// The value of a [`Param`].
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize)]
 #[serde(untagged)]
-pub enum Value {
+pub enum ArgValue {
     Text(Text),
     Number(u64),
     Flag(bool),
@@ -131,81 +134,117 @@ pub struct Choice {
     pub description: Text,
 }
 
-/// A call of a known [`Kind`], with its arguments.
+/// A call of a known [`ToolKind`], with its arguments.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Action {
     /// What it does.
-    pub kind: Kind,
-    args: Vec<(Param, Value)>,
+    pub kind: ToolKind,
+    args: Vec<(Param, ArgValue)>,
 }
 
 impl Action {
     /// An action with no arguments yet.
-    pub fn new(kind: Kind) -> Self {
-        Self { kind, args: Vec::new() }
+    pub fn new(kind: ToolKind) -> Self {
+        Self {
+            kind,
+            args: Vec::new(),
+        }
     }
 
     /// The same action with a text argument.
     pub fn with(mut self, param: Param, text: impl Into<Text>) -> Self {
-        self.set(param, Value::Text(text.into()));
+        self.set(param, ArgValue::Text(text.into()));
         self
     }
 
     /// Sets an argument. A flag that is off is the same as none.
-    pub fn set(&mut self, param: Param, value: Value) {
+    pub fn set(&mut self, param: Param, value: ArgValue) {
         self.remove(param);
-        if value != Value::Flag(false) {
+        if value != ArgValue::Flag(false) {
             // A long session has tens of thousands of these lists, most with one or two items.
             self.args.reserve_exact(1);
-            self.args.insert(self.args.partition_point(|(other, _)| *other < param), (param, value));
+            self.args.insert(
+                self.args.partition_point(|(other, _)| *other < param),
+                (param, value),
+            );
         }
     }
 
     /// Takes an argument out.
-    pub fn remove(&mut self, param: Param) -> Option<Value> {
-        self.args.iter().position(|(other, _)| *other == param).map(|position| self.args.remove(position).1)
+    pub fn remove(&mut self, param: Param) -> Option<ArgValue> {
+        self.args
+            .iter()
+            .position(|(other, _)| *other == param)
+            .map(|position| self.args.remove(position).1)
     }
 
     /// Its arguments.
-    pub fn args(&self) -> &[(Param, Value)] {
+    pub fn args(&self) -> &[(Param, ArgValue)] {
         &self.args
     }
 
     /// One argument.
-    pub fn get(&self, param: Param) -> Option<&Value> {
-        self.args.iter().find(|(other, _)| *other == param).map(|(_, value)| value)
+    pub fn get(&self, param: Param) -> Option<&ArgValue> {
+        self.args
+            .iter()
+            .find(|(other, _)| *other == param)
+            .map(|(_, value)| value)
     }
 
     /// One text argument.
     pub fn text(&self, param: Param) -> Option<&Text> {
-        if let Some(Value::Text(text)) = self.get(param) { Some(text) } else { None }
+        if let Some(ArgValue::Text(text)) = self.get(param) {
+            Some(text)
+        } else {
+            None
+        }
     }
 
-    /// The list of a [`Kind::Todo`].
+    /// The list of a [`ToolKind::Todo`].
     pub fn todos(&self) -> &[Todo] {
-        if let Some(Value::Todos(todos)) = self.get(Param::Todos) { todos } else { &[] }
+        if let Some(ArgValue::Todos(todos)) = self.get(Param::Todos) {
+            todos
+        } else {
+            &[]
+        }
     }
 
     /// The argument that says most about it: the command, path, pattern, query or address.
     pub fn subject(&self) -> Option<&Text> {
         use Param::{Command, Description, Path, Pattern, Prompt, Query, Url};
-        [Command, Pattern, Path, Query, Url, Description, Prompt].into_iter().find_map(|param| self.text(param))
+        [Command, Pattern, Path, Query, Url, Description, Prompt]
+            .into_iter()
+            .find_map(|param| self.text(param))
     }
 
     /// Visits every text in its arguments.
     pub fn for_each_text(&mut self, visit: &mut impl FnMut(&mut Text)) {
         for (_, value) in &mut self.args {
             match value {
-                Value::Text(text) => visit(text),
-                Value::Todos(todos) => todos.iter_mut().for_each(|todo| visit(&mut todo.content)),
-                Value::Questions(questions) => {
-                    for Question { question, header, options, .. } in questions {
-                        let choices =
-                            options.iter_mut().flat_map(|choice| [&mut choice.label, &mut choice.description]);
-                        [question, header].into_iter().chain(choices).for_each(&mut *visit);
+                ArgValue::Text(text) => visit(text),
+                ArgValue::Todos(todos) => {
+                    for todo in todos.iter_mut() {
+                        visit(&mut todo.content);
                     }
                 }
-                Value::Number(_) | Value::Flag(_) => {}
+                ArgValue::Questions(questions) => {
+                    for Question {
+                        question,
+                        header,
+                        options,
+                        ..
+                    } in questions
+                    {
+                        let choices = options
+                            .iter_mut()
+                            .flat_map(|choice| [&mut choice.label, &mut choice.description]);
+                        [question, header]
+                            .into_iter()
+                            .chain(choices)
+                            .for_each(&mut *visit);
+                    }
+                }
+                ArgValue::Number(_) | ArgValue::Flag(_) => {}
             }
         }
     }

@@ -5,7 +5,7 @@ use std::borrow::Cow;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{Action, File, Json, Kind, Text, Timestamp, patch};
+use super::{Action, File, Json, Text, Timestamp, ToolKind, patch};
 
 /// A tool call. It holds its own result, so no pass or cut can part the two.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -27,11 +27,18 @@ pub struct Call {
 impl Call {
     /// A call of no known kind, still unanswered.
     pub fn new(id: impl Into<String>, name: impl Into<String>, args: Json) -> Self {
-        Self { id: id.into(), name: name.into(), args, action: None, result: None, foreign: false }
+        Self {
+            id: id.into(),
+            name: name.into(),
+            args,
+            action: None,
+            result: None,
+            foreign: false,
+        }
     }
 
     /// Its kind, if it has a known one.
-    pub fn kind(&self) -> Option<Kind> {
+    pub fn kind(&self) -> Option<ToolKind> {
         self.action.as_ref().map(|action| action.kind)
     }
 
@@ -69,7 +76,14 @@ pub struct ToolResult {
 impl ToolResult {
     /// A result of text alone.
     pub fn new(time: Option<Timestamp>, text: impl Into<Text>, is_error: bool) -> Self {
-        Self { time, text: text.into(), is_error, exit_code: None, files: Vec::new(), diffs: Vec::new() }
+        Self {
+            time,
+            text: text.into(),
+            is_error,
+            exit_code: None,
+            files: Vec::new(),
+            diffs: Vec::new(),
+        }
     }
 
     /// The exit code to show: the recorded one, else 1 for a failure and 0 for a success.

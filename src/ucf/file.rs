@@ -23,31 +23,53 @@ pub struct File {
 impl File {
     /// A file of bytes that are already in base64.
     pub fn from_base64(media_type: impl Into<String>, data: Text) -> Self {
-        Self { media_type: Some(media_type.into()), data: Some(data), ..Self::default() }
+        Self {
+            media_type: Some(media_type.into()),
+            data: Some(data),
+            ..Self::default()
+        }
     }
 
     /// A file of these bytes.
     pub fn from_bytes(media_type: impl Into<String>, bytes: &[u8]) -> Self {
-        Self::from_base64(media_type, Text::from_escaped(&[&BASE64_STANDARD.encode(bytes)]))
+        Self::from_base64(
+            media_type,
+            Text::from_escaped(&[&BASE64_STANDARD.encode(bytes)]),
+        )
     }
 
     /// The content of a `data:` URL. Any other URL is only named, never fetched.
     pub fn from_url(url: &Text) -> Self {
-        match url.escaped().strip_prefix("data:").map(|rest| rest.split_once(";base64,")) {
-            Some(Some((media_type, data))) => Self::from_base64(media_type, Text::from_escaped(&[data])),
+        match url
+            .escaped()
+            .strip_prefix("data:")
+            .map(|rest| rest.split_once(";base64,"))
+        {
+            Some(Some((media_type, data))) => {
+                Self::from_base64(media_type, Text::from_escaped(&[data]))
+            }
             Some(None) => Self::default(),
-            None => Self { name: Some(url.to_string()), ..Self::default() },
+            None => Self {
+                name: Some(url.to_string()),
+                ..Self::default()
+            },
         }
     }
 
     /// Its media type, or the one for any bytes.
     pub fn media_type(&self) -> &str {
-        self.media_type.as_deref().unwrap_or("application/octet-stream")
+        self.media_type
+            .as_deref()
+            .unwrap_or("application/octet-stream")
     }
 
     /// Its bytes as a `data:` URL.
     pub fn url(&self) -> Option<Text> {
-        Some(self.data.as_ref()?.wrapped(&format!("data:{};base64,", self.media_type()), ""))
+        Some(
+            self.data
+                .as_ref()?
+                .wrapped(&format!("data:{};base64,", self.media_type()), ""),
+        )
     }
 
     /// Its bytes, if it has any and they decode.
@@ -57,12 +79,22 @@ impl File {
 
     /// Its content, if it is text: as recorded, or decoded from its bytes.
     pub fn text(&self) -> Option<Text> {
-        let is_text = self.media_type().starts_with("text/") || self.media_type() == "application/json";
-        self.content.clone().or_else(|| Some(String::from_utf8(is_text.then(|| self.bytes())??).ok()?.into()))
+        let is_text =
+            self.media_type().starts_with("text/") || self.media_type() == "application/json";
+        self.content.clone().or_else(|| {
+            Some(
+                String::from_utf8(is_text.then(|| self.bytes())??)
+                    .ok()?
+                    .into(),
+            )
+        })
     }
 
     /// How to refer to it where it cannot be shown.
     pub fn label(&self) -> &str {
-        self.name.as_deref().or(self.media_type.as_deref()).unwrap_or("file")
+        self.name
+            .as_deref()
+            .or(self.media_type.as_deref())
+            .unwrap_or("file")
     }
 }

@@ -37,17 +37,29 @@ impl Message {
 
     /// The step, if it is one.
     pub fn step(&self) -> Option<&Step> {
-        if let Self::Step(step) = self { Some(step) } else { None }
+        if let Self::Step(step) = self {
+            Some(step)
+        } else {
+            None
+        }
     }
 
     /// The step, to change.
     pub fn step_mut(&mut self) -> Option<&mut Step> {
-        if let Self::Step(step) = self { Some(step) } else { None }
+        if let Self::Step(step) = self {
+            Some(step)
+        } else {
+            None
+        }
     }
 
     /// The compaction, if it is one.
     pub fn compaction(&self) -> Option<&Compaction> {
-        if let Self::Compaction(compaction) = self { Some(compaction) } else { None }
+        if let Self::Compaction(compaction) = self {
+            Some(compaction)
+        } else {
+            None
+        }
     }
 }
 
@@ -78,12 +90,22 @@ pub struct Input {
 impl Input {
     /// An input of one text.
     pub fn new(author: Author, time: Option<Timestamp>, text: impl Into<Text>) -> Self {
-        Self { author, time, parts: vec![Part::Text(text.into())] }
+        Self {
+            author,
+            time,
+            parts: vec![Part::Text(text.into())],
+        }
     }
 
     /// Its text parts.
     pub fn texts(&self) -> impl Iterator<Item = &Text> {
-        self.parts.iter().filter_map(|part| if let Part::Text(text) = part { Some(text) } else { None })
+        self.parts.iter().filter_map(|part| {
+            if let Part::Text(text) = part {
+                Some(text)
+            } else {
+                None
+            }
+        })
     }
 
     /// Its text parts as one.
@@ -93,7 +115,13 @@ impl Input {
 
     /// Its attachments.
     pub fn files(&self) -> impl Iterator<Item = &File> {
-        self.parts.iter().filter_map(|part| if let Part::File(file) = part { Some(&**file) } else { None })
+        self.parts.iter().filter_map(|part| {
+            if let Part::File(file) = part {
+                Some(&**file)
+            } else {
+                None
+            }
+        })
     }
 }
 
@@ -130,7 +158,13 @@ pub struct Step {
 impl Step {
     /// Its text blocks.
     pub fn texts(&self) -> impl Iterator<Item = &Text> {
-        self.blocks.iter().filter_map(|block| if let Block::Text(text) = block { Some(text) } else { None })
+        self.blocks.iter().filter_map(|block| {
+            if let Block::Text(text) = block {
+                Some(text)
+            } else {
+                None
+            }
+        })
     }
 
     /// Its text blocks as one.
@@ -140,12 +174,24 @@ impl Step {
 
     /// Its calls.
     pub fn calls(&self) -> impl Iterator<Item = &Call> {
-        self.blocks.iter().filter_map(|block| if let Block::Call(call) = block { Some(&**call) } else { None })
+        self.blocks.iter().filter_map(|block| {
+            if let Block::Call(call) = block {
+                Some(&**call)
+            } else {
+                None
+            }
+        })
     }
 
     /// Its calls, to change.
     pub fn calls_mut(&mut self) -> impl Iterator<Item = &mut Call> {
-        self.blocks.iter_mut().filter_map(|block| if let Block::Call(call) = block { Some(&mut **call) } else { None })
+        self.blocks.iter_mut().filter_map(|block| {
+            if let Block::Call(call) = block {
+                Some(&mut **call)
+            } else {
+                None
+            }
+        })
     }
 }
 

@@ -24,7 +24,7 @@ pub mod title;
 pub(crate) mod tokens;
 mod transcript;
 
-pub use action::{Action, Choice, Kind, Param, Question, Todo, TodoStatus, Value};
+pub use action::{Action, ArgValue, Choice, Param, Question, Todo, TodoStatus, ToolKind};
 pub use call::{Call, Diff, ToolResult};
 pub(crate) use delegations::Delegations;
 pub use file::File;
@@ -35,5 +35,5 @@ pub use raw::{Json, Raw};
 pub use ready::Ready;
 pub use session::{Counts, Session};
 pub use text::{Text, line_ends};
-pub use time::{Stamp, Timestamp};
+pub use time::{RawTime, Timestamp};
 pub use transcript::Transcript;

@@ -66,8 +66,12 @@ impl Note {
             Self::InjectedText => "instructions that the source's harness injected, left out",
             Self::ClientNotice => "error notices of the source client, left out",
             Self::UnreadableReasoning => "encrypted or empty reasoning blocks, left out",
-            Self::UnreadableSummary => "compactions whose summary only the source's provider can read",
-            Self::UnreadableMessage => "encrypted messages between agents, replaced by a placeholder",
+            Self::UnreadableSummary => {
+                "compactions whose summary only the source's provider can read"
+            }
+            Self::UnreadableMessage => {
+                "encrypted messages between agents, replaced by a placeholder"
+            }
             Self::OrphanResult => "results whose call is missing, kept as context",
             Self::PartialResult => "results that the source stores only in part",
             Self::MissingAttachment => "attachments whose bytes the source does not have",
@@ -83,12 +87,20 @@ impl Note {
             Self::ResultCut => "results cut to 64 KB",
             Self::CallIdRewritten => "call ids rewritten to legal, distinct ones",
             Self::ToolRenamed => "tool names rewritten to legal ones",
-            Self::ArgumentsWrapped => "arguments that providers refuse as they are, wrapped in an object",
+            Self::ArgumentsWrapped => {
+                "arguments that providers refuse as they are, wrapped in an object"
+            }
             Self::ForeignTool => "calls that match no tool of the target, kept as they are",
-            Self::CallSplit => "calls that change several places, split into the target's own edits",
+            Self::CallSplit => {
+                "calls that change several places, split into the target's own edits"
+            }
             Self::PollFolded => "polls of a running command, folded into its result",
-            Self::OpeningAdded => "opening messages added, since a history must start with the user",
-            Self::AttachmentReplaced => "attachments that the target cannot take, replaced by a placeholder",
+            Self::OpeningAdded => {
+                "opening messages added, since a history must start with the user"
+            }
+            Self::AttachmentReplaced => {
+                "attachments that the target cannot take, replaced by a placeholder"
+            }
             Self::ReasoningDropped => "reasoning blocks that the target has no place for",
             Self::InterruptionDropped => "interruption marks that the target has no place for",
             Self::ChildDropped => "subagent sessions left out",
@@ -122,7 +134,9 @@ impl Notes {
 
     /// Counts all that `other` has counted.
     pub fn merge(&mut self, other: &Self) {
-        other.iter().for_each(|(note, count)| self.add_many(note, count));
+        other
+            .iter()
+            .for_each(|(note, count)| self.add_many(note, count));
     }
 
     /// How often `note` was counted.

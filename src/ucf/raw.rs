@@ -28,7 +28,7 @@ pub struct Json(Box<RawValue>);
 impl Json {
     /// The JSON of a value.
     pub fn of(value: &impl Serialize) -> Self {
-        Self(to_raw_value(value).unwrap_or_default())
+        Self(to_raw_value(value).expect("records have only text for keys"))
     }
 
     /// An owned copy of `raw`.
@@ -38,12 +38,15 @@ impl Json {
 
     /// Arguments that a model wrote into a string. If they are not JSON, they stay a string.
     pub fn from_arguments(arguments: &Text) -> Self {
-        RawValue::from_string(arguments.decode().into_owned()).map_or_else(|_| Self::of(arguments), Self::canonical)
+        RawValue::from_string(arguments.decode().into_owned())
+            .map_or_else(|_| Self::of(arguments), Self::canonical)
     }
 
     fn canonical(raw: Box<RawValue>) -> Self {
         let json = Self(raw);
-        if has_optional_escapes(json.as_str()) || memchr::memchr2(b'\n', b'\r', json.as_str().as_bytes()).is_some() {
+        if has_optional_escapes(json.as_str())
+            || memchr::memchr2(b'\n', b'\r', json.as_str().as_bytes()).is_some()
+        {
             return json.map_strings(|string| string);
         }
         json
@@ -52,7 +55,9 @@ impl Json {
     /// The same value with every string, keys included, put through `change`.
     pub fn map_strings(&self, mut change: impl FnMut(Text) -> Text) -> Self {
         let json = TOKEN.replace_all(self.as_str(), |token: &Captures| match &token[0] {
-            literal if literal.starts_with('"') => change(unescape(literal).into()).raw().get().to_owned(),
+            literal if literal.starts_with('"') => {
+                change(unescape(literal).into()).raw().get().to_owned()
+            }
             _ => String::new(),
         });
         Self(RawValue::from_string(json.into_owned()).unwrap_or_default())
@@ -61,8 +66,15 @@ impl Json {
     /// Every string in it that is not a key.
     pub fn strings(&self) -> impl Iterator<Item = Text> {
         let json = self.as_str();
-        let values = TOKEN.find_iter(json).filter(|token| !json[token.end()..].trim_start().starts_with(':'));
-        values.filter_map(|token| Some(Text::from_escaped(&[token.as_str().strip_prefix('"')?.strip_suffix('"')?])))
+        let values = TOKEN
+            .find_iter(json)
+            .filter(|token| !json[token.end()..].trim_start().starts_with(':'));
+        values.filter_map(|token| {
+            Some(Text::from_escaped(&[token
+                .as_str()
+                .strip_prefix('"')?
+                .strip_suffix('"')?]))
+        })
     }
 
     /// The JSON text.
@@ -103,7 +115,9 @@ impl Json {
                     .collect()
             }
         }
-        serde_json::Deserializer::from_str(self.as_str()).deserialize_map(Members).ok()
+        serde_json::Deserializer::from_str(self.as_str())
+            .deserialize_map(Members)
+            .ok()
     }
 
     /// An object with these members, in order.
@@ -171,12 +185,16 @@ mod tests {
 
     #[test]
     fn indented_json_goes_on_one_line_with_its_order_and_numbers() {
-        let json: Json = serde_json::from_str("{\r\n \"z\": 1e400,\n \"a\": \"x y\\ud83d\"\n}").unwrap();
+        let json: Json =
+            serde_json::from_str("{\r\n \"z\": 1e400,\n \"a\": \"x y\\ud83d\"\n}").unwrap();
         assert_eq!(json.as_str(), "{\"z\":1e400,\"a\":\"x y\u{FFFD}\"}");
     }
 
     #[test]
     fn cut_off_arguments_stay_a_string() {
-        assert_eq!(Json::from_arguments(&r#"{"cmd":"l"#.into()).as_str(), r#""{\"cmd\":\"l""#);
+        assert_eq!(
+            Json::from_arguments(&r#"{"cmd":"l"#.into()).as_str(),
+            r#""{\"cmd\":\"l""#
+        );
     }
 }

@@ -79,7 +79,9 @@ impl<'a> Ready<'a> {
 
     /// The positions of the children that a call started.
     pub fn children_of(&self, call: &Call) -> &[usize] {
-        self.started.get(call.id.as_str()).map_or(&[], Vec::as_slice)
+        self.started
+            .get(call.id.as_str())
+            .map_or(&[], Vec::as_slice)
     }
 
     /// The positions of the children that no call here started.
@@ -88,7 +90,9 @@ impl<'a> Ready<'a> {
         for &position in self.calls().flat_map(|call| self.children_of(call)) {
             is_linked[position] = true;
         }
-        (0..is_linked.len()).filter(|&position| !is_linked[position]).collect()
+        (0..is_linked.len())
+            .filter(|&position| !is_linked[position])
+            .collect()
     }
 
     /// How much it holds.
@@ -98,7 +102,11 @@ impl<'a> Ready<'a> {
 
     /// The size of what the model sees now.
     pub(crate) fn context_size(&self) -> tokens::Size {
-        self.session.context().into_iter().map(|position| &self.messages[position]).collect()
+        self.session
+            .context()
+            .into_iter()
+            .map(|position| &self.messages[position])
+            .collect()
     }
 }
 
@@ -107,7 +115,8 @@ impl Call {
 
     /// Its result, or the one that a call without any is given on its way to a writer.
     pub fn answer(&self) -> &ToolResult {
-        static UNANSWERED: LazyLock<ToolResult> = LazyLock::new(|| ToolResult::new(None, Call::NO_RESULT, true));
+        static UNANSWERED: LazyLock<ToolResult> =
+            LazyLock::new(|| ToolResult::new(None, Call::NO_RESULT, true));
         self.result.as_ref().unwrap_or(&UNANSWERED)
     }
 }

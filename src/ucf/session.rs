@@ -33,12 +33,16 @@ pub struct Session {
 
 impl Session {
     /// How deep children are followed: far deeper than any client nests subagents, and shallow enough for any stack.
-    pub const DEEPEST: usize = 32;
+    pub const MAX_DEPTH: usize = 32;
 
     /// The positions of the messages that the model sees now, in the order in which it sees them.
     /// A compaction among them stands for its own text.
     pub fn context(&self) -> Vec<usize> {
-        let mut compactions = self.messages.iter().enumerate().filter_map(|(at, m)| Some((at, m.compaction()?)));
+        let mut compactions = self
+            .messages
+            .iter()
+            .enumerate()
+            .filter_map(|(at, m)| Some((at, m.compaction()?)));
         match compactions.next_back() {
             None => (0..self.messages.len()).collect(),
             Some((at, last)) => {
@@ -50,7 +54,9 @@ impl Session {
 
     /// Whether it holds nothing but the harness's remarks, as when a client was opened and closed again.
     pub fn is_blank(&self) -> bool {
-        self.messages.iter().all(|message| matches!(message, Message::Input(input) if input.author == Author::Harness))
+        self.messages.iter().all(
+            |message| matches!(message, Message::Input(input) if input.author == Author::Harness),
+        )
     }
 
     /// Removes the messages for which `keep` is false, and renumbers what compactions refer to.
@@ -72,23 +78,34 @@ impl Session {
 
     /// Every call, in order. Those of children are not included.
     pub fn calls(&self) -> impl Iterator<Item = &Call> {
-        self.messages.iter().filter_map(Message::step).flat_map(|step| step.calls())
+        self.messages
+            .iter()
+            .filter_map(Message::step)
+            .flat_map(|step| step.calls())
     }
 
     /// Every call, to change.
     pub fn calls_mut(&mut self) -> impl Iterator<Item = &mut Call> {
-        self.messages.iter_mut().filter_map(Message::step_mut).flat_map(|step| step.calls_mut())
+        self.messages
+            .iter_mut()
+            .filter_map(Message::step_mut)
+            .flat_map(|step| step.calls_mut())
     }
 
     /// Visits this session, and then its children and theirs.
-    pub fn for_each(&mut self, visit: &mut impl FnMut(&mut Self)) {
+    pub fn visit_mut(&mut self, visit: &mut impl FnMut(&mut Self)) {
         visit(self);
-        self.children.iter_mut().for_each(|child| child.for_each(visit));
+        for child in &mut self.children {
+            child.visit_mut(visit);
+        }
     }
 
     /// How much it holds.
     pub fn counts(&self) -> Counts {
-        let mut counts = Counts { children: self.children.len(), ..Counts::default() };
+        let mut counts = Counts {
+            children: self.children.len(),
+            ..Counts::default()
+        };
         for message in &self.messages {
             match message {
                 Message::Input(input) => {

@@ -27,7 +27,9 @@ pub struct Text(Box<RawValue>);
 impl Text {
     /// The string in `raw`, if it is one.
     pub fn from_raw(raw: &Raw) -> Option<Self> {
-        raw.get().starts_with('"').then(|| Self::canonical(raw.to_owned()))
+        raw.get()
+            .starts_with('"')
+            .then(|| Self::canonical(raw.to_owned()))
     }
 
     /// A string that `serde_json` has decoded as bytes.
@@ -36,12 +38,17 @@ impl Text {
     }
 
     fn canonical(literal: Box<RawValue>) -> Self {
-        if has_optional_escapes(literal.get()) { unescape(literal.get()).as_str().into() } else { Self(literal) }
+        if has_optional_escapes(literal.get()) {
+            unescape(literal.get()).as_str().into()
+        } else {
+            Self(literal)
+        }
     }
 
     /// Joins pieces of [escaped](Self::escaped) text. Each must be cut between escapes, not inside one.
     pub fn from_escaped(pieces: &[&str]) -> Self {
-        let mut literal = String::with_capacity(pieces.iter().map(|piece| piece.len()).sum::<usize>() + 2);
+        let mut literal =
+            String::with_capacity(pieces.iter().map(|piece| piece.len()).sum::<usize>() + 2);
         literal.push('"');
         literal.extend(pieces.iter().copied());
         literal.push('"');
@@ -55,13 +62,21 @@ impl Text {
             return Cow::Borrowed(only);
         }
         let separator = Self::from(separator);
-        let pieces: Vec<&str> = texts.iter().flat_map(|text| [separator.escaped(), text.escaped()]).skip(1).collect();
+        let pieces: Vec<&str> = texts
+            .iter()
+            .flat_map(|text| [separator.escaped(), text.escaped()])
+            .skip(1)
+            .collect();
         Cow::Owned(Self::from_escaped(&pieces))
     }
 
     /// This text between two others.
     pub fn wrapped(&self, before: &str, after: &str) -> Self {
-        Self::from_escaped(&[Self::from(before).escaped(), self.escaped(), Self::from(after).escaped()])
+        Self::from_escaped(&[
+            Self::from(before).escaped(),
+            self.escaped(),
+            Self::from(after).escaped(),
+        ])
     }
 
     /// The literal without its quotes: a line break is the two characters `\n`.
@@ -96,7 +111,10 @@ impl Text {
     /// The escaped form from its first visible character on.
     pub fn opening(&self) -> &str {
         let mut rest = self.escaped().trim_start();
-        while let Some(after) = ["\\n", "\\r", "\\t", "\\f", "\\u000b"].iter().find_map(|gap| rest.strip_prefix(gap)) {
+        while let Some(after) = ["\\n", "\\r", "\\t", "\\f", "\\u000b"]
+            .iter()
+            .find_map(|gap| rest.strip_prefix(gap))
+        {
             rest = after.trim_start();
         }
         rest
@@ -110,7 +128,8 @@ impl Text {
 
 /// Where each `\n` is in escaped text. The one in `src\\new.rs` is none.
 pub fn line_ends(escaped: &str) -> impl Iterator<Item = usize> {
-    let (bytes, mut next) = (escaped.as_bytes(), 0);
+    let bytes = escaped.as_bytes();
+    let mut next = 0;
     memchr::memchr_iter(b'\\', bytes).filter(move |&at| {
         let opens_escape = at >= next;
         if opens_escape {
@@ -122,9 +141,13 @@ pub fn line_ends(escaped: &str) -> impl Iterator<Item = usize> {
 
 /// Whether JSON may spell a character in a way that `serde_json` would not.
 pub(super) fn has_optional_escapes(json: &str) -> bool {
-    static FINDERS: LazyLock<[Finder; 2]> = LazyLock::new(|| [Finder::new("\\u"), Finder::new("\\/")]);
-    memchr::memchr(b'\\', json.as_bytes())
-        .is_some_and(|first| FINDERS.iter().any(|finder| finder.find(&json.as_bytes()[first..]).is_some()))
+    static FINDERS: LazyLock<[Finder; 2]> =
+        LazyLock::new(|| [Finder::new("\\u"), Finder::new("\\/")]);
+    memchr::memchr(b'\\', json.as_bytes()).is_some_and(|first| {
+        FINDERS
+            .iter()
+            .any(|finder| finder.find(&json.as_bytes()[first..]).is_some())
+    })
 }
 
 /// Decodes a string literal as bytes, the one way in which `serde_json` lets half a surrogate pair through.
@@ -141,16 +164,27 @@ pub(super) fn unescape(literal: &str) -> String {
             Ok(mend(bytes).into_owned())
         }
     }
-    serde_json::Deserializer::from_str(literal).deserialize_bytes(Mended).unwrap_or_default()
+    serde_json::Deserializer::from_str(literal)
+        .deserialize_bytes(Mended)
+        .unwrap_or_default()
 }
 
 /// `serde_json` gives half a surrogate pair as three bytes that are not UTF-8. They become one U+FFFD.
 fn mend(bytes: &[u8]) -> Cow<'_, str> {
     const SURROGATE_LEAD: u8 = 0xED;
-    let mark = |invalid: &[u8]| if invalid.first() == Some(&SURROGATE_LEAD) { "\u{FFFD}" } else { "" };
+    let mark = |invalid: &[u8]| {
+        if invalid.first() == Some(&SURROGATE_LEAD) {
+            "\u{FFFD}"
+        } else {
+            ""
+        }
+    };
     match simdutf8::basic::from_utf8(bytes) {
         Ok(valid) => valid.into(),
-        Err(_) => bytes.utf8_chunks().flat_map(|chunk| [chunk.valid(), mark(chunk.invalid())]).collect(),
+        Err(_) => bytes
+            .utf8_chunks()
+            .flat_map(|chunk| [chunk.valid(), mark(chunk.invalid())])
+            .collect(),
     }
 }
 
@@ -175,7 +209,11 @@ impl Default for Text {
 impl<'de> Deserialize<'de> for Text {
     fn deserialize<D: de::Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
         let raw = Box::<RawValue>::deserialize(deserializer)?;
-        if raw.get().starts_with('"') { Ok(Self::canonical(raw)) } else { Err(de::Error::custom("expected a string")) }
+        if raw.get().starts_with('"') {
+            Ok(Self::canonical(raw))
+        } else {
+            Err(de::Error::custom("expected a string"))
+        }
     }
 }
 
@@ -229,12 +267,18 @@ mod tests {
 
     #[test]
     fn every_spelling_of_a_string_is_equal() {
-        assert_eq!(read(r#""\u003ca\/\u00e9\ud83d\ude42\u000a""#), Text::from("<a/é🙂\n"));
+        assert_eq!(
+            read(r#""\u003ca\/\u00e9\ud83d\ude42\u000a""#),
+            Text::from("<a/é🙂\n")
+        );
     }
 
     #[test]
     fn half_a_surrogate_pair_becomes_one_replacement_character() {
-        assert_eq!(read(r#""a\ud83d b\ude42\ud83d\n""#).decode(), "a\u{FFFD} b\u{FFFD}\u{FFFD}\n");
+        assert_eq!(
+            read(r#""a\ud83d b\ude42\ud83d\n""#).decode(),
+            "a\u{FFFD} b\u{FFFD}\u{FFFD}\n"
+        );
     }
 
     #[test]
@@ -250,6 +294,11 @@ mod tests {
 
     #[test]
     fn texts_join_without_being_decoded() {
-        assert_eq!(Text::join([&"a\"".into(), &"b".into()], "\n").wrapped("<", ">").decode(), "<a\"\nb>");
+        assert_eq!(
+            Text::join([&"a\"".into(), &"b".into()], "\n")
+                .wrapped("<", ">")
+                .decode(),
+            "<a\"\nb>"
+        );
     }
 }

@@ -27,33 +27,62 @@ impl Timestamp {
     }
 
     fn of_any_year(written: &str) -> Option<Self> {
-        const ZONED: [&str; 3] = ["%Y-%m-%d %H:%M:%S%.f %#z", "%Y-%m-%d %H:%M %#z", "%Y%m%d %H%M%S%.f %#z"];
+        const ZONED: [&str; 3] = [
+            "%Y-%m-%d %H:%M:%S%.f %#z",
+            "%Y-%m-%d %H:%M %#z",
+            "%Y%m%d %H%M%S%.f %#z",
+        ];
         const PLAIN: [&str; 3] = ["%Y-%m-%d %H:%M:%S%.f", "%Y-%m-%d %H:%M", "%Y%m%d %H%M%S%.f"];
         const DAYS: [&str; 5] = ["%Y-%m-%d", "%Y%m%d", "%d %B %Y", "%B %d, %Y", "%d-%b-%Y"];
-        if let Ok(time) = DateTime::parse_from_rfc3339(written).or_else(|_| DateTime::parse_from_rfc2822(written)) {
+        if let Ok(time) =
+            DateTime::parse_from_rfc3339(written).or_else(|_| DateTime::parse_from_rfc2822(written))
+        {
             return Some(Self(time.timestamp_millis()));
         }
         // As an epoch, 20260304 would lie in 1970 and 20260304100000 in the year 2612.
         let is_compact = written.starts_with("20") && matches!(written.len(), 8 | 14);
-        if let Some(number) = written.parse().ok().filter(|_| !is_compact || written.contains('.')) {
+        if let Some(number) = written
+            .parse()
+            .ok()
+            .filter(|_| !is_compact || written.contains('.'))
+        {
             return Self::from_number(number);
         }
-        let year_first = written.get(..4).is_some_and(|year| year.bytes().all(|digit| digit.is_ascii_digit()));
+        let year_first = written
+            .get(..4)
+            .is_some_and(|year| year.bytes().all(|digit| digit.is_ascii_digit()));
         let text = match year_first {
-            true => written.to_uppercase().replace("UTC", "Z").replace('T', " ").replace('/', "-"),
+            true => written
+                .to_uppercase()
+                .replace("UTC", "Z")
+                .replace('T', " ")
+                .replace('/', "-"),
             false if written.contains(char::is_alphabetic) => written.to_owned(),
             false => return None,
         };
-        let zoned = ZONED.iter().find_map(|form| Some(DateTime::parse_from_str(&text, form).ok()?.naive_utc()));
+        let zoned = ZONED
+            .iter()
+            .find_map(|form| Some(DateTime::parse_from_str(&text, form).ok()?.naive_utc()));
         let time = zoned
-            .or_else(|| PLAIN.iter().find_map(|form| NaiveDateTime::parse_from_str(&text, form).ok()))
-            .or_else(|| DAYS.iter().find_map(|form| Some(NaiveDate::parse_from_str(&text, form).ok()?.into())))?;
+            .or_else(|| {
+                PLAIN
+                    .iter()
+                    .find_map(|form| NaiveDateTime::parse_from_str(&text, form).ok())
+            })
+            .or_else(|| {
+                DAYS.iter()
+                    .find_map(|form| Some(NaiveDate::parse_from_str(&text, form).ok()?.into()))
+            })?;
         Some(Self(time.and_utc().timestamp_millis()))
     }
 
     /// Epoch seconds or milliseconds: no agent ran before 1973, where the two ranges meet.
     fn from_number(number: f64) -> Option<Self> {
-        let millis = if number < 1e11 { number * 1000.0 } else { number };
+        let millis = if number < 1e11 {
+            number * 1000.0
+        } else {
+            number
+        };
         millis.is_finite().then_some(Self(millis.round() as i64))
     }
 
@@ -89,8 +118,10 @@ impl Serialize for Timestamp {
 impl<'de> Deserialize<'de> for Timestamp {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
         let raw = Box::<Raw>::deserialize(deserializer)?;
-        Stamp(Some(&raw)).time().ok_or_else(|| {
-            serde::de::Error::custom(format!("the date {raw} is unreadable or ambiguous (write 2026-03-04T10:00:00Z)"))
+        RawTime(Some(&raw)).time().ok_or_else(|| {
+            serde::de::Error::custom(format!(
+                "the date {raw} is unreadable or ambiguous (write 2026-03-04T10:00:00Z)"
+            ))
         })
     }
 }
@@ -98,13 +129,14 @@ impl<'de> Deserialize<'de> for Timestamp {
 /// A record's time as written, parsed only when asked for. A bad one never costs its record.
 #[derive(Clone, Copy, Debug, Default, Deserialize)]
 #[serde(transparent)]
-pub struct Stamp<'a>(#[serde(borrow)] Option<&'a Raw>);
+pub struct RawTime<'a>(#[serde(borrow)] Option<&'a Raw>);
 
-impl Stamp<'_> {
+impl RawTime<'_> {
     /// The time, if there is a readable one.
     pub fn time(self) -> Option<Timestamp> {
         let raw = self.0?;
-        Timestamp::parse(raw.get().trim_matches('"')).or_else(|| Timestamp::parse(&Text::from_raw(raw)?.decode()))
+        Timestamp::parse(raw.get().trim_matches('"'))
+            .or_else(|| Timestamp::parse(&Text::from_raw(raw)?.decode()))
     }
 
     /// The time, counting one that is there but unreadable.
@@ -137,13 +169,20 @@ mod tests {
             "1772618400000",
         ];
         for spelling in spellings {
-            assert_eq!(Timestamp::parse(spelling), Some(Timestamp(1_772_618_400_000)), "{spelling}");
+            assert_eq!(
+                Timestamp::parse(spelling),
+                Some(Timestamp(1_772_618_400_000)),
+                "{spelling}"
+            );
         }
     }
 
     #[test]
     fn eight_digits_are_a_day_and_the_year_one_is_no_time() {
-        assert_eq!(Timestamp::parse("20260304"), Timestamp::parse("2026-03-04T00:00:00Z"));
+        assert_eq!(
+            Timestamp::parse("20260304"),
+            Timestamp::parse("2026-03-04T00:00:00Z")
+        );
         assert_eq!(Timestamp::parse("0001-01-01T00:00:00Z"), None);
     }
 

@@ -2,17 +2,23 @@
 
 use super::{Input, Message, Text, Timestamp};
 
-const MOST_CHARACTERS: usize = 80;
+const MAX_CHARACTERS: usize = 80;
 
 /// Any text as a title, if it has a visible character.
 pub fn one_line(text: &str) -> Option<String> {
     let text = anstream::adapter::strip_str(text).to_string();
-    let words = text.split(|c: char| c.is_whitespace() || c.is_control()).filter(|word| !word.is_empty());
-    let mut characters = words.flat_map(|word| [' '].into_iter().chain(word.chars())).skip(1);
-    let mut title: String = characters.by_ref().take(MOST_CHARACTERS).collect();
+    let words = text
+        .split(|c: char| c.is_whitespace() || c.is_control())
+        .filter(|word| !word.is_empty());
+    let mut characters = words
+        .flat_map(|word| [' '].into_iter().chain(word.chars()))
+        .skip(1);
+    let mut title: String = characters.by_ref().take(MAX_CHARACTERS).collect();
     if characters.next().is_some() {
         // Between words where there are any, so that half a secret is never left for redaction to miss.
-        let last_word = title.rfind(' ').or_else(|| title.rfind(|c: char| !c.is_ascii_graphic()));
+        let last_word = title
+            .rfind(' ')
+            .or_else(|| title.rfind(|c: char| !c.is_ascii_graphic()));
         title.truncate(last_word.unwrap_or(title.floor_char_boundary(16)));
         title.push('…');
     }
@@ -45,13 +51,26 @@ pub fn from_input(prompt: &Input) -> Option<String> {
 
 /// The title that the first prompt with any prose gives.
 pub fn from_messages(messages: &[Message]) -> Option<String> {
-    messages.iter().filter_map(Message::prompt).find_map(from_input)
+    messages
+        .iter()
+        .filter_map(Message::prompt)
+        .find_map(from_input)
 }
 
 /// Editors list files and selections under headings, and put the request under the last.
 fn past_mentioned_files(text: &str) -> &str {
-    let is_listing = ["# Files mentioned by the user", "# Context from my IDE"].iter().any(|it| text.starts_with(it));
-    let request = || Some(text.split_once("\n## My request")?.1.split_once(':')?.1.trim_start());
+    let is_listing = ["# Files mentioned by the user", "# Context from my IDE"]
+        .iter()
+        .any(|it| text.starts_with(it));
+    let request = || {
+        Some(
+            text.split_once("\n## My request")?
+                .1
+                .split_once(':')?
+                .1
+                .trim_start(),
+        )
+    };
     is_listing.then(request).flatten().unwrap_or(text)
 }
 
@@ -64,7 +83,9 @@ fn past_label(text: &str) -> Option<&str> {
         ("[Attached ", ']'),
         ("# AGENTS.md instructions", '\n'),
     ];
-    LABELS.iter().find_map(|(start, end)| Some(text.strip_prefix(start)?.split_once(*end)?.1))
+    LABELS
+        .iter()
+        .find_map(|(start, end)| Some(text.strip_prefix(start)?.split_once(*end)?.1))
 }
 
 /// `<name …>body</name>`, and the text after it.
@@ -78,12 +99,16 @@ impl<'a> Element<'a> {
     fn leading(text: &'a str) -> Option<Self> {
         let (tag, rest) = text.strip_prefix('<')?.split_once('>')?;
         let name = tag.split_whitespace().next()?;
-        let (body, after) = rest.split_once(&format!("</{name}>")).or_else(|| rest.split_once(&format!("</{tag}>")))?;
+        let (body, after) = rest
+            .split_once(&format!("</{name}>"))
+            .or_else(|| rest.split_once(&format!("</{tag}>")))?;
         Some(Self { name, body, after })
     }
 
     fn is_named(&self, words: &[&str]) -> bool {
-        self.name.split(['-', '_']).any(|part| words.iter().any(|word| part.eq_ignore_ascii_case(word)))
+        self.name
+            .split(['-', '_'])
+            .any(|part| words.iter().any(|word| part.eq_ignore_ascii_case(word)))
     }
 
     /// People wrap their own request in `<instructions>`, and clients spell theirs otherwise.
@@ -114,17 +139,34 @@ impl<'a> Element<'a> {
 
     /// Whether it comes before the request. `<task>` is the request, and `<b>this</b> one` is part of a sentence.
     fn stands_apart(&self) -> bool {
-        const REQUESTS: &[&str] = &["goal", "objective", "prompt", "query", "question", "request", "task"];
+        const REQUESTS: &[&str] = &[
+            "goal",
+            "objective",
+            "prompt",
+            "query",
+            "question",
+            "request",
+            "task",
+        ];
         let next = self.after.trim_start_matches([' ', '\t']);
-        let is_block = self.body.contains('\n') || next.is_empty() || next.starts_with(['\r', '\n', '<']);
+        let is_block =
+            self.body.contains('\n') || next.is_empty() || next.starts_with(['\r', '\n', '<']);
         self.is_context() || self.name == "instructions" || is_block && !self.is_named(REQUESTS)
     }
 }
 
 fn prose(text: &str) -> Option<String> {
     let prose = text.split("```").step_by(2).flat_map(without_tags);
-    let words = prose.flat_map(str::split_whitespace).filter(|word| !word.starts_with('@'));
-    one_line(&words.take(MOST_CHARACTERS).collect::<Vec<_>>().join(" ").replace('`', ""))
+    let words = prose
+        .flat_map(str::split_whitespace)
+        .filter(|word| !word.starts_with('@'));
+    one_line(
+        &words
+            .take(MAX_CHARACTERS)
+            .collect::<Vec<_>>()
+            .join(" ")
+            .replace('`', ""),
+    )
 }
 
 /// The title of a session in which nothing else would do: the client's name and the date.
@@ -142,7 +184,9 @@ fn without_tags(text: &str) -> impl Iterator<Item = &str> {
             let inside = &text[start + 1..];
             let opens = inside.starts_with(|c: char| c.is_ascii_alphabetic())
                 && !text[..start].ends_with(|c: char| c.is_alphanumeric());
-            let length = inside.find(['>', '<', '\n']).filter(|&end| inside[end..].starts_with('>'))?;
+            let length = inside
+                .find(['>', '<', '\n'])
+                .filter(|&end| inside[end..].starts_with('>'))?;
             (opens || inside.starts_with('/')).then_some((start, start + length + 2))
         });
         rest = tag.map(|(_, end)| &text[end..]);
@@ -157,7 +201,10 @@ mod tests {
     #[test]
     fn a_prompt_gives_its_prose() {
         let prompt = "<task>Fix `Vec<u8>` in @src/a.rs</task>\n```\nfn x() {}\n```\nif a < b\u{1b}";
-        assert_eq!(from_prompt(&prompt.into()).unwrap(), "Fix Vec<u8> in if a < b");
+        assert_eq!(
+            from_prompt(&prompt.into()).unwrap(),
+            "Fix Vec<u8> in if a < b"
+        );
         assert_eq!(from_prompt(&"```\ncode\n```".into()), None);
     }
 
@@ -175,19 +222,32 @@ mod tests {
             "<b>Round</b> the tax",
             "<unclosed>Round the tax",
         ] {
-            assert_eq!(from_prompt(&prompt.into()).as_deref(), Some("Round the tax"), "{prompt}");
+            assert_eq!(
+                from_prompt(&prompt.into()).as_deref(),
+                Some("Round the tax"),
+                "{prompt}"
+            );
         }
-        assert_eq!(from_prompt(&"<INSTRUCTIONS>Use tabs.</INSTRUCTIONS>".into()), None);
+        assert_eq!(
+            from_prompt(&"<INSTRUCTIONS>Use tabs.</INSTRUCTIONS>".into()),
+            None
+        );
     }
 
     #[test]
     fn pasted_colours_are_no_part_of_a_title() {
-        assert_eq!(one_line("\u{1b}[31mFAILED\u{1b}[0m\ttests\nagain").unwrap(), "FAILED tests again");
+        assert_eq!(
+            one_line("\u{1b}[31mFAILED\u{1b}[0m\ttests\nagain").unwrap(),
+            "FAILED tests again"
+        );
     }
 
     #[test]
     fn a_long_title_is_cut_between_words() {
-        assert_eq!(one_line(&format!("use key {}", "k".repeat(90))).unwrap(), "use key…");
+        assert_eq!(
+            one_line(&format!("use key {}", "k".repeat(90))).unwrap(),
+            "use key…"
+        );
         assert_eq!(one_line(&"价".repeat(90)).unwrap().chars().count(), 80);
     }
 }

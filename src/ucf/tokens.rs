@@ -29,9 +29,15 @@ impl<'a> FromIterator<&'a Message> for Size {
                     size.images += input.files().count();
                 }
                 Message::Step(step) => {
-                    let sent = step.blocks.iter().filter(|block| !matches!(block, Block::Reasoning(_)));
+                    let sent = step
+                        .blocks
+                        .iter()
+                        .filter(|block| !matches!(block, Block::Reasoning(_)));
                     size.bytes += sent.map(bytes_in).sum::<usize>();
-                    size.images += step.calls().map(|call| call.answer().files.len()).sum::<usize>();
+                    size.images += step
+                        .calls()
+                        .map(|call| call.answer().files.len())
+                        .sum::<usize>();
                 }
                 Message::Compaction(compaction) => size.bytes += compaction.text().len(),
             }

@@ -22,13 +22,17 @@ impl Transcript {
     pub fn step(&mut self, mut step: Step) -> usize {
         let blocks = std::mem::take(&mut step.blocks);
         let position = self.push(Message::Step(step));
-        blocks.into_iter().for_each(|block| self.extend_step(position, block));
+        for block in blocks {
+            self.extend_step(position, block);
+        }
         position
     }
 
     /// Adds a block to the step at `position`, for logs that spread one response over several records.
     pub fn extend_step(&mut self, position: usize, block: Block) {
-        let Some(Message::Step(step)) = self.messages.get_mut(position) else { return };
+        let Some(Message::Step(step)) = self.messages.get_mut(position) else {
+            return;
+        };
         if let Block::Call(call) = &block
             && call.result.is_none()
         {
@@ -65,9 +69,20 @@ impl Transcript {
             return;
         }
         notes.add(Note::OrphanResult);
-        let text = Part::Text(result.text.wrapped("[Output of a tool call that is not in this history]\n", ""));
-        let parts = [text].into_iter().chain(result.files.into_iter().map(Part::from)).collect();
-        self.input(Input { author: Author::Harness, time: result.time, parts });
+        let text = Part::Text(
+            result
+                .text
+                .wrapped("[Output of a tool call that is not in this history]\n", ""),
+        );
+        let parts = [text]
+            .into_iter()
+            .chain(result.files.into_iter().map(Part::from))
+            .collect();
+        self.input(Input {
+            author: Author::Harness,
+            time: result.time,
+            parts,
+        });
     }
 
     /// Gives a call the result that a client makes up for one that never ended. The real one may still replace it.
@@ -79,16 +94,28 @@ impl Transcript {
 
     /// The step at `position`, to set its usage or model.
     pub fn step_mut(&mut self, position: usize) -> Option<&mut Step> {
-        if let Some(Message::Step(step)) = self.messages.get_mut(position) { Some(step) } else { None }
+        if let Some(Message::Step(step)) = self.messages.get_mut(position) {
+            Some(step)
+        } else {
+            None
+        }
     }
 
     /// Marks the last step of the current turn as interrupted. A turn with no reply yet gets a step with no blocks.
     pub fn interrupt(&mut self) {
-        match self.messages.iter_mut().rfind(|message| message.step().is_some() || message.prompt().is_some()) {
+        match self
+            .messages
+            .iter_mut()
+            .rfind(|message| message.step().is_some() || message.prompt().is_some())
+        {
             Some(Message::Step(step)) => step.interrupted = true,
             Some(_) => {
                 let time = self.messages.last().and_then(Message::time);
-                self.push(Message::Step(Step { time, interrupted: true, ..Step::default() }));
+                self.push(Message::Step(Step {
+                    time,
+                    interrupted: true,
+                    ..Step::default()
+                }));
             }
             None => {}
         }
@@ -97,15 +124,25 @@ impl Transcript {
     /// Takes back the messages from `position` on, and counts them: as turns, or singly before the first prompt.
     pub fn undo(&mut self, position: usize, notes: &mut Notes) {
         let undone = self.messages.get(position..).unwrap_or_default();
-        notes.add_many(Note::AbandonedMessage, undone.iter().take_while(|message| message.prompt().is_none()).count());
-        notes.add_many(Note::UndoneTurn, undone.iter().filter_map(Message::prompt).count());
+        notes.add_many(
+            Note::AbandonedMessage,
+            undone
+                .iter()
+                .take_while(|message| message.prompt().is_none())
+                .count(),
+        );
+        notes.add_many(
+            Note::UndoneTurn,
+            undone.iter().filter_map(Message::prompt).count(),
+        );
         self.truncate(position);
     }
 
     /// Forgets the messages from `position` on.
     pub fn truncate(&mut self, position: usize) {
         self.messages.truncate(position);
-        self.unanswered.retain(|_, waiting| waiting.iter().all(|(message, _)| *message < position));
+        self.unanswered
+            .retain(|_, waiting| waiting.iter().all(|(message, _)| *message < position));
     }
 
     /// The messages so far.
@@ -124,7 +161,11 @@ impl Transcript {
     }
 
     fn call_at(&mut self, (message, block): (usize, usize)) -> Option<&mut Call> {
-        if let Block::Call(call) = self.step_mut(message)?.blocks.get_mut(block)? { Some(call) } else { None }
+        if let Block::Call(call) = self.step_mut(message)?.blocks.get_mut(block)? {
+            Some(call)
+        } else {
+            None
+        }
     }
 }
 
@@ -134,21 +175,36 @@ mod tests {
     use crate::ucf::{Json, Session};
 
     fn step(ids: &[&str]) -> Step {
-        Step { blocks: ids.iter().map(|id| Call::new(*id, "t", Json::default()).into()).collect(), ..Step::default() }
+        Step {
+            blocks: ids
+                .iter()
+                .map(|id| Call::new(*id, "t", Json::default()).into())
+                .collect(),
+            ..Step::default()
+        }
     }
 
     #[test]
     fn results_pair_by_id_and_a_reused_id_goes_to_the_newer_step() {
-        let (mut transcript, mut notes) = (Transcript::default(), Notes::default());
+        let mut transcript = Transcript::default();
+        let mut notes = Notes::default();
         transcript.step(step(&["a"]));
         transcript.step(step(&["a", "b", "a"]));
         for (id, text) in [("b", "2"), ("a", "1"), ("a", "3"), ("a", "orphan")] {
             transcript.result(id, ToolResult::new(None, text, false), &mut notes);
         }
-        let session = Session { messages: transcript.finish(), ..Session::default() };
-        let results: Vec<_> = session.calls().map(|call| call.result.as_ref().map(|r| r.text.escaped())).collect();
+        let session = Session {
+            messages: transcript.finish(),
+            ..Session::default()
+        };
+        let results: Vec<_> = session
+            .calls()
+            .map(|call| call.result.as_ref().map(|r| r.text.escaped()))
+            .collect();
         assert_eq!(results, [None, Some("1"), Some("2"), Some("3")]);
         assert_eq!(notes.count(Note::OrphanResult), 1);
-        assert!(matches!(&session.messages[2], Message::Input(kept) if kept.text().escaped().ends_with("orphan")));
+        assert!(
+            matches!(&session.messages[2], Message::Input(kept) if kept.text().escaped().ends_with("orphan"))
+        );
     }
 }

@@ -12,7 +12,10 @@ use crate::sandbox::Sandbox;
 
 /// The clients that have a writer.
 pub fn writable() -> impl Iterator<Item = &'static Client> {
-    CLIENTS.iter().copied().filter(|client| client.writing.is_some())
+    CLIENTS
+        .iter()
+        .copied()
+        .filter(|client| client.writing.is_some())
 }
 
 pub struct Home(pub Sandbox);
@@ -25,7 +28,10 @@ impl Home {
         sandbox.database(".t3/userdata/state.sqlite", "t3/schema.sql");
         sandbox.database(".synara/userdata/state.sqlite", "synara/schema.sql");
         sandbox.write(".config/opencode/opencode.json", r#"{"model": "lab/mine"}"#);
-        sandbox.write(".grok/config.toml", "[models]\ndefault = \"mine\"\n[model.\"lab/chosen-one\"]\n");
+        sandbox.write(
+            ".grok/config.toml",
+            "[models]\ndefault = \"mine\"\n[model.\"lab/chosen-one\"]\n",
+        );
         sandbox.write(".codex/config.toml", "model = \"mine\"\n");
         Self(sandbox)
     }
@@ -40,7 +46,10 @@ impl Home {
 
     /// A session of this home's project, as if read from a UCF file.
     pub fn original(&self, session: &Session) -> Original<'static> {
-        let mut session = Session { cwd: Some(self.project()), ..session.clone() };
+        let mut session = Session {
+            cwd: Some(self.project()),
+            ..session.clone()
+        };
         passes::tidy(&mut session, "Imported", &mut Notes::default());
         Original::Read(session.into(), "in.json".into(), Notes::default())
     }
@@ -48,25 +57,50 @@ impl Home {
     /// A file anywhere in the home that has this text, compressed or not.
     pub fn file_holding(&self, text: &str) -> Option<PathBuf> {
         self.0.files("").into_iter().find_map(|(path, bytes)| {
-            memchr::memmem::find(&zstd::decode_all(&*bytes).unwrap_or(bytes), text.as_bytes()).map(|_| path)
+            memchr::memmem::find(&zstd::decode_all(&*bytes).unwrap_or(bytes), text.as_bytes())
+                .map(|_| path)
         })
     }
 
     /// Ports with `--force --validate`.
     #[track_caller]
     pub fn port(&self, original: Original, client: &'static Client, options: Options) -> Report {
-        let (target, options) =
-            (Target::Client { client, path: None }, Options { force: true, validate: true, ..options });
-        let outcome = port::port(&self.0.environment(), original, &target, &options, &mut io::sink());
-        outcome.unwrap_or_else(|error| panic!("{}: {error}", client.name)).sessions.remove(0)
+        let target = Target::Client { client, path: None };
+        let options = Options {
+            force: true,
+            validate: true,
+            ..options
+        };
+        let outcome = port::port(
+            &self.0.environment(),
+            original,
+            &target,
+            &options,
+            &mut io::sink(),
+        );
+        outcome
+            .unwrap_or_else(|error| panic!("{}: {error}", client.name))
+            .sessions
+            .remove(0)
     }
 
     /// The copy that a port wrote, and what its reader noted.
     #[track_caller]
     pub fn read(&self, report: &Report) -> (Session, Notes) {
-        assert_eq!(report.status, Status::Written, "{}: {:?}", report.target, report.reason);
-        let (source, mut notes) = (self.source(chatport::clients::named(report.target).unwrap()), Notes::default());
-        let entry = source.store.find(report.target_id.as_ref().unwrap()).unwrap().unwrap();
+        assert_eq!(
+            report.status,
+            Status::Written,
+            "{}: {:?}",
+            report.target,
+            report.reason
+        );
+        let source = self.source(chatport::clients::named(report.target).unwrap());
+        let mut notes = Notes::default();
+        let entry = source
+            .store
+            .find(report.target_id.as_ref().unwrap())
+            .unwrap()
+            .unwrap();
         (source.read(&entry, &mut notes).unwrap(), notes)
     }
 }

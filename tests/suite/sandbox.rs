@@ -25,11 +25,16 @@ pub struct Output {
 
 /// A file under the repository's `fixtures/`.
 pub fn fixture(relative: &str) -> PathBuf {
-    Path::new(env!("CARGO_MANIFEST_DIR")).join("fixtures").join(relative)
+    Path::new(env!("CARGO_MANIFEST_DIR"))
+        .join("fixtures")
+        .join(relative)
 }
 
 /// Writes one file of a writer's plan.
-pub fn produce(path: &Path, produce: impl FnOnce(&mut BufWriter<&mut dyn Write>) -> io::Result<()>) -> io::Result<()> {
+pub fn produce(
+    path: &Path,
+    produce: impl FnOnce(&mut BufWriter<&mut dyn Write>) -> io::Result<()>,
+) -> io::Result<()> {
     let mut bytes = Vec::new();
     produce(&mut BufWriter::new(&mut bytes))?;
     fs::create_dir_all(path.parent().unwrap()).unwrap();
@@ -45,11 +50,16 @@ pub fn rows(database: &rusqlite::Connection) -> String {
             rusqlite::types::Value::Text(text) => text,
             other => format!("{other:?}"),
         };
-        let rows = statement.query_map([], |row| Ok((0..columns).map(|column| cell(row, column)).collect()));
+        let rows = statement.query_map([], |row| {
+            Ok((0..columns).map(|column| cell(row, column)).collect())
+        });
         rows.unwrap().map(Result::unwrap).collect()
     };
     let mut lines = String::new();
-    for table in query("SELECT name FROM sqlite_schema WHERE type = 'table' AND name != 'sqlite_sequence'").concat() {
+    for table in
+        query("SELECT name FROM sqlite_schema WHERE type = 'table' AND name != 'sqlite_sequence'")
+            .concat()
+    {
         for row in query(&format!("SELECT * FROM {table} ORDER BY 1")) {
             lines += &format!("{table}: {}\n", row.join(" | "));
         }
@@ -63,12 +73,19 @@ impl Sandbox {
         let home = dunce::canonicalize(folder.path()).unwrap();
         let project = home.join("shop");
         fs::create_dir(&project).unwrap();
-        Self { _folder: folder, home, project }
+        Self {
+            _folder: folder,
+            home,
+            project,
+        }
     }
 
     /// For calling the library as the binary would.
     pub fn environment(&self) -> Environment {
-        Environment { cwd: self.project.clone(), ..Environment::with_home(&self.home) }
+        Environment {
+            cwd: self.project.clone(),
+            ..Environment::with_home(&self.home)
+        }
     }
 
     /// Writes a file under the home.
@@ -82,21 +99,31 @@ impl Sandbox {
     /// Creates a database under the home from a file of SQL in `fixtures/`.
     pub fn database(&self, relative: &str, sql_fixture: &str) -> rusqlite::Connection {
         let connection = rusqlite::Connection::open(self.write(relative, "")).unwrap();
-        connection.execute_batch(&fs::read_to_string(fixture(sql_fixture)).unwrap()).unwrap();
+        connection
+            .execute_batch(&fs::read_to_string(fixture(sql_fixture)).unwrap())
+            .unwrap();
         connection
     }
 
     /// Every file under a folder of the home, with its bytes.
     pub fn files(&self, relative: &str) -> BTreeMap<PathBuf, Vec<u8>> {
-        let entries = walkdir::WalkDir::new(self.home.join(relative)).into_iter().filter_map(Result::ok);
-        entries.filter(|entry| entry.path().is_file()).map(|e| (e.path().into(), fs::read(e.path()).unwrap())).collect()
+        let entries = walkdir::WalkDir::new(self.home.join(relative))
+            .into_iter()
+            .filter_map(Result::ok);
+        entries
+            .filter(|entry| entry.path().is_file())
+            .map(|e| (e.path().into(), fs::read(e.path()).unwrap()))
+            .collect()
     }
 
     /// The binary, with nothing of this machine's environment.
     pub fn command(&self, args: &[&str]) -> Command {
         let mut command = Command::new(env!("CARGO_BIN_EXE_chatport"));
         command.args(args).current_dir(&self.project).env_clear();
-        command.env("HOME", &self.home).env("USERPROFILE", &self.home).env("TZ", "UTC");
+        command
+            .env("HOME", &self.home)
+            .env("USERPROFILE", &self.home)
+            .env("TZ", "UTC");
         command
     }
 
@@ -121,7 +148,13 @@ impl Sandbox {
     #[track_caller]
     pub fn fails(&self, args: &[&str]) -> String {
         let output = self.run(args);
-        assert_eq!(output.code, Some(1), "{args:?}: {}{}", output.stdout, output.stderr);
+        assert_eq!(
+            output.code,
+            Some(1),
+            "{args:?}: {}{}",
+            output.stdout,
+            output.stderr
+        );
         output.stderr
     }
 
@@ -136,6 +169,10 @@ impl Output {
     pub fn of(command: &mut Command) -> Self {
         let output = command.output().unwrap();
         let text = |bytes| String::from_utf8(bytes).unwrap();
-        Self { code: output.status.code(), stdout: text(output.stdout), stderr: text(output.stderr) }
+        Self {
+            code: output.status.code(),
+            stdout: text(output.stdout),
+            stderr: text(output.stderr),
+        }
     }
 }

@@ -25,22 +25,37 @@ pub struct Args {}
 
 pub fn run(environment: &Environment) -> Result<ExitCode> {
     if terminal::is_interactive() {
-        terminal::status("Waiting for an MCP client on standard input. `chatport mcp --help` shows how to add one.");
+        terminal::status(
+            "Waiting for an MCP client on standard input. `chatport mcp --help` shows how to add one.",
+        );
     }
     let serve = async {
-        match (Server { environment: environment.clone() }).serve(rmcp::transport::stdio()).await {
+        match (Server {
+            environment: environment.clone(),
+        })
+        .serve(rmcp::transport::stdio())
+        .await
+        {
             Ok(service) => service.waiting().await.map(drop).map_err(io::Error::other),
             Err(ServerInitializeError::ConnectionClosed(_)) => Ok(()),
             Err(error) => Err(io::Error::other(error)),
         }
     };
-    let served = tokio::runtime::Builder::new_current_thread().enable_all().build().and_then(|runtime| {
-        let served = runtime.block_on(serve);
-        // A pending read of standard input would hold the exit up.
-        runtime.shutdown_background();
-        served
-    });
-    served.map(|()| ExitCode::SUCCESS).map_err(|source| Error::Io { path: "the MCP connection".into(), source })
+    let served = tokio::runtime::Builder::new_current_thread()
+        .enable_all()
+        .build()
+        .and_then(|runtime| {
+            let served = runtime.block_on(serve);
+            // A pending read of standard input would hold the exit up.
+            runtime.shutdown_background();
+            served
+        });
+    served
+        .map(|()| ExitCode::SUCCESS)
+        .map_err(|source| Error::Io {
+            path: "the MCP connection".into(),
+            source,
+        })
 }
 
 #[derive(Clone)]
@@ -53,10 +68,19 @@ type Answer = std::result::Result<String, String>;
 
 impl Server {
     /// Runs a tool off the protocol's thread, which goes on answering meanwhile.
-    async fn call<A: Send + 'static>(&self, tool: fn(&Environment, A) -> Result<String>, arguments: A) -> Answer {
-        let environment = Environment { now: Timestamp::now(), ..self.environment.clone() };
+    async fn call<A: Send + 'static>(
+        &self,
+        tool: fn(&Environment, A) -> Result<String>,
+        arguments: A,
+    ) -> Answer {
+        let environment = Environment {
+            now: Timestamp::now(),
+            ..self.environment.clone()
+        };
         let finished = tokio::task::spawn_blocking(move || tool(&environment, arguments)).await;
-        finished.map_err(|error| error.to_string())?.map_err(|error| passes::redact_text(&explained(&error)))
+        finished
+            .map_err(|error| error.to_string())?
+            .map_err(|error| passes::redact_text(&explained(&error)))
     }
 }
 
@@ -68,7 +92,10 @@ fn explained(error: &Error) -> String {
         Some(Remedy::ListSessions) => " (the tool `list`)",
         _ => "",
     };
-    error.hint().map_or_else(|| error.to_string(), |hint| format!("{error}; {hint}{means}"))
+    error.hint().map_or_else(
+        || error.to_string(),
+        |hint| format!("{error}; {hint}{means}"),
+    )
 }
 
 #[tool_router]
@@ -92,7 +119,11 @@ impl Server {
     }
 
     /// Copy a session into another agent, or export it to a new file in the working folder. The source is never changed.
-    #[tool(annotations(read_only_hint = false, destructive_hint = false, open_world_hint = false))]
+    #[tool(annotations(
+        read_only_hint = false,
+        destructive_hint = false,
+        open_world_hint = false
+    ))]
     async fn port(&self, Parameters(arguments): Parameters<arguments::Port>) -> Answer {
         self.call(tools::port, arguments).await
     }

@@ -49,7 +49,10 @@ fn json(value: &impl Serialize) -> String {
 fn client(name: &str) -> Result<&'static Client> {
     clients::named(name).ok_or_else(|| {
         let names: Vec<&str> = CLIENTS.iter().map(|client| client.name).collect();
-        Error::Usage(format!("there is no agent {name:?}; they are {}", names.join(", ")))
+        Error::Usage(format!(
+            "there is no agent {name:?}; they are {}",
+            names.join(", ")
+        ))
     })
 }
 
@@ -60,8 +63,18 @@ fn sources(environment: &Environment, name: Option<&str>) -> Result<Vec<Source>>
 
 impl List {
     fn filter(&self, environment: &Environment) -> Result<Filter> {
-        let since = self.since.as_deref().map(select::since).transpose().map_err(Error::Usage)?;
-        Ok(FilterArgs { project: self.project.clone(), here: self.here, since }.filter(environment))
+        let since = self
+            .since
+            .as_deref()
+            .map(select::since)
+            .transpose()
+            .map_err(Error::Usage)?;
+        Ok(FilterArgs {
+            project: self.project.clone(),
+            here: self.here,
+            since,
+        }
+        .filter(environment))
     }
 
     /// The positions on this page, among `total`.
@@ -70,9 +83,22 @@ impl List {
         start..total.min(start + self.limit.map_or(20, NonZeroUsize::get).min(100))
     }
 
-    fn answer(&self, sessions: Vec<impl Serialize>, total: usize, problems: &[(&Source, Error)]) -> String {
-        let unreadable = problems.iter().take(5).map(|(_, error)| redact_text(&error.to_string())).collect();
-        json(&Sessions { sessions, next_offset: Some(self.page(total).end).filter(|&end| end < total), unreadable })
+    fn answer(
+        &self,
+        sessions: Vec<impl Serialize>,
+        total: usize,
+        problems: &[(&Source, Error)],
+    ) -> String {
+        let unreadable = problems
+            .iter()
+            .take(5)
+            .map(|(_, error)| redact_text(&error.to_string()))
+            .collect();
+        json(&Sessions {
+            sessions,
+            next_offset: Some(self.page(total).end).filter(|&end| end < total),
+            unreadable,
+        })
     }
 }
 
@@ -85,8 +111,15 @@ fn redacted<'a>(listing: &Listing<'a>) -> Listing<'a> {
 pub fn list(environment: &Environment, arguments: List) -> Result<String> {
     let sources = sources(environment, arguments.source.as_deref())?;
     let Catalog { listings, problems } = Catalog::of(&sources, &arguments.filter(environment)?);
-    let shown: Vec<Listing> = listings[arguments.page(listings.len())].iter().map(redacted).collect();
-    Ok(arguments.answer(shown.iter().map(Row::of).collect(), listings.len(), &problems))
+    let shown: Vec<Listing> = listings[arguments.page(listings.len())]
+        .iter()
+        .map(redacted)
+        .collect();
+    Ok(arguments.answer(
+        shown.iter().map(Row::of).collect(),
+        listings.len(),
+        &problems,
+    ))
 }
 
 pub fn search(environment: &Environment, Search { text, regex, among }: Search) -> Result<String> {
@@ -94,9 +127,16 @@ pub fn search(environment: &Environment, Search { text, regex, among }: Search) 
     let sources = sources(environment, among.source.as_deref())?;
     let Found { hits, problems } = catalog::search(&sources, &among.filter(environment)?, &query);
     let page = hits[among.page(hits.len())].par_iter();
-    let shown: Vec<_> =
-        page.filter_map(|(listing, _)| Some((redacted(listing), safe_snippet(listing, &query)?))).collect();
-    let rows = shown.iter().map(|(listing, snippet)| Hit { row: Row::of(listing), snippet }).collect();
+    let shown: Vec<_> = page
+        .filter_map(|(listing, _)| Some((redacted(listing), safe_snippet(listing, &query)?)))
+        .collect();
+    let rows = shown
+        .iter()
+        .map(|(listing, snippet)| Hit {
+            row: Row::of(listing),
+            snippet,
+        })
+        .collect();
     Ok(among.answer(rows, hits.len(), &problems))
 }
 
@@ -109,22 +149,52 @@ fn safe_snippet(listing: &Listing, query: &Query) -> Option<Snippet> {
 }
 
 fn history(last_turns: Option<NonZeroUsize>) -> History {
-    History { last_turns: last_turns.map(NonZeroUsize::get), ..History::default() }
+    History {
+        last_turns: last_turns.map(NonZeroUsize::get),
+        ..History::default()
+    }
 }
 
 pub fn read(environment: &Environment, arguments: Read) -> Result<String> {
-    let Read { id, source, offset, limit, find, last_turns, reasoning } = arguments;
+    let Read {
+        id,
+        source,
+        offset,
+        limit,
+        find,
+        last_turns,
+        reasoning,
+    } = arguments;
     let sources = sources(environment, source.as_deref())?;
     let (source, entry) = Source::locate(&sources, id.trim())?;
-    let options = Options { history: history(last_turns), redact: Some(true), reasoning, ..Options::default() };
-    let (target, mut whole) = (Target::Export { format: Format::Claude, output: Output::Stream }, Vec::new());
-    port::port(environment, Original::Stored(source, entry.clone()), &target, &options, &mut whole)?;
+    let options = Options {
+        history: history(last_turns),
+        redact: Some(true),
+        reasoning,
+        ..Options::default()
+    };
+    let target = Target::Export {
+        format: Format::Claude,
+        output: Output::Stream,
+    };
+    let mut whole = Vec::new();
+    port::port(
+        environment,
+        Original::Stored(source, entry.clone()),
+        &target,
+        &options,
+        &mut whole,
+    )?;
 
     let whole = String::from_utf8_lossy(&whole);
     let limit = limit.unwrap_or(16_000).clamp(100, 40_000);
     let mut start = whole.floor_char_boundary(offset);
     if let Some(wanted) = find {
-        let missing = || Error::Usage(format!("{wanted:?} is not in this session from offset {start} on"));
+        let missing = || {
+            Error::Usage(format!(
+                "{wanted:?} is not in this session from offset {start} on"
+            ))
+        };
         let distance = whole[start..].find(&wanted).ok_or_else(missing)?;
         start = whole.floor_char_boundary(start + distance.saturating_sub(limit / 4));
     }
@@ -140,18 +210,49 @@ pub fn read(environment: &Environment, arguments: Read) -> Result<String> {
 }
 
 pub fn port(environment: &Environment, arguments: Port) -> Result<String> {
-    let Port { id, source, to, force, dry_run, cwd, last_turns } = arguments;
+    let Port {
+        id,
+        source,
+        to,
+        force,
+        dry_run,
+        cwd,
+        last_turns,
+    } = arguments;
     let target = match Format::named(&to) {
         // The caller names no path, so no file can be overwritten.
-        Some(format) => Target::Export { format, output: Output::NewFileIn(environment.cwd.clone()) },
-        None => Target::Client { client: client(&to)?, path: None },
+        Some(format) => Target::Export {
+            format,
+            output: Output::NewFileIn(environment.cwd.clone()),
+        },
+        None => Target::Client {
+            client: client(&to)?,
+            path: None,
+        },
     };
-    let cwd = cwd.iter().map(|typed| copy::cwd_rule(environment, typed)).collect();
-    let options = Options { history: history(last_turns), cwd, force, dry_run, ..Options::default() };
+    let cwd = cwd
+        .iter()
+        .map(|typed| copy::cwd_rule(environment, typed))
+        .collect();
+    let options = Options {
+        history: history(last_turns),
+        cwd,
+        force,
+        dry_run,
+        ..Options::default()
+    };
     let sources = sources(environment, source.as_deref())?;
     let (source, entry) = Source::locate(&sources, id.trim())?;
-    let mut outcome = port::port(environment, Original::Stored(source, entry), &target, &options, &mut io::sink())?;
-    outcome.sessions.iter_mut().for_each(|report| report.title = report.title.as_deref().map(redact_text));
+    let mut outcome = port::port(
+        environment,
+        Original::Stored(source, entry),
+        &target,
+        &options,
+        &mut io::sink(),
+    )?;
+    for report in &mut outcome.sessions {
+        report.title = report.title.as_deref().map(redact_text);
+    }
     if outcome.has_failures() {
         return Err(Error::refused("the port failed", json(&outcome)));
     }

@@ -32,7 +32,11 @@ pub struct Labelled<T> {
 impl<T> Labelled<T> {
     pub fn new(value: T, line: impl Display) -> Self {
         let line = clean(line);
-        Self { value, keywords: line.to_lowercase(), line }
+        Self {
+            value,
+            keywords: line.to_lowercase(),
+            line,
+        }
     }
 }
 
@@ -70,7 +74,10 @@ fn page_size() -> usize {
 /// Keeps the lines that hold every typed word, in their order.
 fn score<T: Item>(typed: &str, item: &T, _: &str, position: usize) -> Option<i64> {
     let has = |word: &str| item.keywords().contains(&word.to_lowercase());
-    typed.split_whitespace().all(has).then(|| (i64::from(item.is_favoured(typed)) << 32) - position as i64)
+    typed
+        .split_whitespace()
+        .all(has)
+        .then(|| (i64::from(item.is_favoured(typed)) << 32) - position as i64)
 }
 
 pub fn one<T: Item>(question: &str, items: Vec<T>, cursor: usize) -> Result<Option<T>> {
@@ -99,13 +106,21 @@ pub fn several<T: Item>(question: &str, items: Vec<T>, noun: &str) -> Result<Opt
         .with_scorer(&score)
         .with_formatter(&summary)
         .with_validator(not_empty)
-        .with_help_message("type to filter, Space to mark, → all, ← none, Enter when done, Esc back");
+        .with_help_message(
+            "type to filter, Space to mark, → all, ← none, Enter when done, Esc back",
+        );
     prompt.prompt_skippable().map_err(failure)
 }
 
 /// One of a few values, each with its line.
-pub fn menu<T>(question: &str, choices: impl IntoIterator<Item = (T, String)>) -> Result<Option<T>> {
-    let items = choices.into_iter().map(|(value, line)| Labelled::new(value, line)).collect();
+pub fn menu<T>(
+    question: &str,
+    choices: impl IntoIterator<Item = (T, String)>,
+) -> Result<Option<T>> {
+    let items = choices
+        .into_iter()
+        .map(|(value, line)| Labelled::new(value, line))
+        .collect();
     Ok(one(question, items, 0)?.map(|chosen| chosen.value))
 }
 
@@ -115,7 +130,10 @@ pub fn interrupted() -> Error {
 }
 
 fn on_terminal(source: io::Error) -> Error {
-    Error::Io { path: "the terminal".into(), source }
+    Error::Io {
+        path: "the terminal".into(),
+        source,
+    }
 }
 
 fn failure(error: InquireError) -> Error {

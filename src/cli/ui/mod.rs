@@ -34,7 +34,9 @@ pub struct Args {
 
 pub fn run(environment: &Environment, args: &Args) -> Result<ExitCode> {
     if !terminal::is_interactive() {
-        return Err(Error::Usage("the picker needs a terminal; `chatport list` and `chatport port` need none".into()));
+        return Err(Error::Usage(
+            "the picker needs a terminal; `chatport list` and `chatport port` need none".into(),
+        ));
     }
     let filter = args.filter.filter(environment);
     let sources = select::lasting(Source::all(environment));
@@ -46,7 +48,12 @@ pub fn run(environment: &Environment, args: &Args) -> Result<ExitCode> {
     let sessions = Sessions::new(environment, catalog.listings);
     while let Some(selection) = sessions.pick()? {
         while let Some(target) = targets::pick(environment, &selection)? {
-            let job = Job { environment, selection: &selection, target, filter: &filter };
+            let job = Job {
+                environment,
+                selection: &selection,
+                target,
+                filter: &filter,
+            };
             match job.review(args.copy_args.options(environment)) {
                 Ok(Some(outcome)) => return job.offer_launch(&outcome),
                 Ok(None) => {}
@@ -60,8 +67,13 @@ pub fn run(environment: &Environment, args: &Args) -> Result<ExitCode> {
 }
 
 /// Asks for one of `listings`, for a command that was not told which.
-pub fn pick_session(environment: &Environment, listings: Vec<Listing<'static>>) -> Result<Listing<'static>> {
-    Sessions::new(environment, listings).pick_one()?.ok_or_else(ask::interrupted)
+pub fn pick_session(
+    environment: &Environment,
+    listings: Vec<Listing<'static>>,
+) -> Result<Listing<'static>> {
+    Sessions::new(environment, listings)
+        .pick_one()?
+        .ok_or_else(ask::interrupted)
 }
 
 struct Job<'a> {
@@ -79,18 +91,40 @@ enum Step {
 impl Job<'_> {
     /// Shows what will be carried, and ports it if the user agrees. `None` if they go back.
     fn review(&self, options: Options) -> Result<Option<Outcome>> {
-        let Some(options) = self.with_folder(options)? else { return Ok(None) };
-        let dry = Options { dry_run: true, ..options.clone() };
+        let Some(options) = self.with_folder(options)? else {
+            return Ok(None);
+        };
+        let dry = Options {
+            dry_run: true,
+            ..options.clone()
+        };
         let preview = self.preview(&dry)?;
         let port = match self.target.needs_consent(self.environment) {
-            Some(store) => format!("Port, into the live store {}", terminal::short_path(self.environment, &store)),
+            Some(store) => format!(
+                "Port, into the live store {}",
+                terminal::short_path(self.environment, &store)
+            ),
             None => "Port".into(),
         };
         loop {
-            let dry_run = if preview.is_some() { "Stop at this dry run" } else { "Dry run: show what would be done" };
-            match ask::menu("Go ahead?", [(Step::Port, port.clone()), (Step::DryRun, dry_run.into())])? {
+            let dry_run = if preview.is_some() {
+                "Stop at this dry run"
+            } else {
+                "Dry run: show what would be done"
+            };
+            match ask::menu(
+                "Go ahead?",
+                [(Step::Port, port.clone()), (Step::DryRun, dry_run.into())],
+            )? {
                 None => return Ok(None),
-                Some(Step::Port) => return self.port(Options { force: true, ..options }).map(Some),
+                Some(Step::Port) => {
+                    return self
+                        .port(Options {
+                            force: true,
+                            ..options
+                        })
+                        .map(Some);
+                }
                 Some(Step::DryRun) if preview.is_some() => return Ok(preview),
                 Some(Step::DryRun) => drop(self.port(dry.clone())?),
             }
@@ -105,41 +139,75 @@ impl Job<'_> {
                 return Err(Error::Usage("--id and --title are for one session".into()));
             }
             Selection::Several(listings) => listings.len(),
-            Selection::Sources(sources) => {
-                sources.iter().filter(|(client, _)| client.name != self.target.name()).map(|(_, count)| count).sum()
-            }
+            Selection::Sources(sources) => sources
+                .iter()
+                .filter(|(client, _)| client.name != self.target.name())
+                .map(|(_, count)| count)
+                .sum(),
         };
-        say(BOLD, "Chosen:", format!("{} to {}", counted(count, "session"), self.target.name()));
+        say(
+            BOLD,
+            "Chosen:",
+            format!("{} to {}", counted(count, "session"), self.target.name()),
+        );
         Ok(None)
     }
 
     /// An agent cannot open a session whose folder is gone, so this one is offered in its place.
     fn with_folder(&self, options: Options) -> Result<Option<Options>> {
-        let (Selection::One(listing), Target::Client { .. }) = (self.selection, &self.target) else {
+        let (Selection::One(listing), Target::Client { .. }) = (self.selection, &self.target)
+        else {
             return Ok(Some(options));
         };
-        if !options.cwd.is_empty() || listing.summary.cwd.as_ref().is_some_and(|cwd| Path::new(cwd).is_dir()) {
+        if !options.cwd.is_empty()
+            || listing
+                .summary
+                .cwd
+                .as_ref()
+                .is_some_and(|cwd| Path::new(cwd).is_dir())
+        {
             return Ok(Some(options));
         }
-        let here = CwdRule { old: None, new: self.environment.cwd.to_string_lossy().into_owned() };
-        let line = format!("Carry on in {}", terminal::short_path(self.environment, &self.environment.cwd));
+        let here = CwdRule {
+            old: None,
+            new: self.environment.cwd.to_string_lossy().into_owned(),
+        };
+        let line = format!(
+            "Carry on in {}",
+            terminal::short_path(self.environment, &self.environment.cwd)
+        );
         let rule = ask::menu("The session's folder does not exist here.", [(here, line)])?;
-        Ok(rule.map(|rule| Options { cwd: vec![rule], ..options }))
+        Ok(rule.map(|rule| Options {
+            cwd: vec![rule],
+            ..options
+        }))
     }
 
     /// Ports, and shows how it went.
     fn port(&self, options: Options) -> Result<Outcome> {
-        let Self { environment, target, filter, .. } = self;
+        let Self {
+            environment,
+            target,
+            filter,
+            ..
+        } = self;
         let many = |batch: Batch<'_>| {
-            port::many(environment, batch, filter, target, options.clone()).inspect(outcome::print_table)
+            port::many(environment, batch, filter, target, options.clone())
+                .inspect(outcome::print_table)
         };
         match self.selection {
-            Selection::One(listing) => port::one(environment, listing.original(), target, options.clone())
-                .inspect(|outcome| outcome::print_one(environment, outcome)),
+            Selection::One(listing) => {
+                port::one(environment, listing.original(), target, options.clone())
+                    .inspect(|outcome| outcome::print_one(environment, outcome))
+            }
             Selection::Several(listings) => many(Batch::Chosen(listings)),
             Selection::Sources(sources) => {
-                let others = sources.iter().filter(|(client, _)| client.name != target.name());
-                let sources: Vec<Source> = others.map(|(client, _)| Source::new(client, environment, None)).collect();
+                let others = sources
+                    .iter()
+                    .filter(|(client, _)| client.name != target.name());
+                let sources: Vec<Source> = others
+                    .map(|(client, _)| Source::new(client, environment, None))
+                    .collect();
                 many(Batch::Sources(&sources))
             }
         }
@@ -148,9 +216,16 @@ impl Job<'_> {
     fn offer_launch(&self, outcome: &Outcome) -> Result<ExitCode> {
         if let (Target::Client { client, .. }, [report]) = (&self.target, &outcome.sessions[..])
             && !outcome.dry_run
-            && launch::command(report).first().is_some_and(|name| self.environment.program(name).is_some())
-            && ask::menu("Carry on now?", [(true, format!("Start {}", client.label)), (false, "Not now".into())])?
-                == Some(true)
+            && launch::command(report)
+                .first()
+                .is_some_and(|name| self.environment.program(name).is_some())
+            && ask::menu(
+                "Carry on now?",
+                [
+                    (true, format!("Start {}", client.label)),
+                    (false, "Not now".into()),
+                ],
+            )? == Some(true)
         {
             return launch::start(self.environment, report);
         }

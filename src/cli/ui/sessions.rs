@@ -53,14 +53,28 @@ impl<'a> Sessions<'a> {
             )
         });
         let row = |listing: Listing<'static>| {
-            let Listing { source, entry, summary } = &listing;
-            let (title, project) =
-                (summary.title.as_deref().unwrap_or_default(), list::project(summary.cwd.as_deref()));
-            let keywords = format!("{title} {project} {} {}", source.client.name, entry.id).to_lowercase();
-            Row { listing, keywords, is_asked_for: Cell::new(false), count: Arc::default() }
+            let Listing {
+                source,
+                entry,
+                summary,
+            } = &listing;
+            let title = summary.title.as_deref().unwrap_or_default();
+            let project = list::project(summary.cwd.as_deref());
+            let keywords =
+                format!("{title} {project} {} {}", source.client.name, entry.id).to_lowercase();
+            Row {
+                listing,
+                keywords,
+                is_asked_for: Cell::new(false),
+                count: Arc::default(),
+            }
         };
         let counters = ThreadPoolBuilder::new().num_threads(4).build().ok();
-        Self { environment, rows: listings.into_iter().map(row).collect(), counters }
+        Self {
+            environment,
+            rows: listings.into_iter().map(row).collect(),
+            counters,
+        }
     }
 
     pub fn pick_one(&self) -> Result<Option<Listing<'static>>> {
@@ -71,7 +85,10 @@ impl<'a> Sessions<'a> {
         loop {
             let modes = [Entry::Several, Entry::Sources];
             let first_session = modes.len();
-            let entries = modes.into_iter().chain(self.lines().into_iter().map(Entry::Session)).collect();
+            let entries = modes
+                .into_iter()
+                .chain(self.lines().into_iter().map(Entry::Session))
+                .collect();
             let selection = match ask::one("Which session?", entries, first_session)? {
                 None => return Ok(None),
                 Some(Entry::Session(line)) => Some(Selection::One(line.row.listing.clone())),
@@ -85,18 +102,28 @@ impl<'a> Sessions<'a> {
     }
 
     fn pick_several(&self) -> Result<Option<Selection>> {
-        Ok(ask::several("Which sessions?", self.lines(), "session")?.map(|marked| match &marked[..] {
-            [only] => Selection::One(only.row.listing.clone()),
-            _ => Selection::Several(marked.iter().map(|line| line.row.listing.clone()).collect()),
-        }))
+        Ok(
+            ask::several("Which sessions?", self.lines(), "session")?.map(|marked| {
+                match &marked[..] {
+                    [only] => Selection::One(only.row.listing.clone()),
+                    _ => Selection::Several(
+                        marked.iter().map(|line| line.row.listing.clone()).collect(),
+                    ),
+                }
+            }),
+        )
     }
 
     fn pick_sources(&self) -> Result<Option<Selection>> {
-        let (mut table, mut sources) =
-            (Table::new(&[("", Fit::Whole), ("", Fit::Number), ("", Fit::Spare)]), Vec::new());
+        let mut table = Table::new(&[("", Fit::Whole), ("", Fit::Number), ("", Fit::Spare)]);
+        let mut sources = Vec::new();
         for &client in CLIENTS {
-            let own = self.rows.iter().filter(|row| row.listing.source.client.name == client.name);
-            let (count, latest) = (own.clone().count(), own.filter_map(|row| row.listing.summary.updated_at).max());
+            let own = self
+                .rows
+                .iter()
+                .filter(|row| row.listing.source.client.name == client.name);
+            let count = own.clone().count();
+            let latest = own.filter_map(|row| row.listing.summary.updated_at).max();
             if count > 0 {
                 let active = format!("active {}", terminal::age(self.environment.now, latest));
                 table.row([client.label.into(), counted(count, "session"), active]);
@@ -104,14 +131,30 @@ impl<'a> Sessions<'a> {
             }
         }
         let lines = table.lines(ask::width()).into_iter().skip(1);
-        let items = sources.into_iter().zip(lines).map(|(source, line)| Labelled::new(source, line)).collect();
+        let items = sources
+            .into_iter()
+            .zip(lines)
+            .map(|(source, line)| Labelled::new(source, line))
+            .collect();
         let marked = ask::several("Which agents?", items, "agent")?;
-        Ok(marked.map(|marked| Selection::Sources(marked.into_iter().map(|item| item.value).collect())))
+        Ok(marked
+            .map(|marked| Selection::Sources(marked.into_iter().map(|item| item.value).collect())))
     }
 
     fn lines(&self) -> Vec<Line<'_>> {
-        let mut table = Table::new(&[("", Fit::Shrinks), ("", Fit::Shrinks), ("", Fit::Whole), ("", Fit::Number)]);
-        for Row { listing: Listing { source, summary, .. }, .. } in &self.rows {
+        let mut table = Table::new(&[
+            ("", Fit::Shrinks),
+            ("", Fit::Shrinks),
+            ("", Fit::Whole),
+            ("", Fit::Number),
+        ]);
+        for Row {
+            listing: Listing {
+                source, summary, ..
+            },
+            ..
+        } in &self.rows
+        {
             table.row([
                 summary.title.clone().unwrap_or_default(),
                 list::project(summary.cwd.as_deref()).into(),
@@ -119,9 +162,17 @@ impl<'a> Sessions<'a> {
                 terminal::age(self.environment.now, summary.updated_at),
             ]);
         }
-        let texts = table.lines(ask::width().saturating_sub(COUNT_WIDTH)).into_iter().skip(1);
+        let texts = table
+            .lines(ask::width().saturating_sub(COUNT_WIDTH))
+            .into_iter()
+            .skip(1);
         let counters = self.counters.as_ref();
-        let line = |(row, text): (_, String)| Line { row, text, counters, was_formatted: Cell::new(false) };
+        let line = |(row, text): (_, String)| Line {
+            row,
+            text,
+            counters,
+            was_formatted: Cell::new(false),
+        };
         self.rows.iter().zip(texts).map(line).collect()
     }
 }
@@ -137,15 +188,29 @@ struct Line<'a> {
 impl Line<'_> {
     /// Starts the full read that a count needs. A long session is not waited for: its count comes with a later frame.
     fn ask_for_count(&self) {
-        const PATIENCE: Duration = Duration::from_millis(15);
-        let Some(counters) = self.counters.filter(|_| !self.row.is_asked_for.replace(true)) else { return };
-        let (Listing { source, entry, .. }, count) = (self.row.listing.clone(), Arc::clone(&self.row.count));
+        const BUSY_TIMEOUT: Duration = Duration::from_millis(15);
+        let Some(counters) = self
+            .counters
+            .filter(|_| !self.row.is_asked_for.replace(true))
+        else {
+            return;
+        };
+        let Listing { source, entry, .. } = self.row.listing.clone();
+        let count = Arc::clone(&self.row.count);
         let (working, finished) = mpsc::channel::<()>();
         counters.spawn(move || {
-            count.get_or_init(|| Some(source.read(&entry, &mut Notes::default()).ok()?.counts().messages));
+            count.get_or_init(|| {
+                Some(
+                    source
+                        .read(&entry, &mut Notes::default())
+                        .ok()?
+                        .counts()
+                        .messages,
+                )
+            });
             drop(working);
         });
-        let _ = finished.recv_timeout(PATIENCE);
+        let _ = finished.recv_timeout(BUSY_TIMEOUT);
     }
 }
 
@@ -169,7 +234,14 @@ impl Item for Line<'_> {
     }
 
     fn name(&self) -> String {
-        clean(self.row.listing.summary.title.as_deref().unwrap_or_default())
+        clean(
+            self.row
+                .listing
+                .summary
+                .title
+                .as_deref()
+                .unwrap_or_default(),
+        )
     }
 }
 
@@ -192,7 +264,11 @@ impl Display for Entry<'_> {
 impl Item for Entry<'_> {
     /// Typing looks for a session, so it hides the other two.
     fn keywords(&self) -> &str {
-        if let Self::Session(line) = self { line.keywords() } else { "" }
+        if let Self::Session(line) = self {
+            line.keywords()
+        } else {
+            ""
+        }
     }
 
     fn name(&self) -> String {

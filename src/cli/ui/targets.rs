@@ -23,9 +23,16 @@ enum Availability {
 }
 
 pub fn pick(environment: &Environment, selection: &Selection) -> Result<Option<Target>> {
-    let clients = CLIENTS.iter().filter(|client| client.writing.is_some()).map(|&client| {
-        (availability(environment, selection, client), client.label, Target::Client { client, path: None })
-    });
+    let clients = CLIENTS
+        .iter()
+        .filter(|client| client.writing.is_some())
+        .map(|&client| {
+            (
+                availability(environment, selection, client),
+                client.label,
+                Target::Client { client, path: None },
+            )
+        });
     let is_one = matches!(selection, Selection::One(_));
     let formats = Format::ALL.iter().map(|&format| {
         let output = if is_one {
@@ -33,8 +40,16 @@ pub fn pick(environment: &Environment, selection: &Selection) -> Result<Option<T
         } else {
             Output::Path(environment.cwd.join(EXPORTS))
         };
-        let label = if format == Format::Claude { "tagged text" } else { format.name() };
-        (Availability::Export, label, Target::Export { format, output })
+        let label = if format == Format::Claude {
+            "tagged text"
+        } else {
+            format.name()
+        };
+        (
+            Availability::Export,
+            label,
+            Target::Export { format, output },
+        )
     });
     let mut targets: Vec<_> = clients.chain(formats).collect();
     targets.sort_by_key(|(availability, ..)| *availability);
@@ -51,20 +66,32 @@ pub fn pick(environment: &Environment, selection: &Selection) -> Result<Option<T
         table.row([label.to_string(), format!("-t {}", target.name()), remark]);
     }
     let lines = table.lines(ask::width()).into_iter().skip(1);
-    let items = targets.into_iter().zip(lines).map(|((.., target), line)| Labelled::new(target, line)).collect();
+    let items = targets
+        .into_iter()
+        .zip(lines)
+        .map(|((.., target), line)| Labelled::new(target, line))
+        .collect();
     Ok(ask::one("Port to?", items, 0)?.map(|chosen| chosen.value))
 }
 
-fn availability(environment: &Environment, selection: &Selection, client: &'static Client) -> Availability {
+fn availability(
+    environment: &Environment,
+    selection: &Selection,
+    client: &'static Client,
+) -> Availability {
     let is_origin = match selection {
         Selection::One(listing) => listing.source.client.name == client.name,
-        Selection::Several(listings) => listings.iter().all(|listing| listing.source.client.name == client.name),
+        Selection::Several(listings) => listings
+            .iter()
+            .all(|listing| listing.source.client.name == client.name),
         Selection::Sources(sources) => sources.iter().all(|(source, _)| source.name == client.name),
     };
     if is_origin {
         Availability::Origin
     } else if Source::new(client, environment, None).store.exists()
-        || client.program.is_some_and(|name| environment.program(name).is_some())
+        || client
+            .program
+            .is_some_and(|name| environment.program(name).is_some())
     {
         Availability::Installed
     } else {

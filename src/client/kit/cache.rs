@@ -27,14 +27,23 @@ impl<K, V> Default for Memo<K, V> {
 impl<K: Eq + Hash, V> Memo<K, V> {
     /// Other threads that ask for the same key wait, so `make` must not hand work to rayon.
     pub fn get(&self, key: K, make: impl FnOnce() -> V) -> Arc<V> {
-        let cell = self.0.lock().unwrap_or_else(PoisonError::into_inner).entry(key).or_default().clone();
+        let cell = self
+            .0
+            .lock()
+            .unwrap_or_else(PoisonError::into_inner)
+            .entry(key)
+            .or_default()
+            .clone();
         cell.get_or_init(|| Arc::new(make())).clone()
     }
 
     /// All that have been made.
     pub fn values(&self) -> Vec<Arc<V>> {
         let cells = self.0.lock().unwrap_or_else(PoisonError::into_inner);
-        cells.values().filter_map(|cell| cell.get().cloned()).collect()
+        cells
+            .values()
+            .filter_map(|cell| cell.get().cloned())
+            .collect()
     }
 }
 

@@ -24,7 +24,11 @@ pub struct Child<K> {
 impl<K> Child<K> {
     /// A child that this call started, if one is known to.
     pub fn of_call(key: K, call: Option<String>) -> Self {
-        Self { key, link: call.map_or(Link::Unknown, Link::Call), title: None }
+        Self {
+            key,
+            link: call.map_or(Link::Unknown, Link::Call),
+            title: None,
+        }
     }
 }
 
@@ -40,33 +44,43 @@ pub enum Link {
 /// Reads a child. One that is missing or cannot be read is counted, and costs no other.
 pub type Load<'a, K> = &'a mut dyn FnMut(&K, &mut Notes) -> Result<Option<Member<K>>>;
 
-/// The session of `root`, whose key is `key`, with its descendants: each once, and no deeper than [`Session::DEEPEST`].
+/// The session of `root`, whose key is `key`, with its descendants: each once, and no deeper than [`Session::MAX_DEPTH`].
 /// A child in which nothing was said is left out.
-pub fn gather<K: Clone + Eq + Hash>(key: K, root: Member<K>, load: Load<K>, notes: &mut Notes) -> Session {
-    Gathering { seen: HashSet::from([key.clone()]), ancestors: Vec::new(), load }.adopt(key, root, notes)
+pub fn gather<K: Clone + Eq + Hash>(
+    key: K,
+    root: Member<K>,
+    load: Load<K>,
+    notes: &mut Notes,
+) -> Session {
+    Gathering {
+        seen: HashSet::from([key]),
+        load,
+    }
+    .adopt(root, 0, notes)
 }
 
 struct Gathering<'a, K> {
     seen: HashSet<K>,
-    ancestors: Vec<K>,
     load: Load<'a, K>,
 }
 
 impl<K: Clone + Eq + Hash> Gathering<'_, K> {
-    fn adopt(&mut self, key: K, member: Member<K>, notes: &mut Notes) -> Session {
-        let Member { mut session, mut children } = member;
-        self.ancestors.push(key);
-        notes.add_many(Note::MissingChild, children.iter().filter(|child| self.ancestors.contains(&child.key)).count());
+    fn adopt(&mut self, member: Member<K>, depth: usize, notes: &mut Notes) -> Session {
+        let Member {
+            mut session,
+            mut children,
+        } = member;
         // Before any is read, so that a child which names its siblings does not take them from their parent.
         children.retain(|child| self.seen.insert(child.key.clone()));
         let mut tasks = unclaimed_tasks(&session, &children);
         for Child { key, link, title } in children {
-            let Some(Ok(Some(member))) = (self.ancestors.len() <= Session::DEEPEST).then(|| (self.load)(&key, notes))
+            let Some(Ok(Some(member))) =
+                (depth < Session::MAX_DEPTH).then(|| (self.load)(&key, notes))
             else {
                 notes.add(Note::MissingChild);
                 continue;
             };
-            let mut child = self.adopt(key, member, notes);
+            let mut child = self.adopt(member, depth + 1, notes);
             child.title = title.or(child.title);
             match link {
                 Link::Call(call) => child.parent_call = Some(call),
@@ -77,19 +91,30 @@ impl<K: Clone + Eq + Hash> Gathering<'_, K> {
                 session.children.push(child);
             }
         }
-        self.ancestors.pop();
         session
     }
 }
 
 fn unclaimed_tasks<K>(session: &Session, children: &[Child<K>]) -> Delegations<String> {
     let mut tasks = Delegations::default();
-    if children.iter().any(|child| matches!(child.link, Link::ByTask)) {
-        let links =
-            children.iter().filter_map(|child| if let Link::Call(call) = &child.link { Some(call) } else { None });
+    if children
+        .iter()
+        .any(|child| matches!(child.link, Link::ByTask))
+    {
+        let links = children.iter().filter_map(|child| {
+            if let Link::Call(call) = &child.link {
+                Some(call)
+            } else {
+                None
+            }
+        });
         let linked: HashSet<&String> = links.collect();
         for call in session.calls().filter(|call| !linked.contains(&call.id)) {
-            if let Some(task) = call.action.as_ref().and_then(|action| action.text(Param::Prompt)) {
+            if let Some(task) = call
+                .action
+                .as_ref()
+                .and_then(|action| action.text(Param::Prompt))
+            {
                 tasks.add(task.clone(), call.id.clone());
             }
         }
@@ -107,7 +132,11 @@ pub fn family<K: Clone + Eq + Hash, C: IntoIterator<Item = K>>(
     let mut next = 0;
     while let Some(member) = members.get(next) {
         let children = children_of(member);
-        members.extend(children.into_iter().filter(|child| seen.insert(child.clone())));
+        members.extend(
+            children
+                .into_iter()
+                .filter(|child| seen.insert(child.clone())),
+        );
         next += 1;
     }
     members

@@ -9,7 +9,7 @@ use serde::de::value::MapAccessDeserializer;
 use serde::{Deserialize, Deserializer, de};
 
 use crate::storage::jsonl;
-use crate::ucf::{Json, Note, Notes, Raw, Stamp, Text, Timestamp};
+use crate::ucf::{Json, Note, Notes, Raw, RawTime, Text, Timestamp};
 
 /// A member that may be absent or of any type, so that a surprise in it never costs its record.
 #[derive(Clone, Copy, Default, Deserialize)]
@@ -29,7 +29,10 @@ impl<'a> Field<'a> {
 
     /// An id or a keyword, in which nothing is ever escaped. Empty if it is not a string.
     pub fn word(self) -> &'a str {
-        self.source().strip_prefix('"').and_then(|rest| rest.strip_suffix('"')).unwrap_or_default()
+        self.source()
+            .strip_prefix('"')
+            .and_then(|rest| rest.strip_suffix('"'))
+            .unwrap_or_default()
     }
 
     /// Whether it is `true`.
@@ -45,7 +48,11 @@ impl<'a> Field<'a> {
     /// A string that is not empty.
     pub fn string(self) -> Option<String> {
         let word = Some(self.word()).filter(|word| !word.is_empty())?;
-        Some(if word.contains('\\') { self.text()?.to_string() } else { word.into() })
+        Some(if word.contains('\\') {
+            self.text()?.to_string()
+        } else {
+            word.into()
+        })
     }
 
     /// Any value.
@@ -60,14 +67,19 @@ impl<'a> Field<'a> {
 
     /// The first member with this quoted key, at any depth, found without parsing what surrounds it.
     pub fn find(self, quoted_key: &str) -> Self {
-        self.after(quoted_key).and_then(jsonl::leading).unwrap_or_default()
+        self.after(quoted_key)
+            .and_then(jsonl::leading)
+            .unwrap_or_default()
     }
 
     /// All the JSON from that member's value on. No string can hold the key, since its quotes would be escaped there.
     pub fn after(self, quoted_key: &str) -> Option<&'a str> {
         let json = self.source();
-        let mut rests = memmem::find_iter(json.as_bytes(), quoted_key).map(|at| &json[at + quoted_key.len()..]);
-        rests.find_map(|rest| rest.trim_start().strip_prefix(':')).map(str::trim_start)
+        let mut rests =
+            memmem::find_iter(json.as_bytes(), quoted_key).map(|at| &json[at + quoted_key.len()..]);
+        rests
+            .find_map(|rest| rest.trim_start().strip_prefix(':'))
+            .map(str::trim_start)
     }
 }
 
@@ -85,7 +97,11 @@ impl<B> Default for Content<B> {
 
 impl<'a, B: Deserialize<'a>> From<Field<'a>> for Content<B> {
     fn from(field: Field<'a>) -> Self {
-        field.text().map(Self::Text).or_else(|| field.parse()).unwrap_or_default()
+        field
+            .text()
+            .map(Self::Text)
+            .or_else(|| field.parse())
+            .unwrap_or_default()
     }
 }
 
@@ -105,7 +121,8 @@ impl<'de, B: Deserialize<'de>> Deserialize<'de> for Content<B> {
             }
 
             fn visit_seq<S: de::SeqAccess<'de>>(self, list: S) -> Result<Self::Value, S::Error> {
-                let blocks = Vec::<Option<B>>::deserialize(de::value::SeqAccessDeserializer::new(list))?;
+                let blocks =
+                    Vec::<Option<B>>::deserialize(de::value::SeqAccessDeserializer::new(list))?;
                 Ok(Content::Blocks(blocks.into_iter().flatten().collect()))
             }
         }
@@ -143,7 +160,9 @@ impl<'de, T: Deserialize<'de>> Deserialize<'de> for Lenient<T> {
 }
 
 /// A detail of an unexpected shape is left out, so that it does not cost its record.
-pub fn lenient<'de, D: Deserializer<'de>, T: Deserialize<'de> + Default>(deserializer: D) -> Result<T, D::Error> {
+pub fn lenient<'de, D: Deserializer<'de>, T: Deserialize<'de> + Default>(
+    deserializer: D,
+) -> Result<T, D::Error> {
     <&Raw>::deserialize(deserializer).map(|raw| jsonl::parse(raw).unwrap_or_default())
 }
 
@@ -164,7 +183,9 @@ pub struct Words(pub Option<Text>);
 impl<'de> Deserialize<'de> for Words {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
         let raw = Option::<&Raw>::deserialize(deserializer)?;
-        Ok(Self(raw.map(|raw| Text::from_raw(raw).unwrap_or_else(|| Json::from_raw(raw).as_str().into()))))
+        Ok(Self(raw.map(|raw| {
+            Text::from_raw(raw).unwrap_or_else(|| Json::from_raw(raw).as_str().into())
+        })))
     }
 }
 
@@ -178,16 +199,19 @@ pub struct When {
 impl When {
     /// The time, counting one that is there but unreadable.
     pub fn noted(self, notes: &mut Notes) -> Option<Timestamp> {
-        notes.add_many(Note::UnreadableTime, self.unreadable.into());
+        notes.add_if(Note::UnreadableTime, self.unreadable);
         self.time
     }
 }
 
 impl<'de> Deserialize<'de> for When {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        let stamp = Option::<Stamp>::deserialize(deserializer)?;
-        let time = stamp.and_then(Stamp::time);
-        Ok(Self { time, unreadable: stamp.is_some() && time.is_none() })
+        let stamp = Option::<RawTime>::deserialize(deserializer)?;
+        let time = stamp.and_then(RawTime::time);
+        Ok(Self {
+            time,
+            unreadable: stamp.is_some() && time.is_none(),
+        })
     }
 }
 
@@ -217,7 +241,9 @@ impl<T> Default for Objects<T> {
 
 impl<'de, T: Deserialize<'de>> Deserialize<'de> for Objects<T> {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        deserializer.deserialize_any(AnyShape(PhantomData)).map(Self)
+        deserializer
+            .deserialize_any(AnyShape(PhantomData))
+            .map(Self)
     }
 }
 
@@ -250,5 +276,12 @@ impl<'de, T: Deserialize<'de>> de::Visitor<'de> for AnyShape<T> {
         Ok(all)
     }
 
-    no_objects_in!(visit_unit(), visit_bool(bool), visit_i64(i64), visit_u64(u64), visit_f64(f64), visit_str(&str));
+    no_objects_in!(
+        visit_unit(),
+        visit_bool(bool),
+        visit_i64(i64),
+        visit_u64(u64),
+        visit_f64(f64),
+        visit_str(&str)
+    );
 }

@@ -7,7 +7,11 @@ use std::fmt::Display;
 pub type Verdict = Result<(), String>;
 
 pub fn require(holds: bool, fault: impl Display) -> Verdict {
-    if holds { Ok(()) } else { Err(fault.to_string()) }
+    if holds {
+        Ok(())
+    } else {
+        Err(fault.to_string())
+    }
 }
 
 /// The rules that a session breaks, each named once.
@@ -42,7 +46,10 @@ impl Rules {
 
     /// The end of a log, or any other place before which every call must have its result.
     pub fn require_answers(&mut self) {
-        self.require(self.unanswered.is_empty(), "a call is not followed by its result");
+        self.require(
+            self.unanswered.is_empty(),
+            "a call is not followed by its result",
+        );
         self.unanswered.clear();
     }
 

@@ -43,19 +43,43 @@ pub fn result(content: Field, is_error: Field, time: Option<Timestamp>) -> ToolR
     const DEPTH: usize = 4;
     let mut texts = Vec::new();
     gather(content, DEPTH, &mut texts);
-    let output = content.parse::<Output>().filter(|_| content.source().starts_with('{')).unwrap_or_default();
+    let output = content
+        .parse::<Output>()
+        .filter(|_| content.source().starts_with('{'))
+        .unwrap_or_default();
     let exit_code = output.return_code.parse();
-    let failed = is_error.is_true() || output.error_code.exists() || exit_code.is_some_and(|code| code != 0);
-    ToolResult { exit_code, ..ToolResult::new(time, Text::join(&texts, "\n").into_owned(), failed) }
+    let failed =
+        is_error.is_true() || output.error_code.exists() || exit_code.is_some_and(|code| code != 0);
+    ToolResult {
+        exit_code,
+        ..ToolResult::new(time, Text::join(&texts, "\n").into_owned(), failed)
+    }
 }
 
 fn gather(value: Field, depth: usize, texts: &mut Vec<Text>) {
     let members = if value.source().starts_with('[') {
         value.parse().unwrap_or_default()
     } else if let Some(it) = value.parse::<Output>() {
-        let page = if it.kind.word() == "text" { it.data } else { Field::default() };
-        let said = [it.title, it.url, it.text, it.stdout, it.stderr, it.tool_name, it.error_code, it.error_message];
-        [&said[..], &[page, it.tool_references, it.content, it.source]].concat()
+        let page = if it.kind.word() == "text" {
+            it.data
+        } else {
+            Field::default()
+        };
+        let said = [
+            it.title,
+            it.url,
+            it.text,
+            it.stdout,
+            it.stderr,
+            it.tool_name,
+            it.error_code,
+            it.error_message,
+        ];
+        [
+            &said[..],
+            &[page, it.tool_references, it.content, it.source],
+        ]
+        .concat()
     } else {
         return texts.extend(value.text().filter(|text| !text.is_empty()));
     };

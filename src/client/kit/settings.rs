@@ -25,11 +25,19 @@ pub struct Warnings(Mutex<BTreeSet<String>>);
 
 impl Warnings {
     pub fn add(&self, warning: String) {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner).insert(warning);
+        self.0
+            .lock()
+            .unwrap_or_else(PoisonError::into_inner)
+            .insert(warning);
     }
 
     pub fn all(&self) -> Vec<String> {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner).iter().cloned().collect()
+        self.0
+            .lock()
+            .unwrap_or_else(PoisonError::into_inner)
+            .iter()
+            .cloned()
+            .collect()
     }
 
     /// The value, or the default and a warning, for settings without which a port is still safe.
@@ -47,18 +55,29 @@ pub fn load<T: DeserializeOwned + Default>(path: &Path, syntax: Syntax, warnings
 }
 
 /// The same, but a file that cannot be read is an error.
-pub fn try_load<T: DeserializeOwned + Default>(path: &Path, syntax: Syntax, warnings: &Warnings) -> Result<T> {
+pub fn try_load<T: DeserializeOwned + Default>(
+    path: &Path,
+    syntax: Syntax,
+    warnings: &Warnings,
+) -> Result<T> {
     let text = files::optional(files::read_text(path))?.unwrap_or_default();
     parse(&text, path, syntax, warnings)
 }
 
 /// The settings in a text. `path` names it in messages, which never quote a value, since that may be a key.
-pub fn parse<T: DeserializeOwned + Default>(text: &str, path: &Path, syntax: Syntax, warnings: &Warnings) -> Result<T> {
+pub fn parse<T: DeserializeOwned + Default>(
+    text: &str,
+    path: &Path,
+    syntax: Syntax,
+    warnings: &Warnings,
+) -> Result<T> {
     const MAX_ODD_VALUES: usize = 100;
     if text.trim().is_empty() {
         return Ok(T::default());
     }
-    let mut tree = syntax.parse(text).map_err(|reason| Error::unreadable(path, reason))?;
+    let mut tree = syntax
+        .parse(text)
+        .map_err(|reason| Error::unreadable(path, reason))?;
     normalize(&mut tree);
     for _ in 0..MAX_ODD_VALUES {
         let place = match serde_path_to_error::deserialize(&tree) {
@@ -69,9 +88,15 @@ pub fn parse<T: DeserializeOwned + Default>(text: &str, path: &Path, syntax: Syn
         if remove(&mut tree, &Vec::from_iter(&place)).is_none() {
             break;
         }
-        warnings.add(format!("{}: `{place}` has an odd value, and was passed over", path.display()));
+        warnings.add(format!(
+            "{}: `{place}` has an odd value, and was passed over",
+            path.display()
+        ));
     }
-    Err(Error::unreadable(path, "it does not have the shape of this client's settings"))
+    Err(Error::unreadable(
+        path,
+        "it does not have the shape of this client's settings",
+    ))
 }
 
 impl Syntax {
@@ -81,7 +106,8 @@ impl Syntax {
             // The full error quotes the line.
             Self::Toml => toml::from_str(text).map_err(|error| error.message().to_owned()),
             Self::Yaml => {
-                let tree: serde_norway::Value = serde_norway::from_str(text).map_err(|error| error.to_string())?;
+                let tree: serde_norway::Value =
+                    serde_norway::from_str(text).map_err(|error| error.to_string())?;
                 serde_json::to_value(tree).map_err(|error| error.to_string())
             }
         }
@@ -92,7 +118,10 @@ impl Syntax {
 fn normalize(value: &mut Value) {
     match value {
         Value::Number(number) if number.is_f64() => {
-            if let Some(whole) = number.as_f64().filter(|float| float.fract() == 0.0 && float.abs() < 1e15) {
+            if let Some(whole) = number
+                .as_f64()
+                .filter(|float| float.fract() == 0.0 && float.abs() < 1e15)
+            {
                 *value = (whole as i64).into();
             }
         }
@@ -108,9 +137,15 @@ fn normalize(value: &mut Value) {
 fn remove(value: &mut Value, place: &[&Segment]) -> Option<Value> {
     match (value, place) {
         (Value::Object(members), [Segment::Map { key }]) => members.remove(key),
-        (Value::Object(members), [Segment::Map { key }, rest @ ..]) => remove(members.get_mut(key)?, rest),
-        (Value::Array(items), [Segment::Seq { index }]) => (*index < items.len()).then(|| items.remove(*index)),
-        (Value::Array(items), [Segment::Seq { index }, rest @ ..]) => remove(items.get_mut(*index)?, rest),
+        (Value::Object(members), [Segment::Map { key }, rest @ ..]) => {
+            remove(members.get_mut(key)?, rest)
+        }
+        (Value::Array(items), [Segment::Seq { index }]) => {
+            (*index < items.len()).then(|| items.remove(*index))
+        }
+        (Value::Array(items), [Segment::Seq { index }, rest @ ..]) => {
+            remove(items.get_mut(*index)?, rest)
+        }
         _ => None,
     }
 }
@@ -129,14 +164,32 @@ mod tests {
     #[test]
     fn an_odd_value_costs_only_itself_in_every_syntax() {
         for (syntax, text) in [
-            (Syntax::Json, r#"{model: "mine", /* big */ "windows": [1e6, "sk-wide", 2,]}"#),
-            (Syntax::Toml, "model = 'mine'\nwindows = [1e6, 'sk-wide', 2]"),
-            (Syntax::Yaml, "model: mine\nother: !js x\nwindows: [1.0e+6, sk-wide, 2]"),
+            (
+                Syntax::Json,
+                r#"{model: "mine", /* big */ "windows": [1e6, "sk-wide", 2,]}"#,
+            ),
+            (
+                Syntax::Toml,
+                "model = 'mine'\nwindows = [1e6, 'sk-wide', 2]",
+            ),
+            (
+                Syntax::Yaml,
+                "model: mine\nother: !js x\nwindows: [1.0e+6, sk-wide, 2]",
+            ),
         ] {
             let warnings = Warnings::default();
             let settings: Settings = parse(text, Path::new("config"), syntax, &warnings).unwrap();
-            assert_eq!(settings, Settings { model: Some("mine".into()), windows: vec![1_000_000, 2] });
-            assert_eq!(warnings.all(), ["config: `windows[1]` has an odd value, and was passed over"]);
+            assert_eq!(
+                settings,
+                Settings {
+                    model: Some("mine".into()),
+                    windows: vec![1_000_000, 2]
+                }
+            );
+            assert_eq!(
+                warnings.all(),
+                ["config: `windows[1]` has an odd value, and was passed over"]
+            );
         }
     }
 }

@@ -4,24 +4,12 @@
 //! messages in [`read`].
 //! Writing plans the files in [`write`] and streams their lines from [`chain`].
 
-mod chain;
-mod check;
-mod diff;
-mod display;
-mod links;
-mod listing;
-mod log;
-mod nodes;
-mod queue;
+mod authors;
+mod paths;
 mod read;
-mod records;
-mod results;
 mod settings;
 mod store;
-mod subagents;
 mod tools;
-mod tree;
-mod voices;
 mod write;
 
 use crate::client::{Client, InstructionFiles, Writing};
@@ -30,17 +18,25 @@ pub static CLIENT: Client = Client {
     aliases: &["claude-code", "claude"],
     tested: &["2.1.358"],
     program: Some("claude"),
-    writing: Some(Writing { needs_consent: true, options: &[] }),
+    writing: Some(Writing {
+        needs_consent: true,
+        options: &[],
+    }),
     instructions: Some(&INSTRUCTIONS),
-    markers: &voices::MARKERS,
+    markers: &authors::MARKERS,
     tools: &tools::TOOLS,
-    ..Client::new("claudecode", "Claude Code", settings::home, |env, path| Box::new(store::Projects::open(env, path)))
+    ..Client::new("claudecode", "Claude Code", paths::home, |env, path| {
+        Box::new(store::Projects::open(env, path))
+    })
 };
 
 static INSTRUCTIONS: InstructionFiles = InstructionFiles {
     user: &[&[&["CLAUDE.md", "rules/**"]]],
     project: &[
-        &[&["CLAUDE.md", ".claude/CLAUDE.md", "CLAUDE.local.md"], &["AGENTS.md", ".claude/AGENTS.md"]],
+        &[
+            &["CLAUDE.md", ".claude/CLAUDE.md", "CLAUDE.local.md"],
+            &["AGENTS.md", ".claude/AGENTS.md"],
+        ],
         &[&[".claude/rules/**"]],
     ],
     looks_above: true,

@@ -1,36 +1,10 @@
-//! Where Claude Code keeps things, and what the user has configured.
-
-use std::path::PathBuf;
+//! What the user has configured.
 
 use serde::Deserialize;
 
+use super::paths::home;
 use crate::Environment;
 use crate::client::kit::settings::{self, Syntax, Warnings};
-
-/// The client's own folder, which is in the same place on every system.
-pub fn home(env: &Environment) -> PathBuf {
-    env.folder("CLAUDE_CONFIG_DIR", ".claude")
-}
-
-/// The name of a project's folder in the store. It is lossy, so a reader takes the cwd from the records.
-pub fn project_key(cwd: &str) -> String {
-    const LONGEST: usize = 200;
-    let plain = |unit| u8::try_from(unit).ok().filter(u8::is_ascii_alphanumeric).map_or('-', char::from);
-    let key: String = cwd.encode_utf16().map(plain).collect();
-    if key.len() <= LONGEST {
-        return key;
-    }
-    let hash = cwd.encode_utf16().fold(0_i32, |hash, unit| hash.wrapping_mul(31).wrapping_add(unit.into()));
-    let quotients = std::iter::successors(Some(hash.unsigned_abs()), |rest| (*rest >= 36).then_some(rest / 36));
-    let digits: Vec<char> = quotients.filter_map(|rest| char::from_digit(rest % 36, 36)).collect();
-    format!("{}-{}", &key[..LONGEST], digits.iter().rev().collect::<String>())
-}
-
-/// The one folder name that the user has chosen for every project. The client heeds it only in a moved home.
-pub fn fixed_project_key(env: &Environment) -> Option<&str> {
-    let legal = |name: &&str| name.len() <= 64 && name.bytes().all(|b| b.is_ascii_alphanumeric() || b"-_".contains(&b));
-    env.variable("CLAUDE_CONFIG_DIR").and(env.variable("CLAUDE_CODE_PROJECT_DIR_NAME")).filter(legal)
-}
 
 /// The user's `settings.json`.
 #[derive(Default, Deserialize)]
@@ -53,8 +27,16 @@ impl Settings {
     }
 
     pub fn model(&self, env: &Environment) -> Option<String> {
-        let choices = [self.env.model.as_deref(), env.variable("ANTHROPIC_MODEL"), self.model.as_deref()];
-        choices.into_iter().flatten().find(|model| !model.trim().is_empty()).map(Into::into)
+        let choices = [
+            self.env.model.as_deref(),
+            env.variable("ANTHROPIC_MODEL"),
+            self.model.as_deref(),
+        ];
+        choices
+            .into_iter()
+            .flatten()
+            .find(|model| !model.trim().is_empty())
+            .map(Into::into)
     }
 
     /// How long the client keeps a session that is not used.
@@ -68,24 +50,13 @@ mod tests {
     use super::*;
 
     #[test]
-    fn each_utf16_unit_outside_letters_and_digits_is_a_dash() {
-        assert_eq!(project_key("/Users/dev/my app.v2"), "-Users-dev-my-app-v2");
-        assert_eq!(project_key(r"C:\dev\shop"), "C--dev-shop");
-        assert_eq!(project_key("/é价🙂"), "-----");
-    }
-
-    #[test]
-    fn a_long_key_is_cut_and_given_a_hash_of_the_path() {
-        assert_eq!(project_key(&"a".repeat(200)), "a".repeat(200));
-        assert_eq!(project_key(&format!("/价/{}", "a".repeat(210))), format!("---{}-k1euc9", "a".repeat(197)));
-    }
-
-    #[test]
     fn a_variable_beats_the_model_setting() {
         let mut env = Environment::with_home("/home/dev");
-        let settings: Settings = serde_json::from_str(r#"{"model":"opus","env":{"OTHER":1}}"#).unwrap();
+        let settings: Settings =
+            serde_json::from_str(r#"{"model":"opus","env":{"OTHER":1}}"#).unwrap();
         assert_eq!(settings.model(&env).unwrap(), "opus");
-        env.variables.insert("ANTHROPIC_MODEL".into(), "haiku".into());
+        env.variables
+            .insert("ANTHROPIC_MODEL".into(), "haiku".into());
         assert_eq!(settings.model(&env).unwrap(), "haiku");
     }
 }

@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use crate::ucf::dialect::{Arg, Tool, Toolbox};
-use crate::ucf::{Action, Json, Kind, Param, Text, TodoStatus, Value, title};
+use crate::ucf::{Action, ArgValue, Json, Param, Text, TodoStatus, ToolKind, title};
 
 const COMMAND: Arg = Arg::required("command", Param::Command);
 const FILE: Arg = Arg::required("file_path", Param::Path).absolute();
@@ -30,16 +30,28 @@ const fn shell(command: Arg) -> [Arg; 5] {
 }
 
 pub static TOOLS: Toolbox = Toolbox(&[
-    Tool::new(Kind::Shell, "Bash", &shell(COMMAND)),
-    Tool::old(Kind::Shell, "PowerShell", &shell(COMMAND.in_powershell())),
-    Tool::new(
-        Kind::Read,
-        "Read",
-        &[FILE, Arg::optional("offset", Param::Offset), Arg::optional("limit", Param::Limit)],
+    Tool::new(ToolKind::Shell, "Bash", &shell(COMMAND)),
+    Tool::read_only(
+        ToolKind::Shell,
+        "PowerShell",
+        &shell(COMMAND.in_powershell()),
     ),
-    Tool::new(Kind::Write, "Write", &[FILE, Arg::required("content", Param::Content)]),
     Tool::new(
-        Kind::Edit,
+        ToolKind::Read,
+        "Read",
+        &[
+            FILE,
+            Arg::optional("offset", Param::Offset),
+            Arg::optional("limit", Param::Limit),
+        ],
+    ),
+    Tool::new(
+        ToolKind::Write,
+        "Write",
+        &[FILE, Arg::required("content", Param::Content)],
+    ),
+    Tool::new(
+        ToolKind::Edit,
         "Edit",
         &[
             FILE,
@@ -49,7 +61,7 @@ pub static TOOLS: Toolbox = Toolbox(&[
         ],
     ),
     Tool::new(
-        Kind::Grep,
+        ToolKind::Grep,
         "Grep",
         &[
             PATTERN,
@@ -61,21 +73,36 @@ pub static TOOLS: Toolbox = Toolbox(&[
             Arg::ignored("head_limit"),
         ],
     ),
-    Tool::paraphrased(Kind::Shell, "Grep", ripgrep),
-    Tool::new(Kind::Glob, "Glob", &[PATTERN, FOLDER]),
-    Tool::new(Kind::WebSearch, "WebSearch", &[Arg::required("query", Param::Query)]),
+    Tool::paraphrased(ToolKind::Shell, "Grep", ripgrep),
+    Tool::new(ToolKind::Glob, "Glob", &[PATTERN, FOLDER]),
     Tool::new(
-        Kind::WebFetch,
-        "WebFetch",
-        &[Arg::required("url", Param::Url), Arg::optional("prompt", Param::Description).or(|_| "Read the page".into())],
+        ToolKind::WebSearch,
+        "WebSearch",
+        &[Arg::required("query", Param::Query)],
     ),
-    Tool::new(Kind::Todo, "TodoWrite", &[Arg::required("todos", Param::Todos).write_with(todos)]),
+    Tool::new(
+        ToolKind::WebFetch,
+        "WebFetch",
+        &[
+            Arg::required("url", Param::Url),
+            Arg::optional("prompt", Param::Description).or(|_| "Read the page".into()),
+        ],
+    ),
+    Tool::new(
+        ToolKind::Todo,
+        "TodoWrite",
+        &[Arg::required("todos", Param::Todos).write_with(todos)],
+    ),
     // A pass gives these their action, which takes the whole session.
-    Tool::paraphrased(Kind::Todo, "TaskCreate", |_| None),
-    Tool::paraphrased(Kind::Todo, "TaskUpdate", |_| None),
-    Tool::new(Kind::Ask, "AskUserQuestion", &[Arg::required("questions", Param::Questions)]),
-    Tool::new(Kind::Subagent, "Agent", AGENT),
-    Tool::old(Kind::Subagent, "Task", AGENT),
+    Tool::paraphrased(ToolKind::Todo, "TaskCreate", |_| None),
+    Tool::paraphrased(ToolKind::Todo, "TaskUpdate", |_| None),
+    Tool::new(
+        ToolKind::Ask,
+        "AskUserQuestion",
+        &[Arg::required("questions", Param::Questions)],
+    ),
+    Tool::new(ToolKind::Subagent, "Agent", AGENT),
+    Tool::read_only(ToolKind::Subagent, "Task", AGENT),
 ]);
 
 /// Every argument of `Grep`.
@@ -127,9 +154,15 @@ impl Search {
                     Some(lines) => vec![("-C", Some(lines))],
                     None => vec![("-B", self.before), ("-A", self.after)],
                 };
-                let context = context.into_iter().filter_map(|(flag, lines)| Some(format!("{flag}{}", lines?)));
+                let context = context
+                    .into_iter()
+                    .filter_map(|(flag, lines)| Some(format!("{flag}{}", lines?)));
                 let numbers = (self.line_numbers != Some(false)).then(|| "-n".into());
-                numbers.into_iter().chain(self.only_matching.then(|| "-o".into())).chain(context).collect()
+                numbers
+                    .into_iter()
+                    .chain(self.only_matching.then(|| "-o".into()))
+                    .chain(context)
+                    .collect()
             }
         }
     }
@@ -142,26 +175,51 @@ fn ripgrep(args: &Json) -> Option<Action> {
     let mut words = vec!["rg", "--hidden"];
     words.extend(flags.iter().map(String::as_str));
     words.extend(search.ignore_case.then_some("-i"));
-    words.extend(search.multiline.then_some(["-U", "--multiline-dotall"]).into_iter().flatten());
+    words.extend(
+        search
+            .multiline
+            .then_some(["-U", "--multiline-dotall"])
+            .into_iter()
+            .flatten(),
+    );
     words.extend(search.r#type.iter().flat_map(|name| ["--type", name]));
     // The tool takes several patterns, parted by spaces or by commas outside braces.
-    let globs = search.glob.iter().flat_map(|globs| globs.split_whitespace());
-    let globs = globs.flat_map(|glob| glob.split(move |character| character == ',' && !glob.contains('{')));
+    let globs = search
+        .glob
+        .iter()
+        .flat_map(|globs| globs.split_whitespace());
+    let globs =
+        globs.flat_map(|glob| glob.split(move |character| character == ',' && !glob.contains('{')));
     words.extend(globs.flat_map(|glob| ["--glob", glob]));
     words.extend(["--", &search.pattern]);
     words.extend(search.path.as_deref());
-    let skip = search.offset.filter(|lines| *lines > 0).map(|lines| format!("tail -n +{}", lines.saturating_add(1)));
-    let limit = search.head_limit.filter(|lines| *lines > 0).map(|lines| format!("head -n {lines}"));
-    let pipeline: Vec<String> = [shlex::try_join(words).ok()?].into_iter().chain(skip).chain(limit).collect();
-    let action = Action::new(Kind::Shell).with(Param::Command, pipeline.join(" | "));
+    let skip = search
+        .offset
+        .filter(|lines| *lines > 0)
+        .map(|lines| format!("tail -n +{}", lines.saturating_add(1)));
+    let limit = search
+        .head_limit
+        .filter(|lines| *lines > 0)
+        .map(|lines| format!("head -n {lines}"));
+    let pipeline: Vec<String> = [shlex::try_join(words).ok()?]
+        .into_iter()
+        .chain(skip)
+        .chain(limit)
+        .collect();
+    let action = Action::new(ToolKind::Shell).with(Param::Command, pipeline.join(" | "));
     Some(action.with(Param::Description, format!("Search for {}", search.pattern)))
 }
 
 fn task_name(action: &Action) -> Text {
-    action.text(Param::Prompt).and_then(title::from_prompt).as_deref().unwrap_or("Subagent").into()
+    action
+        .text(Param::Prompt)
+        .and_then(title::from_prompt)
+        .as_deref()
+        .unwrap_or("Subagent")
+        .into()
 }
 
-fn todos(value: &Value) -> Option<Json> {
+fn todos(value: &ArgValue) -> Option<Json> {
     #[derive(Serialize)]
     #[serde(rename_all = "camelCase")]
     struct Item<'a> {
@@ -169,8 +227,13 @@ fn todos(value: &Value) -> Option<Json> {
         status: TodoStatus,
         active_form: &'a Text,
     }
-    let Value::Todos(todos) = value else { return None };
-    let items =
-        todos.iter().map(|todo| Item { content: &todo.content, status: todo.status, active_form: &todo.content });
+    let ArgValue::Todos(todos) = value else {
+        return None;
+    };
+    let items = todos.iter().map(|todo| Item {
+        content: &todo.content,
+        status: todo.status,
+        active_form: &todo.content,
+    });
     Some(Json::of(&items.collect::<Vec<_>>()))
 }

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use serde::{Deserialize, Serialize};
 
 use crate::ucf::patch::{self, Operation};
-use crate::ucf::{Call, Diff, Kind, Param, Text};
+use crate::ucf::{Call, Diff, Param, Text, ToolKind};
 
 /// What happened to each file, by its path.
 #[derive(Default, Serialize, Deserialize)]
@@ -35,7 +35,11 @@ impl Change {
     /// The hunks of an update, without the note on a move that Codex puts behind them.
     fn hunks(&self) -> Text {
         let diff = self.unified_diff.as_ref().map_or("", Text::escaped);
-        let diff = self.move_path.as_ref().and_then(|_| diff.rsplit_once("\\n\\nMoved to: ")).map_or(diff, |cut| cut.0);
+        let diff = self
+            .move_path
+            .as_ref()
+            .and_then(|_| diff.rsplit_once("\\n\\nMoved to: "))
+            .map_or(diff, |cut| cut.0);
         Text::from_escaped(&[diff.find("@@").map_or("", |start| &diff[start..])])
     }
 }
@@ -43,20 +47,34 @@ impl Change {
 impl Changes {
     /// What a call changed, or meant to.
     pub fn of(call: &Call) -> Self {
-        let text = call.action.as_ref().and_then(|action| action.text(Param::Patch)).map(Text::decode);
+        let text = call
+            .action
+            .as_ref()
+            .and_then(|action| action.text(Param::Patch))
+            .map(Text::decode);
         let asked = text.as_deref().and_then(patch::parse).unwrap_or_default();
         let asked: BTreeMap<&str, _> = asked.iter().map(|change| (change.path, change)).collect();
         let mut changes = BTreeMap::<String, Change>::new();
         for Diff { path, unified } in call.diffs().into_owned() {
             let asked = asked.get(&*path);
-            let mut change = Change { verb: Verb::Update, content: None, unified_diff: None, move_path: None };
+            let mut change = Change {
+                verb: Verb::Update,
+                content: None,
+                unified_diff: None,
+                move_path: None,
+            };
             if asked.is_some_and(|asked| asked.operation == Operation::Delete) {
                 (change.verb, change.content) = (Verb::Delete, Some(side(&unified, '-')));
-            } else if unified.escaped().starts_with("@@ -0,0 ") && is_whole_file(call, asked.map(|a| a.operation)) {
+            } else if unified.escaped().starts_with("@@ -0,0 ")
+                && is_whole_file(call, asked.map(|a| a.operation))
+            {
                 (change.verb, change.content) = (Verb::Add, Some(side(&unified, '+')));
             } else {
-                let earlier = changes.remove(&path).and_then(|earlier| earlier.unified_diff);
-                change.unified_diff = Some(Text::join(earlier.iter().chain([&unified]), "").into_owned());
+                let earlier = changes
+                    .remove(&path)
+                    .and_then(|earlier| earlier.unified_diff);
+                change.unified_diff =
+                    Some(Text::join(earlier.iter().chain([&unified]), "").into_owned());
                 change.move_path = asked.and_then(|asked| asked.moved_to).map(String::from);
             }
             changes.insert(path, change);
@@ -81,13 +99,20 @@ impl Changes {
             return Vec::new();
         }
         let diff = |(path, change): (&String, &Change)| {
-            let content = change.content.as_ref().map(Text::decode).unwrap_or_default();
+            let content = change
+                .content
+                .as_ref()
+                .map(Text::decode)
+                .unwrap_or_default();
             let unified = match change.verb {
                 Verb::Add => patch::unified("", &content).into(),
                 Verb::Delete => patch::unified(&content, "").into(),
                 Verb::Update => change.hunks(),
             };
-            Diff { path: path.clone(), unified }
+            Diff {
+                path: path.clone(),
+                unified,
+            }
         };
         self.0.iter().map(diff).collect()
     }
@@ -100,12 +125,20 @@ impl Changes {
                 Verb::Delete => patch.extend(["*** Delete File: ", path, "\n"]),
                 Verb::Add => {
                     patch.extend(["*** Add File: ", path, "\n"]);
-                    let content = change.content.as_ref().map(Text::decode).unwrap_or_default();
-                    content.split_terminator('\n').for_each(|line| patch.extend(["+", line, "\n"]));
+                    let content = change
+                        .content
+                        .as_ref()
+                        .map(Text::decode)
+                        .unwrap_or_default();
+                    for line in content.split_terminator('\n') {
+                        patch.extend(["+", line, "\n"]);
+                    }
                 }
                 Verb::Update => {
                     patch.extend(["*** Update File: ", path, "\n"]);
-                    change.move_path.iter().for_each(|to| patch.extend(["*** Move to: ", to, "\n"]));
+                    if let Some(to) = &change.move_path {
+                        patch.extend(["*** Move to: ", to, "\n"]);
+                    }
                     patch::push_hunks(&mut patch, &change.hunks().decode());
                 }
             }
@@ -116,10 +149,17 @@ impl Changes {
 
 /// Lines that are appended to a file also start at line 0 of a derived diff.
 fn is_whole_file(call: &Call, operation: Option<Operation>) -> bool {
-    operation.map_or(call.kind() != Some(Kind::Edit), |operation| operation == Operation::Add)
+    operation.map_or(call.kind() != Some(ToolKind::Edit), |operation| {
+        operation == Operation::Add
+    })
 }
 
 /// The lines of a diff that have this sign.
 fn side(unified: &Text, sign: char) -> Text {
-    unified.decode().split_inclusive('\n').filter_map(|line| line.strip_prefix(sign)).collect::<String>().into()
+    unified
+        .decode()
+        .split_inclusive('\n')
+        .filter_map(|line| line.strip_prefix(sign))
+        .collect::<String>()
+        .into()
 }

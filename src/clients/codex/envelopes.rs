@@ -14,7 +14,12 @@ pub const BROWSER_CONTEXT: &str = "<in-app-browser-context";
 /// is in their turn.
 pub fn open(text: &Text) -> Option<Vec<(Author, Text)>> {
     // Standing instructions are long and start in the same way, so they are told apart before they are decoded.
-    const TAGS: [&str; 4] = ["<heartbeat>", "<codex_delegation>", "<realtime_delegation>", "<send_user_message_"];
+    const TAGS: [&str; 4] = [
+        "<heartbeat>",
+        "<codex_delegation>",
+        "<realtime_delegation>",
+        "<send_user_message_",
+    ];
     let opening = text.opening();
     let has_request = opening.starts_with(['#', '<']) && opening.contains("## My request");
     if !has_request && !TAGS.iter().any(|tag| opening.starts_with(tag)) {
@@ -22,7 +27,12 @@ pub fn open(text: &Text) -> Option<Vec<(Author, Text)>> {
     }
     let text = text.decode();
     let text = text.trim();
-    let whole = |tag| text.strip_prefix('<')?.strip_prefix(tag)?.strip_prefix('>')?.strip_suffix(&format!("</{tag}>"));
+    let whole = |tag| {
+        text.strip_prefix('<')?
+            .strip_prefix(tag)?
+            .strip_prefix('>')?
+            .strip_suffix(&format!("</{tag}>"))
+    };
     let pieces = if whole("heartbeat").is_some() {
         vec![(Author::Harness, text.into())]
     } else if let Some(body) = whole("codex_delegation") {
@@ -41,27 +51,47 @@ pub fn open(text: &Text) -> Option<Vec<(Author, Text)>> {
 fn request(text: &str) -> Option<Vec<(Author, Text)>> {
     let first_line = text.lines().next()?.trim_end();
     // The later heading is one that a user may well type, so what precedes it must look like the app's.
-    let is_apps = first_line.starts_with(BROWSER_CONTEXT) || first_line.starts_with('#') && first_line.ends_with(':');
+    let is_apps = first_line.starts_with(BROWSER_CONTEXT)
+        || first_line.starts_with('#') && first_line.ends_with(':');
     let is_ides = is_apps || first_line.starts_with("# ") && !first_line.starts_with("# AGENTS.md");
     let split = |heading: &str| {
         let mut starts = text.match_indices(heading).map(|(start, _)| start);
         let start = starts.find(|&start| start == 0 || text[..start].ends_with('\n'))?;
         Some((text[..start].trim(), text[start + heading.len()..].trim()))
     };
-    let found = [(is_ides, IDE_REQUEST), (is_apps, APP_REQUEST)].into_iter().filter(|(applies, _)| *applies);
-    let (context, request) =
-        found.filter_map(|(_, heading)| split(heading)).min_by_key(|(context, _)| context.len())?;
+    let found = [(is_ides, IDE_REQUEST), (is_apps, APP_REQUEST)]
+        .into_iter()
+        .filter(|(applies, _)| *applies);
+    let (context, request) = found
+        .filter_map(|(_, heading)| split(heading))
+        .min_by_key(|(context, _)| context.len())?;
     // With nothing typed, what was attached is all that the user said: comments on a diff, for one.
-    let context_author = if request.is_empty() { Author::Human } else { Author::Harness };
-    Some(vec![(Author::Human, request.into()), (context_author, context.into())])
+    let context_author = if request.is_empty() {
+        Author::Human
+    } else {
+        Author::Harness
+    };
+    Some(vec![
+        (Author::Human, request.into()),
+        (context_author, context.into()),
+    ])
 }
 
 /// What the user asked for by voice, and the talk that led to it.
 fn spoken(body: &str) -> Option<Vec<(Author, Text)>> {
     let talk = element(body, "transcript_delta").map(|talk| (Author::Harness, talk));
     // A source is named when the app hands over the rest of a call that has ended.
-    let author = if body.contains("<source>") { Author::Harness } else { Author::Human };
-    Some([(author, element(body, "input")?)].into_iter().chain(talk).collect())
+    let author = if body.contains("<source>") {
+        Author::Harness
+    } else {
+        Author::Human
+    };
+    Some(
+        [(author, element(body, "input")?)]
+            .into_iter()
+            .chain(talk)
+            .collect(),
+    )
 }
 
 /// The user's answers to questions that the model left open while it worked on.
@@ -76,7 +106,14 @@ fn answers(json: &str) -> Option<Text> {
         None => answer,
     };
     let replies: Vec<Reply> = serde_json::from_str(json).ok()?;
-    Some(replies.into_iter().map(written).collect::<Vec<_>>().join("\n\n").into())
+    Some(
+        replies
+            .into_iter()
+            .map(written)
+            .collect::<Vec<_>>()
+            .join("\n\n")
+            .into(),
+    )
 }
 
 /// A reminder of the thread's goal.
@@ -93,13 +130,22 @@ impl Reminder {
             r#"<codex_internal_context source=\"user_goal\">"#,
             "Continue working toward the active thread goal.\\n\\nThe objective below",
         ];
-        if !OPENINGS.iter().any(|opening| text.opening().starts_with(opening)) {
+        if !OPENINGS
+            .iter()
+            .any(|opening| text.opening().starts_with(opening))
+        {
             return None;
         }
         let text = text.decode();
-        let set = || text.lines().find_map(|line| serde_json::from_str(line.strip_prefix("User set the goal: ")?).ok());
+        let set = || {
+            text.lines().find_map(|line| {
+                serde_json::from_str(line.strip_prefix("User set the goal: ")?).ok()
+            })
+        };
         Some(Self {
-            objective: set().or_else(|| element(&text, "objective")).or_else(|| element(&text, "untrusted_objective")),
+            objective: set()
+                .or_else(|| element(&text, "objective"))
+                .or_else(|| element(&text, "untrusted_objective")),
         })
     }
 }

@@ -31,16 +31,25 @@ pub struct Thread {
 pub fn thread(state: &sqlite::Reader, id: &str) -> Result<Option<Thread>> {
     state.read(|database| {
         let read = |row: &rusqlite::Row| {
-            let text = |column| row.get::<_, String>(column).ok().filter(|text| !text.trim().is_empty());
+            let text = |column| {
+                row.get::<_, String>(column)
+                    .ok()
+                    .filter(|text| !text.trim().is_empty())
+            };
             Ok(Thread {
                 rollout: row.get::<_, String>("rollout_path")?.into(),
                 name: text("name"),
-                title: text("title").filter(|title| text("first_user_message").is_some_and(|first| first != *title)),
+                title: text("title").filter(|title| {
+                    text("first_user_message").is_some_and(|first| first != *title)
+                }),
                 model: text("model"),
-                cwd: text("cwd").map(|cwd| super::home::plain_path(&cwd)),
+                cwd: text("cwd").map(|cwd| super::paths::plain_path(&cwd)),
             })
         };
-        database.prepare_cached("SELECT * FROM threads WHERE id = ?1")?.query_row([id], read).optional()
+        database
+            .prepare_cached("SELECT * FROM threads WHERE id = ?1")?
+            .query_row([id], read)
+            .optional()
     })
 }
 
@@ -52,16 +61,26 @@ struct Named {
 
 /// Each thread's last name in `session_index.jsonl`.
 pub fn names(path: &Path) -> Result<HashMap<String, String>> {
-    let (mut names, mut notes) = (HashMap::new(), Notes::default());
-    let Some(mut lines) = files::optional(Lines::open(path))? else { return Ok(names) };
+    let mut names = HashMap::new();
+    let mut notes = Notes::default();
+    let Some(mut lines) = files::optional(Lines::open(path))? else {
+        return Ok(names);
+    };
     while let Some(line) = lines.next(&mut notes)? {
-        names.extend(line.records(&mut notes).map(|named: Named| (named.id, named.thread_name)));
+        names.extend(
+            line.records(&mut notes)
+                .map(|named: Named| (named.id, named.thread_name)),
+        );
     }
     Ok(names)
 }
 
 /// The change to `session_index.jsonl`. It only appends unless it must remove, since Codex may be appending too.
-pub fn edit(path: PathBuf, added: &[&IndexEntry], removed: &[&IndexEntry]) -> Result<Option<IndexEdit>> {
+pub fn edit(
+    path: PathBuf,
+    added: &[&IndexEntry],
+    removed: &[&IndexEntry],
+) -> Result<Option<IndexEdit>> {
     #[derive(Serialize)]
     struct NewName<'a> {
         id: &'a str,
@@ -69,18 +88,43 @@ pub fn edit(path: PathBuf, added: &[&IndexEntry], removed: &[&IndexEntry]) -> Re
         updated_at: Timestamp,
     }
     let mut names = names(&path)?;
-    let removed: HashSet<&str> = removed.iter().filter_map(|card| names.remove(&card.id).map(|_| &*card.id)).collect();
+    let removed: HashSet<&str> = removed
+        .iter()
+        .filter_map(|card| names.remove(&card.id).map(|_| &*card.id))
+        .collect();
     let mut bytes = Vec::new();
     if !removed.is_empty() {
         let old = std::fs::read(&path).at(&path)?;
-        let stays = |line: &&[u8]| !serde_json::from_slice(line).is_ok_and(|named: Named| removed.contains(&*named.id));
-        bytes.extend(old.split_inclusive(|byte| *byte == b'\n').filter(stays).flatten());
-        bytes.extend(bytes.last().is_some_and(|byte| *byte != b'\n').then_some(b'\n'));
+        let stays = |line: &&[u8]| {
+            !serde_json::from_slice(line).is_ok_and(|named: Named| removed.contains(&*named.id))
+        };
+        bytes.extend(
+            old.split_inclusive(|byte| *byte == b'\n')
+                .filter(stays)
+                .flatten(),
+        );
+        bytes.extend(
+            bytes
+                .last()
+                .is_some_and(|byte| *byte != b'\n')
+                .then_some(b'\n'),
+        );
     }
-    for card in added.iter().filter(|card| names.get(&card.id) != Some(&card.title)) {
-        let name = NewName { id: &card.id, thread_name: &card.title, updated_at: card.updated_at };
+    for card in added
+        .iter()
+        .filter(|card| names.get(&card.id) != Some(&card.title))
+    {
+        let name = NewName {
+            id: &card.id,
+            thread_name: &card.title,
+            updated_at: card.updated_at,
+        };
         jsonl::write(&mut bytes, &name).at(&path)?;
     }
-    let mode = if removed.is_empty() { EditMode::Append } else { EditMode::Replace };
+    let mode = if removed.is_empty() {
+        EditMode::Append
+    } else {
+        EditMode::Replace
+    };
     Ok((mode == EditMode::Replace || !bytes.is_empty()).then_some(IndexEdit { path, bytes, mode }))
 }

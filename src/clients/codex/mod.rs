@@ -1,36 +1,32 @@
 //! Codex: the CLI, the IDE extension and the desktop app, which share one store of JSON-lines logs called rollouts.
 
+mod authors;
 mod changes;
-mod check;
-mod compaction;
-mod display;
 mod envelopes;
-mod glance;
-mod home;
+mod frames;
 mod index;
-mod lines;
-mod output;
+mod paths;
 mod read;
 mod records;
-mod render;
 mod rollout;
-mod script;
-mod speech;
 mod store;
 mod tools;
 mod write;
 
 use crate::client::{Client, InstructionFiles, Slot, Writing};
-use home::Home;
+use paths::Home;
 
 pub static CLIENT: Client = Client {
     tested: &["0.177.4"],
     program: Some("codex"),
-    writing: Some(Writing { needs_consent: false, options: &[] }),
+    writing: Some(Writing {
+        needs_consent: false,
+        options: &[],
+    }),
     instructions: Some(&INSTRUCTIONS),
-    markers: &speech::MARKERS,
+    markers: &authors::MARKERS,
     tools: &tools::TOOLS,
-    ..Client::new("codex", "Codex", home::own_folder, |env, path| {
+    ..Client::new("codex", "Codex", paths::own_folder, |env, path| {
         Box::new(store::Rollouts::new(Home::locate(env, path)))
     })
 };

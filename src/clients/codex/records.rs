@@ -3,29 +3,38 @@
 use serde::Deserialize;
 
 use crate::client::kit::fields::Field;
-use crate::ucf::{Stamp, Text, Usage};
+use crate::ucf::{RawTime, Text, Usage};
 
 /// The parts of a message or an output. A string is one part.
 pub fn parts(field: Field) -> Vec<Content> {
-    let lone = |text| Content { text, ..Content::default() };
+    let lone = |text| Content {
+        text,
+        ..Content::default()
+    };
     if field.source().starts_with('"') {
         return vec![lone(field)];
     }
     field.parse().unwrap_or_else(|| {
         let parts: Vec<Field> = field.parse().unwrap_or_default();
-        parts.into_iter().map(|part| part.parse().unwrap_or_else(|| lone(part))).collect()
+        parts
+            .into_iter()
+            .map(|part| part.parse().unwrap_or_else(|| lone(part)))
+            .collect()
     })
 }
 
 /// The text in a field's parts.
 pub fn texts(field: Field) -> Vec<Text> {
-    parts(field).iter().filter_map(|part| part.text.text()).collect()
+    parts(field)
+        .iter()
+        .filter_map(|part| part.text.text())
+        .collect()
 }
 
 #[derive(Deserialize)]
 pub struct Record<'a> {
     #[serde(default, borrow)]
-    pub timestamp: Stamp<'a>,
+    pub timestamp: RawTime<'a>,
     #[serde(default, borrow)]
     pub ordinal: Field<'a>,
     #[serde(rename = "type")]
@@ -48,8 +57,16 @@ pub enum Channel {
     TokenUsageRecord,
     /// Mail between agents, before that was a response item.
     InterAgentCommunication,
-    #[serde(rename = "world_state", alias = "inter_agent_communication_metadata", alias = "retained_context")]
-    #[serde(alias = "security_risk_score", alias = "dynamic_tools_updated", alias = "id_allocation")]
+    #[serde(
+        rename = "world_state",
+        alias = "inter_agent_communication_metadata",
+        alias = "retained_context"
+    )]
+    #[serde(
+        alias = "security_risk_score",
+        alias = "dynamic_tools_updated",
+        alias = "id_allocation"
+    )]
     Bookkeeping,
     #[serde(other)]
     Unknown,
@@ -64,7 +81,11 @@ pub enum Type {
     FunctionCall,
     CustomToolCall,
     LocalShellCall,
-    #[serde(rename = "function_call_output", alias = "custom_tool_call_output", alias = "local_shell_call_output")]
+    #[serde(
+        rename = "function_call_output",
+        alias = "custom_tool_call_output",
+        alias = "local_shell_call_output"
+    )]
     Output,
     WebSearchCall,
     ImageGenerationCall,
@@ -100,7 +121,11 @@ pub enum Type {
     FileChange,
     #[serde(rename = "ImageView", alias = "view_image_tool_call")]
     ImageView,
-    #[serde(rename = "McpToolCall", alias = "mcp_tool_call_end", alias = "DynamicToolCall")]
+    #[serde(
+        rename = "McpToolCall",
+        alias = "mcp_tool_call_end",
+        alias = "DynamicToolCall"
+    )]
     OtherTool,
     #[serde(rename = "SubAgentActivity", alias = "sub_agent_activity")]
     SubagentActivity,
@@ -187,7 +212,11 @@ pub enum Role {
 impl Payload<'_> {
     /// The call that a response item or a display record is about.
     pub fn call_id(&self) -> String {
-        self.call_id.string().or_else(|| self.event_id.string()).or_else(|| self.id.string()).unwrap_or_default()
+        self.call_id
+            .string()
+            .or_else(|| self.event_id.string())
+            .or_else(|| self.id.string())
+            .unwrap_or_default()
     }
 
     /// Whether a display record shows a call that failed.
@@ -233,12 +262,21 @@ pub struct Tokens {
 impl Tokens {
     /// A total alone, as Codex reports the size of a context that no request has measured.
     pub fn estimate(total_tokens: u64) -> Self {
-        Self { total_tokens, ..Self::default() }
+        Self {
+            total_tokens,
+            ..Self::default()
+        }
     }
 
     /// These counts and those of one more request. Codex reads them as signed numbers.
     pub fn plus(self, usage: Usage) -> Self {
-        let sum = |counts: &[u64]| counts.iter().copied().fold(0, u64::saturating_add).min(i64::MAX as u64);
+        let sum = |counts: &[u64]| {
+            counts
+                .iter()
+                .copied()
+                .fold(0, u64::saturating_add)
+                .min(i64::MAX as u64)
+        };
         let input = sum(&[usage.input, usage.cache_read, usage.cache_write]);
         Self {
             input_tokens: sum(&[self.input_tokens, input]),
@@ -251,8 +289,18 @@ impl Tokens {
     }
 
     pub fn usage(self) -> Usage {
-        let (cache_read, cache_write) = (self.cached_input_tokens, self.cache_write_input_tokens);
-        let input = self.input_tokens.saturating_sub(cache_read).saturating_sub(cache_write);
-        Usage { input, cache_read, cache_write, output: self.output_tokens, reasoning: self.reasoning_output_tokens }
+        let cache_read = self.cached_input_tokens;
+        let cache_write = self.cache_write_input_tokens;
+        let input = self
+            .input_tokens
+            .saturating_sub(cache_read)
+            .saturating_sub(cache_write);
+        Usage {
+            input,
+            cache_read,
+            cache_write,
+            output: self.output_tokens,
+            reasoning: self.reasoning_output_tokens,
+        }
     }
 }

@@ -6,13 +6,13 @@ use std::path::{Path, PathBuf};
 
 use serde::Deserialize;
 
-use super::home::plain_path;
+use super::paths::plain_path;
 use super::records::Channel;
 use crate::Result;
 use crate::client::kit::fields::Field;
 use crate::storage::files;
 use crate::storage::jsonl::Lines;
-use crate::ucf::{Note, Notes, Stamp, Timestamp};
+use crate::ucf::{Note, Notes, RawTime, Timestamp};
 
 /// The ids in a rollout's file name.
 pub struct Name<'a> {
@@ -23,11 +23,20 @@ pub struct Name<'a> {
 
 impl<'a> Name<'a> {
     pub fn parse(name: &'a str) -> Option<Self> {
-        let stem = name.strip_suffix(".zst").unwrap_or(name).strip_suffix(".jsonl")?.strip_prefix("rollout-")?;
+        let stem = name
+            .strip_suffix(".zst")
+            .unwrap_or(name)
+            .strip_suffix(".jsonl")?
+            .strip_prefix("rollout-")?;
         let ids = stem.get("2026-03-04T10-00-00".len()..)?.strip_prefix('-')?;
         let (thread, rollout) = ids.split_once('_').unwrap_or((ids, ids));
         // Not "rollout-… copy.jsonl" and the like, which Codex does not list either.
-        let is_id = |id: &str| !id.is_empty() && id.bytes().all(|byte| byte.is_ascii_alphanumeric() || byte == b'-');
+        let is_id = |id: &str| {
+            !id.is_empty()
+                && id
+                    .bytes()
+                    .all(|byte| byte.is_ascii_alphanumeric() || byte == b'-')
+        };
         (is_id(thread) && is_id(rollout)).then_some(Self { thread, rollout })
     }
 
@@ -72,7 +81,7 @@ struct Meta<'a> {
     channel: Option<Channel>,
     payload: Option<Box<Meta<'a>>>,
     id: Field<'a>,
-    timestamp: Stamp<'a>,
+    timestamp: RawTime<'a>,
     cwd: Field<'a>,
     git: Field<'a>,
     originator: Field<'a>,
@@ -98,20 +107,36 @@ impl Header {
             branch: Option<String>,
         }
         let bare = line.channel.is_none() && text.contains(r#""instructions""#);
-        let meta = if bare { line } else { *line.payload.filter(|_| line.channel == Some(Channel::SessionMeta))? };
-        let task = meta.agent_path.string().and_then(|path| Some(path.rsplit_once('/')?.1.to_owned()));
+        let meta = if bare {
+            line
+        } else {
+            *line
+                .payload
+                .filter(|_| line.channel == Some(Channel::SessionMeta))?
+        };
+        let task = meta
+            .agent_path
+            .string()
+            .and_then(|path| Some(path.rsplit_once('/')?.1.to_owned()));
         let ours = meta.originator.parse() == Some(super::ORIGINATOR);
         Some(Self {
             id: Some(meta.id.string()?),
             time: meta.timestamp.noted(notes),
-            cwd: meta.cwd.string().filter(|cwd| !cwd.is_empty()).map(|cwd| plain_path(&cwd)),
+            cwd: meta
+                .cwd
+                .string()
+                .filter(|cwd| !cwd.is_empty())
+                .map(|cwd| plain_path(&cwd)),
             branch: meta.git.parse().and_then(|git: Git| git.branch),
             provider: meta.model_provider.string(),
             bare,
             paginated: meta.history_mode.parse() == Some("paginated"),
-            subagent: meta.source.source().starts_with('{') && meta.source.source().contains(r#""subagent""#),
+            subagent: meta.source.source().starts_with('{')
+                && meta.source.source().contains(r#""subagent""#),
             parent: meta.source.find(r#""parent_thread_id""#).string(),
-            task: task.filter(|_| !ours).or_else(|| meta.agent_nickname.string()),
+            task: task
+                .filter(|_| !ours)
+                .or_else(|| meta.agent_nickname.string()),
             own_from: meta.subagent_history_start_ordinal.parse(),
             forked: meta.forked_from_id.0.is_some(),
             base: meta.history_base.parse(),
@@ -124,8 +149,22 @@ fn without_instructions(line: &str) -> Cow<'_, str> {
     const OPENING: &str = r#""base_instructions":{"text":""#;
     let cut = line.find(OPENING).and_then(|start| {
         let (head, rest) = line.split_at(start + OPENING.len());
-        let is_end = |&at: &usize| rest[..at].bytes().rev().take_while(|byte| *byte == b'\\').count() % 2 == 0;
-        Some([head, &rest[memchr::memchr_iter(b'"', rest.as_bytes()).find(is_end)?..]].concat())
+        let is_end = |&at: &usize| {
+            rest[..at]
+                .bytes()
+                .rev()
+                .take_while(|byte| *byte == b'\\')
+                .count()
+                % 2
+                == 0
+        };
+        Some(
+            [
+                head,
+                &rest[memchr::memchr_iter(b'"', rest.as_bytes()).find(is_end)?..],
+            ]
+            .concat(),
+        )
     });
     cut.map_or(line.into(), Cow::Owned)
 }
@@ -147,23 +186,36 @@ pub struct Earlier {
 
 impl Rollout {
     pub fn open(path: &Path, notes: &mut Notes) -> Result<Self> {
-        const MOST_LEADING_LINES: usize = 8;
+        const MAX_LEADING_LINES: usize = 8;
         let mut lines = Lines::open(path)?;
-        for _ in 0..MOST_LEADING_LINES {
-            let Some(line) = lines.next(notes)? else { break };
+        for _ in 0..MAX_LEADING_LINES {
+            let Some(line) = lines.next(notes)? else {
+                break;
+            };
             if !line.as_str().contains('{') {
                 notes.add(Note::DamagedRecord);
                 continue;
             }
             let text = without_instructions(line.as_str());
-            if let Some(header) = serde_json::from_str(&text).ok().and_then(|meta| Header::of(meta, &text, notes)) {
+            if let Some(header) = serde_json::from_str(&text)
+                .ok()
+                .and_then(|meta| Header::of(meta, &text, notes))
+            {
                 return Ok(Self { header, lines });
             }
             // The line is damaged or no header, so it is read again with the rest. A later header would be a parent's.
-            let salvaged = line.records(&mut Notes::default()).find_map(|meta| Header::of(meta, &text, notes));
-            return Ok(Self { header: salvaged.unwrap_or_default(), lines: Lines::open(path)? });
+            let salvaged = line
+                .records(&mut Notes::default())
+                .find_map(|meta| Header::of(meta, &text, notes));
+            return Ok(Self {
+                header: salvaged.unwrap_or_default(),
+                lines: Lines::open(path)?,
+            });
         }
-        Ok(Self { header: Header::default(), lines })
+        Ok(Self {
+            header: Header::default(),
+            lines,
+        })
     }
 
     /// The files that come before this one, oldest first. `locate` finds a rollout by its id.
@@ -174,13 +226,19 @@ impl Rollout {
         notes: &mut Notes,
     ) -> Result<Vec<Earlier>> {
         const LONGEST_CHAIN: usize = 4096;
-        let (mut chain, mut seen) = (Vec::<Earlier>::new(), HashSet::new());
+        let mut chain = Vec::<Earlier>::new();
+        let mut seen = HashSet::new();
         let mut next = self.header.base.take();
         while let Some(base) = next {
-            let unseen = |found: &PathBuf| found != path && chain.len() < LONGEST_CHAIN && seen.insert(found.clone());
+            let unseen = |found: &PathBuf| {
+                found != path && chain.len() < LONGEST_CHAIN && seen.insert(found.clone())
+            };
             let found = locate(&base.thread_id)?.filter(unseen);
-            let opened = found.as_ref().map(|found| files::optional(Self::open(found, &mut Notes::default())));
-            let (Some(path), Some(Self { header, .. })) = (found, opened.transpose()?.flatten()) else {
+            let opened = found
+                .as_ref()
+                .map(|found| files::optional(Self::open(found, &mut Notes::default())));
+            let (Some(path), Some(Self { header, .. })) = (found, opened.transpose()?.flatten())
+            else {
                 notes.add(Note::MissingHistory);
                 break;
             };
@@ -188,8 +246,14 @@ impl Rollout {
             if is_reverted {
                 self.header.time = header.time.or(self.header.time);
             }
-            let end = base.end_ordinal_exclusive.min(chain.last().map_or(u64::MAX, |later| later.end));
-            chain.push(Earlier { path, end, is_reverted });
+            let end = base
+                .end_ordinal_exclusive
+                .min(chain.last().map_or(u64::MAX, |later| later.end));
+            chain.push(Earlier {
+                path,
+                end,
+                is_reverted,
+            });
             next = header.base;
         }
         chain.reverse();
@@ -202,19 +266,29 @@ pub fn last_active(path: &Path) -> Option<Timestamp> {
     #[derive(Deserialize)]
     struct Stamped<'a> {
         #[serde(borrow)]
-        timestamp: Stamp<'a>,
+        timestamp: RawTime<'a>,
     }
     let within = |bytes| {
-        let (mut lines, mut notes, mut last) = (Lines::tail(path, bytes).ok()?, Notes::default(), String::new());
+        let mut lines = Lines::tail(path, bytes).ok()?;
+        let mut notes = Notes::default();
+        let mut last = String::new();
         while let Some(line) = lines.next(&mut notes).ok()? {
             line.as_str().clone_into(&mut last);
         }
-        let leading = last.strip_prefix(r#"{"timestamp":""#).and_then(|rest| rest.split_once('"'));
+        let leading = last
+            .strip_prefix(r#"{"timestamp":""#)
+            .and_then(|rest| rest.split_once('"'));
         match leading {
             Some((time, _)) => Timestamp::parse(time),
-            None => serde_json::from_str::<Stamped>(&last).ok()?.timestamp.time(),
+            None => serde_json::from_str::<Stamped>(&last)
+                .ok()?
+                .timestamp
+                .time(),
         }
     };
     let plain = path.extension().is_some_and(|kind| kind == "jsonl");
-    plain.then(|| within(4 << 10)).flatten().or_else(|| files::modified(path))
+    plain
+        .then(|| within(4 << 10))
+        .flatten()
+        .or_else(|| files::modified(path))
 }

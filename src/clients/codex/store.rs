@@ -7,15 +7,14 @@ use std::sync::OnceLock;
 use memchr::memmem;
 use rayon::prelude::*;
 
-use super::home::{self, ARCHIVE, Home, SESSIONS};
 use super::index::{self, Thread};
+use super::paths::{self, ARCHIVE, Home, SESSIONS};
 use super::read::{Extent, Reader};
 use super::rollout::{self, Earlier, Name, Rollout};
-use super::write::RolloutWriter;
 use crate::client::kit::cache::{self, Lookups};
 use crate::client::kit::children::{self, Child, Member};
 use crate::client::kit::logs;
-use crate::client::{Entry, IndexEntry, Resume, Store, StoreKind, Summary, WriteOptions, Writer};
+use crate::client::{Entry, IndexEntry, Resume, Store, StoreKind, Summary, WriteOptions};
 use crate::storage::jsonl::Lines;
 use crate::storage::plan::IndexEdit;
 use crate::storage::{files, sqlite};
@@ -59,7 +58,10 @@ impl Catalog {
                 if rollout != thread {
                     self.reverts.insert(rollout.into(), child.path.clone());
                 }
-                self.threads.entry(thread.into()).or_default().push(child.path);
+                self.threads
+                    .entry(thread.into())
+                    .or_default()
+                    .push(child.path);
             }
         }
         Ok(())
@@ -67,13 +69,18 @@ impl Catalog {
 
     fn rollout(&self, id: &str) -> Option<&PathBuf> {
         let is_first = |path: &&PathBuf| Name::of(path).is_some_and(|name| name.rollout == id);
-        self.reverts.get(id).or_else(|| self.threads.get(id)?.iter().rfind(is_first))
+        self.reverts
+            .get(id)
+            .or_else(|| self.threads.get(id)?.iter().rfind(is_first))
     }
 }
 
 /// A file's name without `.zst`.
 fn log_name(path: &Path) -> &str {
-    path.file_name().and_then(|name| name.to_str()).unwrap_or_default().trim_end_matches(".zst")
+    path.file_name()
+        .and_then(|name| name.to_str())
+        .unwrap_or_default()
+        .trim_end_matches(".zst")
 }
 
 impl Rollouts {
@@ -90,21 +97,28 @@ impl Rollouts {
 
     /// The state database, if Codex has made one.
     pub fn state(&self) -> Option<&sqlite::Reader> {
-        let find = || home::newest_database(&self.home.databases()?, "state").map(sqlite::Reader::new);
+        let find =
+            || paths::newest_database(&self.home.databases()?, "state").map(sqlite::Reader::new);
         self.state.get_or_init(find).as_ref()
     }
 
     pub fn thread(&self, id: &str) -> Result<Option<Thread>> {
-        self.state().map_or(Ok(None), |state| index::thread(state, id))
+        self.state()
+            .map_or(Ok(None), |state| index::thread(state, id))
     }
 
     /// The columns of `threads`; none if there is no state database.
     pub fn thread_columns(&self) -> Result<Vec<String>> {
-        let Some(state) = self.state() else { return Ok(Vec::new()) };
+        let Some(state) = self.state() else {
+            return Ok(Vec::new());
+        };
         let columns = state.read(|database| sqlite::columns(database, "threads"))?;
         if !columns.iter().any(|column| column == "rollout_path") {
             return Err(Error::refused(
-                format!("{}: the database has a schema that chatport does not know", state.path().display()),
+                format!(
+                    "{}: the database has a schema that chatport does not know",
+                    state.path().display()
+                ),
                 "start Codex once, or update chatport",
             ));
         }
@@ -112,14 +126,18 @@ impl Rollouts {
     }
 
     fn folders(&self) -> impl Iterator<Item = PathBuf> {
-        [self.home.sessions.clone()].into_iter().chain(self.home.path(ARCHIVE))
+        [self.home.sessions.clone()]
+            .into_iter()
+            .chain(self.home.path(ARCHIVE))
     }
 
     fn catalog(&self) -> Result<&Catalog> {
         cache::get_or_load(&self.catalog, || {
             let mut catalog = Catalog::default();
             // One level more than year, month and day: the Node chatport wrote under `imported/`.
-            self.folders().try_for_each(|folder| catalog.add(&folder, 4))?;
+            for folder in self.folders() {
+                catalog.add(&folder, 4)?;
+            }
             for paths in catalog.threads.values_mut() {
                 // While Codex packs or unpacks a file both exist, and the plain one is whole.
                 let is_plain = |path: &Path| path.extension().is_some_and(|kind| kind == "jsonl");
@@ -134,16 +152,38 @@ impl Rollouts {
 
     /// Of a thread's files, the one that its row names, else the newest.
     fn current(&self, id: &str, paths: &[PathBuf]) -> Result<Option<Entry>> {
-        let row = if paths.len() > 1 { self.thread(id)? } else { None };
-        let named = row.and_then(|row| paths.iter().rfind(|path| log_name(path) == log_name(&row.rollout)));
-        Ok(named.or(paths.last()).map(|path| Entry { id: id.into(), path: path.clone() }))
+        let row = if paths.len() > 1 {
+            self.thread(id)?
+        } else {
+            None
+        };
+        let named = row.and_then(|row| {
+            paths
+                .iter()
+                .rfind(|path| log_name(path) == log_name(&row.rollout))
+        });
+        Ok(named.or(paths.last()).map(|path| Entry {
+            id: id.into(),
+            path: path.clone(),
+        }))
     }
 
     /// The title that the user or Codex gave.
     fn name(&self, id: &str, row: &Thread) -> Result<Option<String>> {
-        let load = || self.home.path(index::NAMES).map_or_else(|| Ok(HashMap::new()), |path| index::names(&path));
-        let names = [row.name.as_ref(), cache::get_or_load(&self.names, load)?.get(id), row.title.as_ref()];
-        Ok(names.into_iter().flatten().find_map(|name| title::one_line(name)))
+        let load = || {
+            self.home
+                .path(index::NAMES)
+                .map_or_else(|| Ok(HashMap::new()), |path| index::names(&path))
+        };
+        let names = [
+            row.name.as_ref(),
+            cache::get_or_load(&self.names, load)?.get(id),
+            row.title.as_ref(),
+        ];
+        Ok(names
+            .into_iter()
+            .flatten()
+            .find_map(|name| title::one_line(name)))
     }
 
     /// The store of a rollout that the user named, if that is another one than this.
@@ -151,18 +191,37 @@ impl Rollouts {
         if self.folders().any(|folder| path.starts_with(folder)) {
             return None;
         }
-        let archive = path.parent().filter(|folder| folder.ends_with(ARCHIVE)).and_then(Path::parent);
-        let folder = archive.or_else(|| path.ancestors().nth(4).filter(|folder| folder.ends_with(SESSIONS)))?;
+        let archive = path
+            .parent()
+            .filter(|folder| folder.ends_with(ARCHIVE))
+            .and_then(Path::parent);
+        let folder = archive.or_else(|| {
+            path.ancestors()
+                .nth(4)
+                .filter(|folder| folder.ends_with(SESSIONS))
+        })?;
         Some(Self::new(Home::locate(&self.home.env, Some(folder))))
     }
 
-    fn earlier(&self, path: &Path, rollout: &mut Rollout, notes: &mut Notes) -> Result<Vec<Earlier>> {
+    fn earlier(
+        &self,
+        path: &Path,
+        rollout: &mut Rollout,
+        notes: &mut Notes,
+    ) -> Result<Vec<Earlier>> {
         rollout.earlier(path, |id| Ok(self.catalog()?.rollout(id).cloned()), notes)
     }
 
     fn relations(&self) -> Result<&Relations> {
         cache::get_or_load(&self.relations, || {
-            let header = |entry: Entry| Some((Rollout::open(&entry.path, &mut Notes::default()).ok()?.header, entry));
+            let header = |entry: Entry| {
+                Some((
+                    Rollout::open(&entry.path, &mut Notes::default())
+                        .ok()?
+                        .header,
+                    entry,
+                ))
+            };
             let headers: Vec<_> = self.entries()?.into_par_iter().filter_map(header).collect();
             let mut relations = Relations::default();
             for (header, entry) in headers {
@@ -184,17 +243,31 @@ impl Rollouts {
     fn history_files(&self, path: &Path) -> Result<Vec<PathBuf>> {
         let notes = &mut Notes::default();
         let earlier = self.earlier(path, &mut Rollout::open(path, notes)?, notes)?;
-        Ok(earlier.into_iter().map(|file| file.path).chain([path.into()]).collect())
+        Ok(earlier
+            .into_iter()
+            .map(|file| file.path)
+            .chain([path.into()])
+            .collect())
     }
 
     /// Reads one thread, from the oldest file of its history on.
-    fn replay(&self, path: &Path, mut rollout: Rollout, extent: Extent, notes: &mut Notes) -> Result<Reader> {
+    fn replay(
+        &self,
+        path: &Path,
+        mut rollout: Rollout,
+        extent: Extent,
+        notes: &mut Notes,
+    ) -> Result<Reader> {
         let earlier = self.earlier(path, &mut rollout, notes)?;
         let mut reader = Reader::new(rollout.header, extent);
         for file in earlier {
             reader.read(Rollout::open(&file.path, notes)?.lines, file.end, notes)?;
             if file.is_reverted && extent != Extent::Opening {
-                Reader::count_reverted(Rollout::open(&file.path, &mut Notes::default())?.lines, file.end, notes)?;
+                Reader::count_reverted(
+                    Rollout::open(&file.path, &mut Notes::default())?.lines,
+                    file.end,
+                    notes,
+                )?;
             }
         }
         reader.read(rollout.lines, u64::MAX, notes)?;
@@ -202,16 +275,25 @@ impl Rollouts {
     }
 
     fn member(&self, entry: &Entry, extent: Extent, notes: &mut Notes) -> Result<Member<String>> {
-        let reader = self.replay(&entry.path, Rollout::open(&entry.path, notes)?, extent, notes)?;
-        let (mut session, spawns) =
-            reader.finish().ok_or_else(|| Error::unreadable(&entry.path, "it holds no record of Codex"))?;
+        let reader = self.replay(
+            &entry.path,
+            Rollout::open(&entry.path, notes)?,
+            extent,
+            notes,
+        )?;
+        let (mut session, spawns) = reader
+            .finish()
+            .ok_or_else(|| Error::unreadable(&entry.path, "it holds no record of Codex"))?;
         let row = self.thread(&entry.id)?.unwrap_or_default();
         session.id = Some(entry.id.clone());
         session.title = self.name(&entry.id, &row)?.or(session.title);
         session.cwd = row.cwd.or(session.cwd);
         Ok(Member {
             session,
-            children: spawns.into_iter().map(|spawn| Child::of_call(spawn.thread, spawn.call)).collect(),
+            children: spawns
+                .into_iter()
+                .map(|spawn| Child::of_call(spawn.thread, spawn.call))
+                .collect(),
         })
     }
 }
@@ -249,8 +331,9 @@ impl Store for Rollouts {
 
     fn entries(&self) -> Result<Vec<Entry>> {
         let threads = self.catalog()?.threads.iter();
-        let mut entries: Vec<Entry> =
-            threads.filter_map(|(id, paths)| self.current(id, paths).transpose()).collect::<Result<_>>()?;
+        let mut entries: Vec<Entry> = threads
+            .filter_map(|(id, paths)| self.current(id, paths).transpose())
+            .collect::<Result<_>>()?;
         entries.sort_unstable_by(|a, b| a.id.cmp(&b.id));
         Ok(entries)
     }
@@ -258,16 +341,24 @@ impl Store for Rollouts {
     fn find(&self, id: &str) -> Result<Option<Entry>> {
         let is_ours = |path: &PathBuf| {
             Name::of(path).is_some_and(|name| name.thread == id)
-                && !path.components().any(|part| part == std::path::Component::ParentDir)
+                && !path
+                    .components()
+                    .any(|part| part == std::path::Component::ParentDir)
                 && self.folders().any(|folder| path.starts_with(folder))
                 && path.is_file()
         };
         if self.catalog.get().is_none()
             && let Some(path) = self.thread(id)?.map(|row| row.rollout).filter(is_ours)
         {
-            return Ok(Some(Entry { id: id.into(), path }));
+            return Ok(Some(Entry {
+                id: id.into(),
+                path,
+            }));
         }
-        self.catalog()?.threads.get(id).map_or(Ok(None), |paths| self.current(id, paths))
+        self.catalog()?
+            .threads
+            .get(id)
+            .map_or(Ok(None), |paths| self.current(id, paths))
     }
 
     fn entry_at(&self, path: &Path) -> Result<Option<Entry>> {
@@ -281,9 +372,16 @@ impl Store for Rollouts {
             let mut reader = Reader::new(header, Extent::Probe);
             reader.read(lines, u64::MAX, notes).ok()?;
             reader.finish()?;
-            Some(Name::of(path).map_or(path.file_stem()?.to_str()?, |name| name.thread).to_owned())
+            Some(
+                Name::of(path)
+                    .map_or(path.file_stem()?.to_str()?, |name| name.thread)
+                    .to_owned(),
+            )
         });
-        Ok(id.map(|id| Entry { id, path: path.into() }))
+        Ok(id.map(|id| Entry {
+            id,
+            path: path.into(),
+        }))
     }
 
     fn summary(&self, entry: &Entry) -> Result<Option<Summary>> {
@@ -292,8 +390,12 @@ impl Store for Rollouts {
         if rollout.header.subagent {
             return Ok(None);
         }
-        let opening = self.replay(&entry.path, rollout, Extent::Opening, notes)?.finish();
-        let Some((session, _)) = opening.filter(|(session, _)| !session.messages.is_empty()) else { return Ok(None) };
+        let opening = self
+            .replay(&entry.path, rollout, Extent::Opening, notes)?
+            .finish();
+        let Some((session, _)) = opening.filter(|(session, _)| !session.messages.is_empty()) else {
+            return Ok(None);
+        };
         let row = self.thread(&entry.id)?.unwrap_or_default();
         Ok(Some(Summary {
             title: self.name(&entry.id, &row)?.or(session.title),
@@ -309,7 +411,10 @@ impl Store for Rollouts {
     }
 
     fn is_archived(&self, entry: &Entry) -> Result<bool> {
-        Ok(self.home.path(ARCHIVE).is_some_and(|archive| entry.path.starts_with(archive)))
+        Ok(self
+            .home
+            .path(ARCHIVE)
+            .is_some_and(|archive| entry.path.starts_with(archive)))
     }
 
     fn files(&self, entry: &Entry) -> Result<Vec<PathBuf>> {
@@ -322,9 +427,15 @@ impl Store for Rollouts {
                 return Ok(own);
             }
         }
-        let Relations { children, continued, .. } = self.relations()?;
+        let Relations {
+            children,
+            continued,
+            ..
+        } = self.relations()?;
         let mut paths = Vec::new();
-        for member in children::family(entry, |parent| children.get(&parent.id).into_iter().flatten()) {
+        for member in children::family(entry, |parent| {
+            children.get(&parent.id).into_iter().flatten()
+        }) {
             if continued.contains(&member.id) {
                 paths.extend(self.history_files(&member.path)?);
             } else {
@@ -336,8 +447,14 @@ impl Store for Rollouts {
 
     fn fingerprint(&self, entry: &Entry) -> Result<String> {
         // Renaming a thread leaves its rollout alone.
-        let name = self.name(&entry.id, &self.thread(&entry.id)?.unwrap_or_default())?.unwrap_or_default();
-        Ok(format!("{}#{:x}", logs::fingerprint(&self.files(entry)?)?, xxhash_rust::xxh3::xxh3_64(name.as_bytes())))
+        let name = self
+            .name(&entry.id, &self.thread(&entry.id)?.unwrap_or_default())?
+            .unwrap_or_default();
+        Ok(format!(
+            "{}#{:x}",
+            logs::fingerprint(&self.files(entry)?)?,
+            xxhash_rust::xxh3::xxh3_64(name.as_bytes())
+        ))
     }
 
     fn read(&self, entry: &Entry, notes: &mut Notes) -> Result<Session> {
@@ -345,31 +462,45 @@ impl Store for Rollouts {
         let store = other.as_ref().unwrap_or(self);
         let root = store.member(entry, Extent::Whole, notes)?;
         let mut load = |id: &String, notes: &mut Notes| {
-            store.find(id)?.map(|child| store.member(&child, Extent::Own, notes)).transpose()
+            store
+                .find(id)?
+                .map(|child| store.member(&child, Extent::Own, notes))
+                .transpose()
         };
         Ok(children::gather(entry.id.clone(), root, &mut load, notes))
     }
 
     fn format(&self) -> Result<Option<String>> {
-        let paginated = self.thread_columns()?.iter().any(|column| column == "history_mode");
-        Ok(Some(format!("{} rollouts", if paginated { "paginated" } else { "legacy" })))
+        let paginated = self
+            .thread_columns()?
+            .iter()
+            .any(|column| column == "history_mode");
+        Ok(Some(format!(
+            "{} rollouts",
+            if paginated { "paginated" } else { "legacy" }
+        )))
     }
 
     fn resume(&self, id: &str, options: &WriteOptions) -> Resume {
         let steps = (!self.home.is_own()).then(|| match &self.home.folder {
             Some(folder) => format!("set CODEX_HOME to {} first", folder.display()),
-            None => format!("copy the rollout from {} into Codex's sessions folder first", self.root().display()),
+            None => format!(
+                "copy the rollout from {} into Codex's sessions folder first",
+                self.root().display()
+            ),
         });
         // A model named in the log would also replace the user's permissions.
-        Resume { steps, ..Resume::with_model_flag(&["codex", "resume", id], options) }
+        Resume {
+            steps,
+            ..Resume::with_model_flag(&["codex", "resume", id], options)
+        }
     }
 
     fn index(&self, added: &[&IndexEntry], removed: &[&IndexEntry]) -> Result<Vec<IndexEdit>> {
-        let edit = self.home.path(index::NAMES).map(|path| index::edit(path, added, removed));
+        let edit = self
+            .home
+            .path(index::NAMES)
+            .map(|path| index::edit(path, added, removed));
         Ok(edit.transpose()?.into_iter().flatten().collect())
-    }
-
-    fn writer(&self, _: &WriteOptions) -> Result<Box<dyn Writer + '_>> {
-        Ok(Box::new(RolloutWriter::new(self)?))
     }
 }

@@ -103,7 +103,9 @@ impl<'a> Stepped<'a> {
 
     /// Whether it is a result that DSH made up to close a turn which it took for crashed.
     pub fn is_repair(&self) -> bool {
-        self.error.as_ref().is_some_and(|error| matches!(&*error.code, "TOOL_OUTCOME_UNKNOWN" | "TOOL_NOT_STARTED"))
+        self.error.as_ref().is_some_and(|error| {
+            matches!(&*error.code, "TOOL_OUTCOME_UNKNOWN" | "TOOL_NOT_STARTED")
+        })
     }
 }
 
@@ -132,11 +134,23 @@ pub struct Message<'a> {
 impl<'a> Message<'a> {
     /// A result's call id, content and failure. Up to v3 they are wrapped in one block.
     pub fn result(&self) -> (&str, &[Block<'a>], bool) {
-        let (id, content, is_error) = match self.content.first().filter(|block| block.r#type == BlockType::ToolResult) {
-            Some(block) => (&block.tool_call_id, block.content.as_deref().unwrap_or_default(), block.is_error),
+        let (id, content, is_error) = match self
+            .content
+            .first()
+            .filter(|block| block.r#type == BlockType::ToolResult)
+        {
+            Some(block) => (
+                &block.tool_call_id,
+                block.content.as_deref().unwrap_or_default(),
+                block.is_error,
+            ),
             None => (&self.tool_call_id, &self.content[..], self.is_error),
         };
-        (id.as_deref().unwrap_or_default(), content, is_error == Some(true))
+        (
+            id.as_deref().unwrap_or_default(),
+            content,
+            is_error == Some(true),
+        )
     }
 }
 
@@ -162,12 +176,17 @@ pub struct Source<'a> {
 
 impl<'a> Source<'a> {
     pub fn of(kind: impl Into<Cow<'a, str>>) -> Self {
-        Self { kind: kind.into(), ..Self::default() }
+        Self {
+            kind: kind.into(),
+            ..Self::default()
+        }
     }
 
     /// The plugin's name however the format spells it, else the built-in kind.
     pub fn producer(&self) -> &str {
-        self.plugin.as_deref().unwrap_or_else(|| self.kind.trim_start_matches("plugin:"))
+        self.plugin
+            .as_deref()
+            .unwrap_or_else(|| self.kind.trim_start_matches("plugin:"))
     }
 }
 
@@ -210,7 +229,11 @@ pub struct Block<'a> {
 
 impl<'a> Block<'a> {
     pub fn of_text(text: &'a Text) -> Self {
-        Self { r#type: BlockType::Text, text: Some(text.raw()), ..Self::default() }
+        Self {
+            r#type: BlockType::Text,
+            text: Some(text.raw()),
+            ..Self::default()
+        }
     }
 
     pub fn text(&self) -> Option<Text> {

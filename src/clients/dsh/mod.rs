@@ -1,21 +1,16 @@
 //! DeepSeek Harness: a session is an append-only log of numbered events, in a folder of its own.
 
-mod check;
-mod children;
+mod compression;
 mod data;
-mod frames;
-mod layout;
-mod price;
+mod paths;
 mod read;
 mod records;
 mod settings;
 mod sidebar;
 mod store;
-mod summary;
 mod surface;
 mod tools;
 mod write;
-mod writer;
 
 use crate::client::{Client, ClientOption, InstructionFiles, OptionValue, Writing};
 
@@ -23,7 +18,10 @@ pub static CLIENT: Client = Client {
     tested: &["0.2.1-rc.2", "0.1.5-rc.1", "0.1.2-rc.1"],
     program: Some("dsh"),
     id_prefix: "session-",
-    writing: Some(Writing { needs_consent: false, options: &[&FORMAT] }),
+    writing: Some(Writing {
+        needs_consent: false,
+        options: &[&FORMAT],
+    }),
     instructions: Some(&INSTRUCTIONS),
     tools: &tools::TOOLS,
     ..Client::new(
@@ -39,15 +37,35 @@ static FORMAT: ClientOption = ClientOption {
     value_name: "FORMAT",
     help: "DSH's log format [default: the one in its store]",
     values: &[
-        OptionValue { name: "v0", aliases: &["0"], help: "DSH up to 0.1.2", key: "V0" },
-        OptionValue { name: "v3", aliases: &["3"], help: "DSH 0.1.5", key: "V3" },
-        OptionValue { name: "v4", aliases: &["4"], help: "DSH 0.2", key: "V4" },
+        OptionValue {
+            name: "v0",
+            aliases: &["0"],
+            help: "DSH up to 0.1.2",
+            key: "V0",
+        },
+        OptionValue {
+            name: "v3",
+            aliases: &["3"],
+            help: "DSH 0.1.5",
+            key: "V3",
+        },
+        OptionValue {
+            name: "v4",
+            aliases: &["4"],
+            help: "DSH 0.2",
+            key: "V4",
+        },
     ],
 };
 
 static INSTRUCTIONS: InstructionFiles = InstructionFiles {
     user: &[&[&["AGENTS.md", "~/.agents/AGENTS.md"]]],
-    project: &[&[&["AGENTS.md", "CLAUDE.md", "AGENTS.local.md", "CLAUDE.local.md"]]],
+    project: &[&[&[
+        "AGENTS.md",
+        "CLAUDE.md",
+        "AGENTS.local.md",
+        "CLAUDE.local.md",
+    ]]],
     private_file: Some("AGENTS.local.md"),
     ..InstructionFiles::USUAL
 };

@@ -10,16 +10,15 @@ use serde::ser::SerializeMap;
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
 use super::data::{
-    Bracket, CompactionSummary, EndSeed, Message, Place, Route, Span, Stepped, Subagent, Title, ToolCall, TurnEnd,
+    Bracket, CompactionSummary, EndSeed, Message, Place, Route, Span, Stepped, Subagent, Title,
+    ToolCall, TurnEnd,
 };
 use crate::Result;
 use crate::client::kit::fields::lenient;
-use crate::storage::jsonl;
-use crate::storage::jsonl::Lines;
-use crate::ucf::{Notes, Timestamp};
-use crate::ucf::{Raw, Stamp};
+use crate::storage::jsonl::{self, Lines};
+use crate::ucf::{Notes, Raw, RawTime, Timestamp};
 
-/// A log's first line. Times are [`Stamp`]s when read, and milliseconds when written.
+/// A log's first line. Times are [`RawTime`]s when read, and milliseconds when written.
 #[derive(Default, Deserialize, Serialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Header<T> {
@@ -31,7 +30,11 @@ pub struct Header<T> {
     pub cwd: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub parent_session: Option<String>,
-    #[serde(default, deserialize_with = "lenient", skip_serializing_if = "Option::is_none")]
+    #[serde(
+        default,
+        deserialize_with = "lenient",
+        skip_serializing_if = "Option::is_none"
+    )]
     pub is_seeded: Option<bool>,
     /// How many events a fork copied, up to v1.
     #[serde(default, deserialize_with = "lenient", skip_serializing)]
@@ -42,7 +45,7 @@ pub struct Header<T> {
     pub delegation_depth: Option<usize>,
 }
 
-impl<'a> Header<Stamp<'a>> {
+impl<'a> Header<RawTime<'a>> {
     /// The header, if the line is one. Those of pi and omp have the same type, but neither a depth nor `createdAt`.
     pub fn parse(line: &'a str) -> Option<Self> {
         let header: Self = serde_json::from_str(line).ok()?;
@@ -57,25 +60,35 @@ impl Header<Option<Timestamp>> {
         let mut lines = Lines::open(log)?;
         let line = lines.next(&mut Notes::default())?;
         let header = line.as_ref().and_then(|line| Header::parse(line.as_str()));
-        Ok(header.map(|Header { id, created_at, parent_session, origin, .. }| Self {
-            id,
-            created_at: created_at.time(),
-            parent_session,
-            origin,
-            ..Self::default()
-        }))
+        Ok(header.map(
+            |Header {
+                 id,
+                 created_at,
+                 parent_session,
+                 origin,
+                 ..
+             }| Self {
+                id,
+                created_at: created_at.time(),
+                parent_session,
+                origin,
+                ..Self::default()
+            },
+        ))
     }
 }
 
 impl<T> Header<T> {
     /// The parent, if this is a subagent. A fork names one too, but is a session of its own.
     pub fn parent(&self) -> Option<&str> {
-        self.parent_session.as_deref().filter(|_| self.origin.as_deref() == Some("subagent"))
+        self.parent_session
+            .as_deref()
+            .filter(|_| self.origin.as_deref() == Some("subagent"))
     }
 }
 
 /// Every later line.
-pub struct Event<'a, T = Stamp<'a>> {
+pub struct Event<'a, T = RawTime<'a>> {
     /// Missing in the rows into which v0 packs stream deltas.
     pub seq: Option<u64>,
     pub time: T,
@@ -152,7 +165,11 @@ fn skipped<'a>(name: &str) -> Body<'a> {
         permission plan sandbox schedule subagent team todo tool-workflow web workspace \
         working-directory compact mode";
     let family = name.split('/').next();
-    if FAMILIES.split(' ').any(|known| Some(known) == family) { Body::Bookkeeping } else { Body::Unknown }
+    if FAMILIES.split(' ').any(|known| Some(known) == family) {
+        Body::Bookkeeping
+    } else {
+        Body::Unknown
+    }
 }
 
 impl<'de> Deserialize<'de> for Event<'de> {
@@ -174,8 +191,12 @@ impl<'de> de::Visitor<'de> for EventVisitor {
     fn visit_map<M: de::MapAccess<'de>>(self, mut map: M) -> Result<Event<'de>, M::Error> {
         #[derive(Deserialize)]
         struct Name<'a>(#[serde(borrow)] Cow<'a, str>);
-        let (mut name, mut body, mut early_data) = (None::<Name>, None, None::<&Raw>);
-        let (mut seq, mut time, mut surface_op) = (None, Stamp::default(), None);
+        let mut name = None::<Name>;
+        let mut body = None;
+        let mut early_data = None::<&Raw>;
+        let mut seq = None;
+        let mut time = RawTime::default();
+        let mut surface_op = None;
         while let Some(Name(key)) = map.next_key()? {
             match (&*key, &name) {
                 ("type", _) => name = Some(map.next_value()?),
@@ -192,7 +213,13 @@ impl<'de> de::Visitor<'de> for EventVisitor {
             Some(data) => DataOf(&name).deserialize(data).map_err(de::Error::custom)?,
             None => body.unwrap_or(Body::Unknown),
         };
-        Ok(Event { seq, time, body, surface_op, sources: Vec::new() })
+        Ok(Event {
+            seq,
+            time,
+            body,
+            surface_op,
+            sources: Vec::new(),
+        })
     }
 }
 
@@ -238,15 +265,31 @@ pub enum Replace {
 
 impl SurfaceOp {
     fn parse(raw: &Raw) -> Option<Self> {
-        if raw.get() == r#""append""# { Some(Self::Append) } else { jsonl::parse(raw).map(Self::Replace) }
+        if raw.get() == r#""append""# {
+            Some(Self::Append)
+        } else {
+            jsonl::parse(raw).map(Self::Replace)
+        }
     }
 
     /// What it replaces, if anything.
     pub fn span(self) -> Option<Span> {
         use Replace::{FromV3, UpToV2};
-        let Self::Replace(FromV3 { start_seq: start, end_seq: end } | UpToV2 { start, end }) = self else {
+        let Self::Replace(
+            FromV3 {
+                start_seq: start,
+                end_seq: end,
+            }
+            | UpToV2 { start, end },
+        ) = self
+        else {
             return None;
         };
         Some(Span { start, end })
     }
+}
+
+/// DSH refuses a time before 1970.
+pub fn millis(time: impl Into<Option<Timestamp>>) -> i64 {
+    time.into().unwrap_or_default().0.max(0)
 }

@@ -6,14 +6,14 @@ use std::sync::OnceLock;
 
 use rayon::prelude::*;
 
-use super::children::{self, Headers};
-use super::layout::{self, LogName, NEWEST};
+use super::paths::{self, LogName, NEWEST};
+use super::read::children::{self, Headers};
+use super::read::summary;
 use super::records::Header;
-use super::writer::DshWriter;
-use super::{sidebar, summary};
+use super::sidebar;
 use crate::client::kit::cache::{self, Lookups};
 use crate::client::kit::{children as family, logs};
-use crate::client::{Entry, IndexEntry, Resume, Store, StoreKind, Summary, WriteOptions, Writer};
+use crate::client::{Entry, IndexEntry, Resume, Store, StoreKind, Summary, WriteOptions};
 use crate::storage::plan::IndexEdit;
 use crate::ucf::{Notes, Session};
 use crate::{Environment, Result};
@@ -37,9 +37,18 @@ impl DshStore {
         let own = (super::CLIENT.home)(environment);
         let path = path.unwrap_or(&own);
         let (root, home) = if path != own && is_sessions_folder(path) {
-            let is_home =
-                |home: &&Path| *home == own || ["storages", "attachments"].iter().any(|n| home.join(n).is_dir());
-            (path.into(), path.parent().filter(is_home).filter(|_| path.ends_with("sessions")))
+            let is_home = |home: &&Path| {
+                *home == own
+                    || ["storages", "attachments"]
+                        .iter()
+                        .any(|n| home.join(n).is_dir())
+            };
+            (
+                path.into(),
+                path.parent()
+                    .filter(is_home)
+                    .filter(|_| path.ends_with("sessions")),
+            )
         } else {
             (path.join("sessions"), Some(path))
         };
@@ -57,8 +66,8 @@ impl DshStore {
     fn folders(&self) -> Result<&Folders> {
         cache::get_or_load(&self.folders, || {
             let mut folders = Folders::new();
-            for project in layout::folders(&self.root)? {
-                for found in layout::folders(&project.path)? {
+            for project in paths::folders(&self.root)? {
+                for found in paths::folders(&project.path)? {
                     folders.entry(found.name).or_default().push(found.path);
                 }
             }
@@ -68,11 +77,14 @@ impl DshStore {
 
     /// The session with this id in each project that has one.
     pub fn copies(&self, id: &str) -> Result<Vec<Entry>> {
-        let name = layout::escape(id);
+        let name = paths::escape(id);
         let places = if self.lookups.are_many() {
             self.folders()?.get(&name).cloned().unwrap_or_default()
         } else {
-            layout::folders(&self.root)?.map(|project| project.path.join(&name)).filter(|p| p.is_dir()).collect()
+            paths::folders(&self.root)?
+                .map(|project| project.path.join(&name))
+                .filter(|p| p.is_dir())
+                .collect()
         };
         sessions_in(&places)
     }
@@ -80,9 +92,10 @@ impl DshStore {
     /// The name of the log in the highest format here, which tells the user's release and whether it compresses.
     pub fn newest_log(&self) -> Result<Option<LogName>> {
         let mut newest = None;
-        for project in layout::folders(&self.root)? {
-            for folder in layout::folders(&project.path)? {
-                newest = newest.max(layout::entry_in(&folder.path)?.and_then(|entry| LogName::of(&entry.path)));
+        for project in paths::folders(&self.root)? {
+            for folder in paths::folders(&project.path)? {
+                newest = newest
+                    .max(paths::entry_in(&folder.path)?.and_then(|entry| LogName::of(&entry.path)));
                 if newest.is_some_and(|name| name.version >= NEWEST) {
                     return Ok(newest);
                 }
@@ -94,17 +107,17 @@ impl DshStore {
 
 /// Any other folder that the user names, a new or empty one above all, is a home.
 fn is_sessions_folder(path: &Path) -> bool {
-    let holds_projects = || layout::folders(path).is_ok_and(|mut found| found.any(|one| layout::is_project(&one.path)));
+    let holds_projects = || {
+        paths::folders(path).is_ok_and(|mut found| found.any(|one| paths::is_project(&one.path)))
+    };
     !path.join("sessions").is_dir() && (path.ends_with("sessions") || holds_projects())
 }
 
-/// The home that a log lies in, if it lies in one.
-pub fn home_of(log: &Path) -> Option<&Path> {
-    log.ancestors().nth(3).filter(|root| root.ends_with("sessions"))?.parent()
-}
-
 fn sessions_in(folders: &[PathBuf]) -> Result<Vec<Entry>> {
-    folders.iter().filter_map(|folder| layout::entry_in(folder).transpose()).collect()
+    folders
+        .iter()
+        .filter_map(|folder| paths::entry_in(folder).transpose())
+        .collect()
 }
 
 impl Store for DshStore {
@@ -117,7 +130,10 @@ impl Store for DshStore {
     }
 
     fn entries(&self) -> Result<Vec<Entry>> {
-        self.folders()?.par_iter().filter_map(|(_, places)| sessions_in(places).map(logs::newest).transpose()).collect()
+        self.folders()?
+            .par_iter()
+            .filter_map(|(_, places)| sessions_in(places).map(logs::newest).transpose())
+            .collect()
     }
 
     fn find(&self, id: &str) -> Result<Option<Entry>> {
@@ -125,14 +141,25 @@ impl Store for DshStore {
     }
 
     fn entry_at(&self, path: &Path) -> Result<Option<Entry>> {
-        let log = if path.is_dir() { layout::entry_in(path)?.map(|entry| entry.path) } else { Some(path.into()) };
+        let log = if path.is_dir() {
+            paths::entry_in(path)?.map(|entry| entry.path)
+        } else {
+            Some(path.into())
+        };
         let Some(path) = log else { return Ok(None) };
         if let Some(Header { id, .. }) = Header::read(&path)? {
             return Ok(Some(Entry { id, path }));
         }
         // A log whose header is damaged is still known by its name and its turns.
-        let beside = path.parent().filter(|_| LogName::of(&path).is_some()).map(layout::entry_in).transpose()?;
-        Ok(beside.flatten().map(|entry| Entry { path, ..entry }).filter(|entry| summary::of(entry).is_ok()))
+        let beside = path
+            .parent()
+            .filter(|_| LogName::of(&path).is_some())
+            .map(paths::entry_in)
+            .transpose()?;
+        Ok(beside
+            .flatten()
+            .map(|entry| Entry { path, ..entry })
+            .filter(|entry| summary::of(entry).is_ok()))
     }
 
     fn summary(&self, entry: &Entry) -> Result<Option<Summary>> {
@@ -140,7 +167,7 @@ impl Store for DshStore {
     }
 
     fn read(&self, entry: &Entry, notes: &mut Notes) -> Result<Session> {
-        children::read(self, entry, notes)
+        children::read(self, &self.headers, entry, notes)
     }
 
     fn files(&self, entry: &Entry) -> Result<Vec<PathBuf>> {
@@ -149,7 +176,11 @@ impl Store for DshStore {
     }
 
     fn is_archived(&self, entry: &Entry) -> Result<bool> {
-        let load = || self.home.as_deref().map_or_else(|| Ok(HashSet::new()), sidebar::archived);
+        let load = || {
+            self.home
+                .as_deref()
+                .map_or_else(|| Ok(HashSet::new()), sidebar::archived)
+        };
         Ok(cache::get_or_load(&self.archived, load)?.contains(&entry.id))
     }
 
@@ -164,19 +195,24 @@ impl Store for DshStore {
                 self.root.display()
             ),
         };
-        Resume { command: vec!["dsh".into(), "web".into()], steps: Some(steps) }
+        Resume {
+            command: vec!["dsh".into(), "web".into()],
+            steps: Some(steps),
+        }
     }
 
     fn index(&self, added: &[&IndexEntry], removed: &[&IndexEntry]) -> Result<Vec<IndexEdit>> {
-        let regrouped = self.home.as_deref().map(|home| sidebar::regroup(home, added, removed)).transpose()?;
+        let regrouped = self
+            .home
+            .as_deref()
+            .map(|home| sidebar::regroup(home, added, removed))
+            .transpose()?;
         Ok(regrouped.flatten().into_iter().collect())
     }
 
     fn format(&self) -> Result<Option<String>> {
-        Ok(self.newest_log()?.map(|name| format!("log format v{}", name.version)))
-    }
-
-    fn writer(&self, options: &WriteOptions) -> Result<Box<dyn Writer + '_>> {
-        Ok(Box::new(DshWriter::new(self, options)?))
+        Ok(self
+            .newest_log()?
+            .map(|name| format!("log format v{}", name.version)))
     }
 }

@@ -17,7 +17,11 @@ pub struct Surface<T> {
 
 impl<T> Default for Surface<T> {
     fn default() -> Self {
-        Self { nodes: BTreeMap::new(), slots: FxHashMap::default(), next_slot: 0 }
+        Self {
+            nodes: BTreeMap::new(),
+            slots: FxHashMap::default(),
+            next_slot: 0,
+        }
     }
 }
 
@@ -30,14 +34,19 @@ impl<T> Surface<T> {
     /// Puts an event in place of a span, and gives what it covered. If the span is not there, nothing changes.
     pub fn replace(&mut self, span: Span, seq: Option<u64>, node: T) -> Option<Vec<T>> {
         let slots = self.slots_of(span)?;
-        let covered = self.nodes.extract_if(slots.clone(), |_, _| true).map(|(_, node)| node).collect();
+        let covered = self
+            .nodes
+            .extract_if(slots.clone(), |_, _| true)
+            .map(|(_, node)| node)
+            .collect();
         self.put(*slots.start(), seq, node);
         Some(covered)
     }
 
     /// Lets a new event stand for the one at the start of `span`.
     pub fn alias(&mut self, span: Span, seq: Option<u64>) {
-        self.slots.extend(seq.zip(self.slots.get(&span.start).copied()));
+        self.slots
+            .extend(seq.zip(self.slots.get(&span.start).copied()));
     }
 
     pub fn iter(&self) -> impl Iterator<Item = &T> {
@@ -45,7 +54,12 @@ impl<T> Surface<T> {
     }
 
     fn slots_of(&self, span: Span) -> Option<RangeInclusive<usize>> {
-        let slot = |seq| self.slots.get(&seq).copied().filter(|slot| self.nodes.contains_key(slot));
+        let slot = |seq| {
+            self.slots
+                .get(&seq)
+                .copied()
+                .filter(|slot| self.nodes.contains_key(slot))
+        };
         Some(slot(span.start)?..=slot(span.end)?).filter(|slots| !slots.is_empty())
     }
 

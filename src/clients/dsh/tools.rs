@@ -4,36 +4,65 @@ use serde::{Deserialize, Serialize};
 
 use crate::storage::jsonl;
 use crate::ucf::dialect::{Arg, Tool, Toolbox};
-use crate::ucf::diff;
-use crate::ucf::{Action, Call, Choice, Diff, Json, Kind, Param, Raw, Text, ToolResult, Value, patch, title};
+use crate::ucf::{
+    Action, ArgValue, Call, Choice, Diff, Json, Param, Raw, Text, ToolKind, ToolResult, diff,
+    patch, title,
+};
 
 const PATH: Arg = Arg::required("file_path", Param::Path);
 const PATTERN: Arg = Arg::required("pattern", Param::Pattern);
 const UNDER: Arg = Arg::optional("path", Param::Path);
-const DESCRIPTION: Arg = Arg::optional("description", Param::Description).or(describe).write_with(never_blank);
+const DESCRIPTION: Arg = Arg::optional("description", Param::Description)
+    .or(describe)
+    .write_with(never_blank);
 const PERMISSIONS: Arg = Arg::ignored("sandbox_permissions");
 const JUSTIFICATION: Arg = Arg::ignored("justification");
 const BACKGROUND: Arg = Arg::ignored("run_in_background");
 const COMMAND: Arg = Arg::required("command", Param::Command);
-const SUBAGENT: &[Arg] = &[DESCRIPTION, Arg::required("prompt", Param::Prompt), BACKGROUND];
+const SUBAGENT: &[Arg] = &[
+    DESCRIPTION,
+    Arg::required("prompt", Param::Prompt),
+    BACKGROUND,
+];
 
 const fn shell(command: Arg) -> [Arg; 7] {
     let workdir = Arg::optional("workdir", Param::Workdir);
-    [command, DESCRIPTION, workdir, Arg::ignored("timeoutMs"), BACKGROUND, PERMISSIONS, JUSTIFICATION]
+    [
+        command,
+        DESCRIPTION,
+        workdir,
+        Arg::ignored("timeoutMs"),
+        BACKGROUND,
+        PERMISSIONS,
+        JUSTIFICATION,
+    ]
 }
 
 pub static TOOLS: Toolbox = Toolbox(&[
-    Tool::new(Kind::Shell, "bash", &shell(COMMAND)),
-    Tool::old(Kind::Shell, "pwsh", &shell(COMMAND.in_powershell())),
+    Tool::new(ToolKind::Shell, "bash", &shell(COMMAND)),
+    Tool::read_only(ToolKind::Shell, "pwsh", &shell(COMMAND.in_powershell())),
     Tool::new(
-        Kind::Read,
+        ToolKind::Read,
         "read",
-        &[PATH, Arg::optional("offset", Param::Offset), Arg::optional("limit", Param::Limit)],
+        &[
+            PATH,
+            Arg::optional("offset", Param::Offset),
+            Arg::optional("limit", Param::Limit),
+        ],
     ),
-    Tool::new(Kind::ViewImage, "read_image", &[PATH]),
-    Tool::new(Kind::Write, "write", &[PATH, Arg::required("content", Param::Content), PERMISSIONS, JUSTIFICATION]),
+    Tool::new(ToolKind::ViewImage, "read_image", &[PATH]),
     Tool::new(
-        Kind::Edit,
+        ToolKind::Write,
+        "write",
+        &[
+            PATH,
+            Arg::required("content", Param::Content),
+            PERMISSIONS,
+            JUSTIFICATION,
+        ],
+    ),
+    Tool::new(
+        ToolKind::Edit,
         "edit",
         &[
             PATH,
@@ -44,38 +73,69 @@ pub static TOOLS: Toolbox = Toolbox(&[
             JUSTIFICATION,
         ],
     ),
-    Tool::new(Kind::Grep, "grep", &[PATTERN, UNDER, Arg::optional("include", Param::Include)]),
-    Tool::new(Kind::Glob, "glob", &[PATTERN, UNDER]),
     Tool::new(
-        Kind::WebSearch,
-        "web_search",
-        &[Arg::required("queries", Param::Query).read_with(only_query).write_with(|query| Some(Json::of(&[query])))],
+        ToolKind::Grep,
+        "grep",
+        &[PATTERN, UNDER, Arg::optional("include", Param::Include)],
     ),
-    Tool::old(Kind::WebSearch, "web_search", &[Arg::required("query", Param::Query)]),
-    Tool::new(Kind::WebFetch, "web_fetch", &[Arg::required("url", Param::Url)]),
-    Tool::new(Kind::Todo, "todo_write", &[Arg::required("todos", Param::Todos)]),
-    Tool::new(Kind::Ask, "ask_user_question", &[Arg::required("questions", Param::Questions).write_with(numbered)]),
-    Tool::new(Kind::Subagent, "subagent", SUBAGENT),
-    Tool::old(Kind::Subagent, "subagent_fork", SUBAGENT),
+    Tool::new(ToolKind::Glob, "glob", &[PATTERN, UNDER]),
+    Tool::new(
+        ToolKind::WebSearch,
+        "web_search",
+        &[Arg::required("queries", Param::Query)
+            .read_with(only_query)
+            .write_with(|query| Some(Json::of(&[query])))],
+    ),
+    Tool::read_only(
+        ToolKind::WebSearch,
+        "web_search",
+        &[Arg::required("query", Param::Query)],
+    ),
+    Tool::new(
+        ToolKind::WebFetch,
+        "web_fetch",
+        &[Arg::required("url", Param::Url)],
+    ),
+    Tool::new(
+        ToolKind::Todo,
+        "todo_write",
+        &[Arg::required("todos", Param::Todos)],
+    ),
+    Tool::new(
+        ToolKind::Ask,
+        "ask_user_question",
+        &[Arg::required("questions", Param::Questions).write_with(numbered)],
+    ),
+    Tool::new(ToolKind::Subagent, "subagent", SUBAGENT),
+    Tool::read_only(ToolKind::Subagent, "subagent_fork", SUBAGENT),
 ]);
 
 const NO_DESCRIPTION: &str = "No description";
 
 /// A command gets the terminal card only with a description that is not blank.
 fn describe(action: &Action) -> Text {
-    action.subject().and_then(|subject| title::one_line(&subject.decode())).as_deref().unwrap_or(NO_DESCRIPTION).into()
+    action
+        .subject()
+        .and_then(|subject| title::one_line(&subject.decode()))
+        .as_deref()
+        .unwrap_or(NO_DESCRIPTION)
+        .into()
 }
 
-fn never_blank(description: &Value) -> Option<Json> {
-    let is_blank = matches!(description, Value::Text(text) if text.is_blank());
-    Some(if is_blank { Json::of(&NO_DESCRIPTION) } else { Json::of(description) })
+fn never_blank(description: &ArgValue) -> Option<Json> {
+    let is_blank = matches!(description, ArgValue::Text(text) if text.is_blank());
+    Some(if is_blank {
+        Json::of(&NO_DESCRIPTION)
+    } else {
+        Json::of(description)
+    })
 }
 
-fn only_query(queries: &Raw) -> Option<Value> {
-    jsonl::parse(queries).map(|[query]: [Text; 1]| Value::Text(query))
+fn only_query(queries: &Raw) -> Option<ArgValue> {
+    jsonl::parse(queries).map(|[query]: [Text; 1]| ArgValue::Text(query))
 }
 
-fn numbered(questions: &Value) -> Option<Json> {
+fn numbered(questions: &ArgValue) -> Option<Json> {
     #[derive(Serialize)]
     struct Numbered<'a> {
         id: String,
@@ -84,7 +144,9 @@ fn numbered(questions: &Value) -> Option<Json> {
         options: &'a [Choice],
         multi_select: bool,
     }
-    let Value::Questions(questions) = questions else { return None };
+    let ArgValue::Questions(questions) = questions else {
+        return None;
+    };
     let numbered = questions.iter().zip(1..).map(|(asked, number)| Numbered {
         id: format!("q{number}"),
         question: &asked.question,
@@ -109,7 +171,9 @@ enum Ending<'a> {
 fn ending(output: &Text) -> Option<Ending<'_>> {
     let (before, marker) = output.escaped().strip_suffix(']')?.rsplit_once('[')?;
     // After an odd number of backslashes, `\n` is an escaped backslash and a letter.
-    let body = before.strip_suffix("\\n").filter(|body| (body.len() - body.trim_end_matches('\\').len()) % 2 == 0)?;
+    let body = before
+        .strip_suffix("\\n")
+        .filter(|body| (body.len() - body.trim_end_matches('\\').len()) % 2 == 0)?;
     match marker.split_once(": ")? {
         ("exit code", code) => Some(Ending::Exit(body, code.parse().ok()?)),
         ("killed by signal", _) => Some(Ending::Killed),
@@ -140,16 +204,24 @@ pub fn frame(call: &Call, result: &ToolResult) -> (Option<Text>, bool) {
         return (None, result.is_error);
     }
     let code = result.exit_status();
-    (Some(result.text.wrapped("", &format!("\n[exit code: {code}]"))), result.is_error && code <= 0)
+    (
+        Some(result.text.wrapped("", &format!("\n[exit code: {code}]"))),
+        result.is_error && code <= 0,
+    )
 }
 
 fn viewed_image(call: &Call) -> Option<&Text> {
-    call.native_action().filter(|action| action.kind == Kind::ViewImage)?.text(Param::Path)
+    call.native_action()
+        .filter(|action| action.kind == ToolKind::ViewImage)?
+        .text(Param::Path)
 }
 
 /// The text block without which the card of `read_image` shows JSON instead of the picture.
 pub fn image_envelope(call: &Call) -> Option<Text> {
-    Some(viewed_image(call)?.wrapped("<path>", "</path>\n<type>image</type>\n<content>\nattached\n</content>"))
+    Some(viewed_image(call)?.wrapped(
+        "<path>",
+        "</path>\n<type>image</type>\n<content>\nattached\n</content>",
+    ))
 }
 
 /// A result's `meta`. DSH draws from `path` and `diffs`; the other fields are chatport's own.
@@ -180,26 +252,48 @@ struct Hunk {
 impl Meta {
     /// The `meta` of a call's result, if it needs any. An edit shows no diff without it; a write does.
     pub fn of(call: &Call, result: &ToolResult, child_ids: Vec<String>) -> Option<Json> {
-        let edit = call.native_action().filter(|action| action.kind == Kind::Edit && !result.is_error);
+        let edit = call
+            .native_action()
+            .filter(|action| action.kind == ToolKind::Edit && !result.is_error);
         let asked = edit.filter(|_| result.diffs.is_empty()).and_then(|edit| {
-            let (path, old, new) = (edit.text(Param::Path)?, edit.text(Param::Old)?, edit.text(Param::New)?);
-            Some(Hunk { path: path.to_string(), old_text: Some(old.clone()), new_text: new.clone() })
+            let path = edit.text(Param::Path)?;
+            let old = edit.text(Param::Old)?;
+            let new = edit.text(Param::New)?;
+            Some(Hunk {
+                path: path.to_string(),
+                old_text: Some(old.clone()),
+                new_text: new.clone(),
+            })
         });
         let from_arguments = asked.is_some();
         let diffs: Vec<Hunk> = result.diffs.iter().flat_map(hunks).chain(asked).collect();
         let path = viewed_image(call).cloned();
         let is_needed = path.is_some() || !diffs.is_empty() || !child_ids.is_empty();
-        is_needed.then(|| Json::of(&Self { path, diffs, from_arguments, child_ids }))
+        is_needed.then(|| {
+            Json::of(&Self {
+                path,
+                diffs,
+                from_arguments,
+                child_ids,
+            })
+        })
     }
 
     /// The recorded changes, one for each file.
     pub fn diffs(&self) -> Vec<Diff> {
-        let lines = |text: Option<&Text>| text.filter(|text| !text.is_empty()).map(|text| format!("{text}\n"));
+        let lines = |text: Option<&Text>| {
+            text.filter(|text| !text.is_empty())
+                .map(|text| format!("{text}\n"))
+        };
         let unified = |hunk: &Hunk| {
-            let [old, new] = [hunk.old_text.as_ref(), Some(&hunk.new_text)].map(|side| lines(side).unwrap_or_default());
+            let [old, new] = [hunk.old_text.as_ref(), Some(&hunk.new_text)]
+                .map(|side| lines(side).unwrap_or_default());
             patch::unified(&old, &new)
         };
-        let files = self.diffs.chunk_by(|one, next| one.path == next.path).filter(|_| !self.from_arguments);
+        let files = self
+            .diffs
+            .chunk_by(|one, next| one.path == next.path)
+            .filter(|_| !self.from_arguments);
         let diff = |file: &[Hunk]| Diff {
             path: file[0].path.clone(),
             unified: file.iter().map(unified).collect::<String>().into(),
@@ -215,7 +309,11 @@ fn hunks(change: &Diff) -> Vec<Hunk> {
         old_text: text(hunk.old_side().collect()),
         new_text: text(hunk.new_side().collect()).unwrap_or_default(),
     };
-    diff::hunks(&change.unified.decode()).into_iter().filter(|hunk| !hunk.lines.is_empty()).map(shown).collect()
+    diff::hunks(&change.unified.decode())
+        .into_iter()
+        .filter(|hunk| !hunk.lines.is_empty())
+        .map(shown)
+        .collect()
 }
 
 #[cfg(test)]
@@ -225,10 +323,22 @@ mod tests {
     #[test]
     fn any_output_and_ending_of_a_command_comes_back() {
         let call = TOOLS.call("1", "bash", Json::object(&[("command", "make")]));
-        let outputs =
-            ["ok", "ok\n", "C:\\", "a\n[exit code: 3]", "a\\n[exit code: 3]", "a\n[killed by signal: SIGHUP]"];
-        for (output, code) in outputs.into_iter().flat_map(|output| [0, 2, -1].map(|code| (output, code))) {
-            let result = ToolResult { exit_code: Some(code), ..ToolResult::new(None, output, code != 0) };
+        let outputs = [
+            "ok",
+            "ok\n",
+            "C:\\",
+            "a\n[exit code: 3]",
+            "a\\n[exit code: 3]",
+            "a\n[killed by signal: SIGHUP]",
+        ];
+        for (output, code) in outputs
+            .into_iter()
+            .flat_map(|output| [0, 2, -1].map(|code| (output, code)))
+        {
+            let result = ToolResult {
+                exit_code: Some(code),
+                ..ToolResult::new(None, output, code != 0)
+            };
             let (text, is_error) = frame(&call, &result);
             let mut read = ToolResult::new(None, text.unwrap_or(output.into()), is_error);
             unframe(&call, &mut read);

@@ -30,28 +30,49 @@ pub fn unframe_prompt(text: &Text) -> Option<(Text, Option<Text>)> {
         return None;
     }
     let (words, after) = rest.rsplit_once(QUERY.1)?;
-    let words = words.strip_prefix(LINE_END).and_then(|words| words.strip_suffix(LINE_END)).unwrap_or(words);
+    let words = words
+        .strip_prefix(LINE_END)
+        .and_then(|words| words.strip_suffix(LINE_END))
+        .unwrap_or(words);
     // Untagged text behind the words only tells the model how to treat an interruption.
-    let attached = after.find('<').map(|start| Text::from_escaped(&[&after[start..]]));
+    let attached = after
+        .find('<')
+        .map(|start| Text::from_escaped(&[&after[start..]]));
     Some((Text::from_escaped(&[words]), attached))
 }
 
 /// What `/goal` was given, in the instructions that stand for the command.
 pub fn unframe_goal(text: &Text) -> Option<Text> {
-    let rest = text.opening().strip_prefix(REMINDER)?.strip_prefix("\\nA goal has been set: ")?;
-    Some(Text::from_escaped(&[rest.rsplit_once("\\n\\nYou are working directly on this goal")?.0]))
+    let rest = text
+        .opening()
+        .strip_prefix(REMINDER)?
+        .strip_prefix("\\nA goal has been set: ")?;
+    Some(Text::from_escaped(&[rest
+        .rsplit_once("\\n\\nYou are working directly on this goal")?
+        .0]))
 }
 
 pub fn frame_summary(summary: &Text) -> Text {
-    summary.wrapped(&format!("{CONTINUED} from the conversation that is summarized here.\n\nSummary:\n"), "")
+    summary.wrapped(
+        &format!("{CONTINUED} from the conversation that is summarized here.\n\nSummary:\n"),
+        "",
+    )
 }
 
 pub fn unframe_summary(text: &Text) -> Text {
-    const POINTER: (&str, &str) = ("\\n\\nFull verbatim rollouts of previous segments", "these files.");
+    const POINTER: (&str, &str) = (
+        "\\n\\nFull verbatim rollouts of previous segments",
+        "these files.",
+    );
     let whole = text.escaped();
-    let body = whole.strip_prefix(CONTINUED).and_then(|rest| rest.split_once("\\n\\n")).map_or(whole, |(_, body)| body);
+    let body = whole
+        .strip_prefix(CONTINUED)
+        .and_then(|rest| rest.split_once("\\n\\n"))
+        .map_or(whole, |(_, body)| body);
     let body = body.strip_prefix("Summary:\\n").unwrap_or(body);
-    let pointer = body.strip_suffix(POINTER.1).and_then(|body| body.rfind(POINTER.0));
+    let pointer = body
+        .strip_suffix(POINTER.1)
+        .and_then(|body| body.rfind(POINTER.0));
     Text::from_escaped(&[&body[..pointer.unwrap_or(body.len())]])
 }
 
@@ -65,12 +86,15 @@ pub fn frame_output(result: &ToolResult) -> Text {
 
 /// Moves the exit status out of a command's output. A remark beside it, on a signal or a cut, stays as the first line.
 pub fn unframe_output(result: &mut ToolResult) {
-    let Some(rest) = result.text.escaped().strip_prefix("exit: ") else { return };
+    let Some(rest) = result.text.escaped().strip_prefix("exit: ") else {
+        return;
+    };
     let (status, after) = rest.split_at(rest.find([' ', '\\']).unwrap_or(rest.len()));
     let code = status.parse().ok();
-    let output = match code.is_some() || status == FAILED {
-        true => after.strip_prefix(LINE_END).unwrap_or(after.trim_start()),
-        false => rest,
+    let output = if code.is_some() || status == FAILED {
+        after.strip_prefix(LINE_END).unwrap_or(after.trim_start())
+    } else {
+        rest
     };
     result.text = Text::from_escaped(&[output]);
     result.exit_code = code;
@@ -79,14 +103,26 @@ pub fn unframe_output(result: &mut ToolResult) {
 
 /// The child that the result of a subagent call names.
 pub fn subagent_id(result: &Text) -> Option<&str> {
-    result.escaped().rsplit_once("\\nsubagent_id: ")?.1.split('\\').next()
+    result
+        .escaped()
+        .rsplit_once("\\nsubagent_id: ")?
+        .1
+        .split('\\')
+        .next()
 }
 
 /// A subagent's report without the closing blocks that say how to resume it.
 pub fn unframe_report(result: &Text) -> Option<Text> {
-    let (report, _) = result.escaped().strip_suffix("</subagent_result>")?.rsplit_once("\\n\\n<subagent_result>")?;
-    let counts = report.strip_suffix("</subagent_meta>").and_then(|report| report.rsplit_once("\\n\\n<subagent_meta>"));
-    Some(Text::from_escaped(&[counts.map_or(report, |(report, _)| report)]))
+    let (report, _) = result
+        .escaped()
+        .strip_suffix("</subagent_result>")?
+        .rsplit_once("\\n\\n<subagent_result>")?;
+    let counts = report
+        .strip_suffix("</subagent_meta>")
+        .and_then(|report| report.rsplit_once("\\n\\n<subagent_meta>"));
+    Some(Text::from_escaped(&[
+        counts.map_or(report, |(report, _)| report)
+    ]))
 }
 
 #[cfg(test)]
@@ -97,7 +133,10 @@ mod tests {
     fn a_prompt_that_holds_the_wrapper_comes_back_whole() {
         let words = Text::from("\n<user_query>x</user_query> C:\\n\\");
         assert_eq!(unframe_prompt(&frame_prompt(&words)), Some((words, None)));
-        assert_eq!(unframe_prompt(&"What is <user_query>x</user_query>?".into()), None);
+        assert_eq!(
+            unframe_prompt(&"What is <user_query>x</user_query>?".into()),
+            None
+        );
     }
 
     #[test]
@@ -105,14 +144,27 @@ mod tests {
         for (framed, text, code, is_error) in [
             ("exit: 0\nexit: 1\n", "exit: 1\n", Some(0), false),
             ("exit: -2", "", Some(-2), true),
-            ("exit: 0 [truncated: a.log]\n1\n", "[truncated: a.log]\n1\n", Some(0), false),
-            ("exit: killed (signal 9)\n", "killed (signal 9)\n", None, true),
+            (
+                "exit: 0 [truncated: a.log]\n1\n",
+                "[truncated: a.log]\n1\n",
+                Some(0),
+                false,
+            ),
+            (
+                "exit: killed (signal 9)\n",
+                "killed (signal 9)\n",
+                None,
+                true,
+            ),
             ("exit: failed\nno result", "no result", None, true),
             ("hello\n", "hello\n", None, false),
         ] {
             let mut result = ToolResult::new(None, framed, false);
             unframe_output(&mut result);
-            assert_eq!((&*result.text.decode(), result.exit_code, result.is_error), (text, code, is_error));
+            assert_eq!(
+                (&*result.text.decode(), result.exit_code, result.is_error),
+                (text, code, is_error)
+            );
         }
     }
 }

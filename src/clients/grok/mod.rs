@@ -2,7 +2,7 @@
 //! the updates, which its screen shows and which keep everything.
 
 mod frames;
-mod layout;
+mod paths;
 mod read;
 mod store;
 mod tools;
@@ -16,7 +16,10 @@ pub static CLIENT: Client = Client {
     aliases: &["grok-build"],
     tested: &["1.0.41"],
     program: Some("grok"),
-    writing: Some(Writing { needs_consent: false, options: &[] }),
+    writing: Some(Writing {
+        needs_consent: false,
+        options: &[],
+    }),
     instructions: Some(&INSTRUCTIONS),
     markers: &MARKERS,
     tools: &tools::TOOLS,
@@ -29,15 +32,29 @@ pub static CLIENT: Client = Client {
 };
 
 static INSTRUCTIONS: InstructionFiles = InstructionFiles {
-    user: &[&[&["AGENTS.md", "rules/*", "~/.claude/CLAUDE.md", "~/.claude/AGENTS.md", "~/.claude/rules/*"]]],
+    user: &[&[&[
+        "AGENTS.md",
+        "rules/*",
+        "~/.claude/CLAUDE.md",
+        "~/.claude/AGENTS.md",
+        "~/.claude/rules/*",
+    ]]],
     project: &[
-        &[&["AGENTS.md", "CLAUDE.md", "CLAUDE.local.md", ".claude/CLAUDE.md", ".claude/CLAUDE.local.md"]],
+        &[&[
+            "AGENTS.md",
+            "CLAUDE.md",
+            "CLAUDE.local.md",
+            ".claude/CLAUDE.md",
+            ".claude/CLAUDE.local.md",
+        ]],
         &[&[".grok/rules/*", ".claude/rules/*"]],
     ],
     skips_ignored: true,
     // No other agent reads it, so it hides nothing from any of them.
     shared_file: ".grok/rules/chatport.md",
-    caveat: Some("Grok Build loads a project's instructions only once the folder is trusted: `grok --trust`"),
+    caveat: Some(
+        "Grok Build loads a project's instructions only once the folder is trusted: `grok --trust`",
+    ),
     ..InstructionFiles::USUAL
 };
 

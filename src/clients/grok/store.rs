@@ -5,15 +5,13 @@ use std::sync::OnceLock;
 
 use serde::Deserialize;
 
-use super::layout::{CHAT, SUMMARY, UPDATES};
+use super::paths::{CHAT, SUMMARY, UPDATES};
 use super::read::{self, Header, LogKind};
-use super::write::SessionWriter;
 use crate::client::kit::{cache, children, logs};
-use crate::client::{Entry, Resume, Store, StoreKind, Summary, WriteOptions, Writer};
-use crate::storage::sieve::Sieve;
+use crate::client::{Entry, Resume, Store, StoreKind, Summary, WriteOptions};
+use crate::storage::prefilter::Prefilter;
 use crate::storage::{files, process};
-use crate::ucf::derived_id;
-use crate::ucf::{Notes, Session};
+use crate::ucf::{Notes, Session, derived_id};
 use crate::{Environment, Result};
 
 pub struct Sessions {
@@ -31,10 +29,15 @@ impl Sessions {
         let has_settings = |folder: &&Path| folder.join("config.toml").is_file();
         let root = match path {
             None => own_home.join("sessions"),
-            Some(path) if has_settings(&path) || path.join("sessions").is_dir() => path.join("sessions"),
+            Some(path) if has_settings(&path) || path.join("sessions").is_dir() => {
+                path.join("sessions")
+            }
             Some(path) => path.into(),
         };
-        let home = root.parent().filter(has_settings).map_or(own_home, Path::to_owned);
+        let home = root
+            .parent()
+            .filter(has_settings)
+            .map_or(own_home, Path::to_owned);
         Self {
             root,
             home,
@@ -46,15 +49,21 @@ impl Sessions {
 
     fn projects(&self) -> Result<&Vec<PathBuf>> {
         cache::get_or_load(&self.projects, || {
-            let folders = files::children(&self.root)?.into_iter().filter(|child| child.is_folder);
+            let folders = files::children(&self.root)?
+                .into_iter()
+                .filter(|child| child.is_folder);
             Ok(folders.map(|folder| folder.path).collect())
         })
     }
 
     /// A child lies beside its parent, unless it worked in another folder.
-    pub(super) fn child(&self, parent: &Path, id: &str) -> Option<PathBuf> {
+    fn child(&self, parent: &Path, id: &str) -> Option<PathBuf> {
         let beside = files::is_plain_name(id).then(|| parent.with_file_name(id))?;
-        if beside.is_dir() { Some(beside) } else { Some(self.find(id).ok()??.path) }
+        if beside.is_dir() {
+            Some(beside)
+        } else {
+            Some(self.find(id).ok()??.path)
+        }
     }
 
     /// The children that Grok has noted in a session's folder, and those that were ported with it.
@@ -62,9 +71,14 @@ impl Sessions {
         let mut noted = files::children(&parent.join("subagents")).unwrap_or_default();
         noted.sort_by(|a, b| a.name.cmp(&b.name));
         let id = parent.file_name().unwrap_or_default().to_string_lossy();
-        let ported = (0..).map(|position: usize| parent.with_file_name(derived_id(&id, position).to_string()));
-        let noted = noted.iter().filter_map(|child| self.child(parent, &child.name));
-        noted.chain(ported.take_while(|folder| folder.is_dir())).collect()
+        let ported = (0..)
+            .map(|position: usize| parent.with_file_name(derived_id(&id, position).to_string()));
+        let noted = noted
+            .iter()
+            .filter_map(|child| self.child(parent, &child.name));
+        noted
+            .chain(ported.take_while(|folder| folder.is_dir()))
+            .collect()
     }
 }
 
@@ -81,8 +95,13 @@ impl Store for Sessions {
         let every_folder = || {
             let mut entries = Vec::new();
             for project in self.projects()? {
-                let folders = files::children(project)?.into_iter().filter(|child| child.is_folder);
-                entries.extend(folders.map(|folder| Entry { id: folder.name, path: folder.path }));
+                let folders = files::children(project)?
+                    .into_iter()
+                    .filter(|child| child.is_folder);
+                entries.extend(folders.map(|folder| Entry {
+                    id: folder.name,
+                    path: folder.path,
+                }));
             }
             Ok(entries)
         };
@@ -94,19 +113,37 @@ impl Store for Sessions {
             return Ok(None);
         }
         let folders = self.projects()?.iter().map(|project| project.join(id));
-        let found = folders.filter(|folder| [SUMMARY, UPDATES, CHAT].iter().any(|name| folder.join(name).is_file()));
-        Ok(logs::newest(found.map(|path| Entry { id: id.into(), path })))
+        let found = folders.filter(|folder| {
+            [SUMMARY, UPDATES, CHAT]
+                .iter()
+                .any(|name| folder.join(name).is_file())
+        });
+        Ok(logs::newest(found.map(|path| Entry {
+            id: id.into(),
+            path,
+        })))
     }
 
     fn entry_at(&self, path: &Path) -> Result<Option<Entry>> {
-        let is_member = [SUMMARY, CHAT, UPDATES].iter().any(|name| path.ends_with(name));
+        let is_member = [SUMMARY, CHAT, UPDATES]
+            .iter()
+            .any(|name| path.ends_with(name));
         let path = path.parent().filter(|_| is_member).unwrap_or(path);
-        let logs = if path.is_dir() { vec![path.join(UPDATES), path.join(CHAT)] } else { vec![path.into()] };
+        let logs = if path.is_dir() {
+            vec![path.join(UPDATES), path.join(CHAT)]
+        } else {
+            vec![path.into()]
+        };
         for log in logs {
             if files::optional(LogKind::of(&log))?.flatten().is_some() {
-                let recorded = Header::read(path, &mut Notes::default())?.and_then(|header| header.id);
-                let id = recorded.or_else(|| Some(path.file_stem()?.to_string_lossy().into_owned()));
-                return Ok(id.map(|id| Entry { id, path: path.into() }));
+                let recorded =
+                    Header::read(path, &mut Notes::default())?.and_then(|header| header.id);
+                let id =
+                    recorded.or_else(|| Some(path.file_stem()?.to_string_lossy().into_owned()));
+                return Ok(id.map(|id| Entry {
+                    id,
+                    path: path.into(),
+                }));
             }
         }
         Ok(None)
@@ -122,27 +159,46 @@ impl Store for Sessions {
         }
         let mut paths = Vec::new();
         for folder in children::family(entry.path.clone(), |parent| self.children(parent)) {
-            paths.extend(files::with_folder(&folder.join(SUMMARY), &folder).into_iter().filter(|path| path.exists()));
+            paths.extend(
+                files::with_folder(&folder.join(SUMMARY), &folder)
+                    .into_iter()
+                    .filter(|path| path.exists()),
+            );
         }
         Ok(paths)
     }
 
     /// Its logs keep some output as lists of numbers, in which no text can be seen.
-    fn may_match(&self, _: &Entry, _: &Sieve) -> Result<bool> {
+    fn may_match(&self, _: &Entry, _: &Prefilter) -> Result<bool> {
         Ok(true)
     }
 
     fn resume(&self, id: &str, _: &WriteOptions) -> Resume {
         let own = (super::CLIENT.home)(&self.environment).join("sessions");
         let steps = (self.root != own).then(|| match self.root.parent() {
-            Some(home) if self.root.ends_with("sessions") => format!("first set GROK_HOME to {}", home.display()),
-            _ => format!("first copy what is in {} into {}", self.root.display(), own.display()),
+            Some(home) if self.root.ends_with("sessions") => {
+                format!("first set GROK_HOME to {}", home.display())
+            }
+            _ => format!(
+                "first copy what is in {} into {}",
+                self.root.display(),
+                own.display()
+            ),
         });
-        Resume { command: ["grok", "--resume", id].map(Into::into).into(), steps }
+        Resume {
+            command: ["grok", "--resume", id].map(Into::into).into(),
+            steps,
+        }
     }
 
     fn read(&self, entry: &Entry, notes: &mut Notes) -> Result<Session> {
-        read::session(self, entry, notes)
+        let root = read::member(&entry.path, &entry.id, notes)?;
+        let mut load = |id: &String, notes: &mut Notes| {
+            self.child(&entry.path, id)
+                .map(|path| read::member(&path, id, notes))
+                .transpose()
+        };
+        Ok(children::gather(entry.id.clone(), root, &mut load, notes))
     }
 
     fn is_running(&self) -> Option<bool> {
@@ -151,10 +207,11 @@ impl Store for Sessions {
             pid: u32,
         }
         let list = files::read_text(&self.root.with_file_name("active_sessions.json")).ok()?;
-        Some(serde_json::from_str::<Vec<Open>>(&list).ok()?.iter().any(|open| process::is_alive(open.pid)))
-    }
-
-    fn writer(&self, options: &WriteOptions) -> Result<Box<dyn Writer + '_>> {
-        Ok(Box::new(SessionWriter::new(self, options)?))
+        Some(
+            serde_json::from_str::<Vec<Open>>(&list)
+                .ok()?
+                .iter()
+                .any(|open| process::is_alive(open.pid)),
+        )
     }
 }

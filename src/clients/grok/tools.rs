@@ -3,7 +3,7 @@
 use serde::Serialize;
 
 use crate::ucf::dialect::{Arg, Tool, Toolbox};
-use crate::ucf::{Action, Choice, Json, Kind, Param, Text, TodoStatus, Value, title};
+use crate::ucf::{Action, ArgValue, Choice, Json, Param, Text, TodoStatus, ToolKind, title};
 
 const SHELL: &str = "run_terminal_command";
 const OLD_SHELL: &str = "run_terminal_cmd";
@@ -31,37 +31,103 @@ const GREP: &[Arg] = &[
     Arg::optional("glob", Param::Include),
 ];
 /// A call that merges, as it does by default, holds only the items that changed.
-const TODOS: &[Arg] = &[Arg::fixed("merge", false), Arg::required("todos", Param::Todos).write_with(numbered_todos)];
+const TODOS: &[Arg] = &[
+    Arg::fixed("merge", false),
+    Arg::required("todos", Param::Todos).write_with(numbered_todos),
+];
 
 pub static TOOLS: Toolbox = Toolbox(&[
-    Tool::new(Kind::Shell, SHELL, &[COMMAND, DESCRIPTION.or(describe), TIMEOUT, BACKGROUND]),
-    Tool::new(Kind::Read, "read_file", &[Arg::required("target_file", Param::Path), OFFSET, LIMIT]),
-    Tool::new(Kind::Write, "write", &[FILE_PATH.absolute(), Arg::required("content", Param::Content)]),
-    Tool::new(Kind::Edit, "search_replace", &[FILE_PATH, OLD, NEW, REPLACE_ALL]),
-    Tool::new(Kind::Grep, "grep", GREP),
-    Tool::new(Kind::WebSearch, WEB_SEARCH, &[Arg::required("query", Param::Query)]),
-    Tool::new(Kind::WebFetch, "web_fetch", &[Arg::required("url", Param::Url)]),
-    Tool::new(Kind::Todo, "todo_write", TODOS),
-    Tool::new(Kind::Ask, "ask_user_question", &[Arg::required("questions", Param::Questions).write_with(questions)]),
-    Tool::new(Kind::Subagent, SUBAGENT, &[PROMPT, DESCRIPTION.or(describe), Arg::fixed("background", false)]),
-    Tool::old(Kind::Subagent, SUBAGENT, &[PROMPT, DESCRIPTION, BACKGROUND, AGENT_TYPE, MODEL]),
-    Tool::old(Kind::Shell, OLD_SHELL, &[COMMAND, DESCRIPTION, TIMEOUT, Arg::ignored("is_background")]),
-    Tool::old(
-        Kind::Shell,
+    Tool::new(
+        ToolKind::Shell,
+        SHELL,
+        &[COMMAND, DESCRIPTION.or(describe), TIMEOUT, BACKGROUND],
+    ),
+    Tool::new(
+        ToolKind::Read,
+        "read_file",
+        &[Arg::required("target_file", Param::Path), OFFSET, LIMIT],
+    ),
+    Tool::new(
+        ToolKind::Write,
+        "write",
+        &[
+            FILE_PATH.absolute(),
+            Arg::required("content", Param::Content),
+        ],
+    ),
+    Tool::new(
+        ToolKind::Edit,
+        "search_replace",
+        &[FILE_PATH, OLD, NEW, REPLACE_ALL],
+    ),
+    Tool::new(ToolKind::Grep, "grep", GREP),
+    Tool::new(
+        ToolKind::WebSearch,
+        WEB_SEARCH,
+        &[Arg::required("query", Param::Query)],
+    ),
+    Tool::new(
+        ToolKind::WebFetch,
+        "web_fetch",
+        &[Arg::required("url", Param::Url)],
+    ),
+    Tool::new(ToolKind::Todo, "todo_write", TODOS),
+    Tool::new(
+        ToolKind::Ask,
+        "ask_user_question",
+        &[Arg::required("questions", Param::Questions).write_with(questions)],
+    ),
+    Tool::new(
+        ToolKind::Subagent,
+        SUBAGENT,
+        &[
+            PROMPT,
+            DESCRIPTION.or(describe),
+            Arg::fixed("background", false),
+        ],
+    ),
+    Tool::read_only(
+        ToolKind::Subagent,
+        SUBAGENT,
+        &[PROMPT, DESCRIPTION, BACKGROUND, AGENT_TYPE, MODEL],
+    ),
+    Tool::read_only(
+        ToolKind::Shell,
+        OLD_SHELL,
+        &[COMMAND, DESCRIPTION, TIMEOUT, Arg::ignored("is_background")],
+    ),
+    Tool::read_only(
+        ToolKind::Shell,
         "Shell",
-        &[COMMAND, DESCRIPTION, Arg::optional("working_directory", Param::Workdir), Arg::ignored("block_until_ms")],
+        &[
+            COMMAND,
+            DESCRIPTION,
+            Arg::optional("working_directory", Param::Workdir),
+            Arg::ignored("block_until_ms"),
+        ],
     ),
-    Tool::old(Kind::Read, "Read", &[PATH, OFFSET, LIMIT]),
-    Tool::old(Kind::Write, "Write", &[PATH, Arg::required("contents", Param::Content)]),
-    Tool::old(Kind::Edit, "StrReplace", &[PATH, OLD, NEW, REPLACE_ALL]),
-    Tool::old(Kind::Grep, "Grep", GREP),
-    Tool::old(
-        Kind::Glob,
+    Tool::read_only(ToolKind::Read, "Read", &[PATH, OFFSET, LIMIT]),
+    Tool::read_only(
+        ToolKind::Write,
+        "Write",
+        &[PATH, Arg::required("contents", Param::Content)],
+    ),
+    Tool::read_only(ToolKind::Edit, "StrReplace", &[PATH, OLD, NEW, REPLACE_ALL]),
+    Tool::read_only(ToolKind::Grep, "Grep", GREP),
+    Tool::read_only(
+        ToolKind::Glob,
         "Glob",
-        &[Arg::required("glob_pattern", Param::Pattern), Arg::optional("target_directory", Param::Path)],
+        &[
+            Arg::required("glob_pattern", Param::Pattern),
+            Arg::optional("target_directory", Param::Path),
+        ],
     ),
-    Tool::old(Kind::Todo, "TodoWrite", TODOS),
-    Tool::old(Kind::Subagent, "Task", &[PROMPT, DESCRIPTION, AGENT_TYPE, MODEL]),
+    Tool::read_only(ToolKind::Todo, "TodoWrite", TODOS),
+    Tool::read_only(
+        ToolKind::Subagent,
+        "Task",
+        &[PROMPT, DESCRIPTION, AGENT_TYPE, MODEL],
+    ),
 ]);
 
 /// Whether this tool's output starts with an exit line.
@@ -75,23 +141,32 @@ pub fn is_subagent(name: &str) -> bool {
 }
 
 fn describe(action: &Action) -> Text {
-    action.subject().and_then(|subject| title::one_line(&subject.decode())).unwrap_or_default().into()
+    action
+        .subject()
+        .and_then(|subject| title::one_line(&subject.decode()))
+        .unwrap_or_default()
+        .into()
 }
 
-fn numbered_todos(value: &Value) -> Option<Json> {
+fn numbered_todos(value: &ArgValue) -> Option<Json> {
     #[derive(Serialize)]
     struct Item<'a> {
         id: String,
         content: &'a Text,
         status: TodoStatus,
     }
-    let Value::Todos(todos) = value else { return None };
-    let items =
-        (1..).zip(todos).map(|(n, todo)| Item { id: format!("{n}"), content: &todo.content, status: todo.status });
+    let ArgValue::Todos(todos) = value else {
+        return None;
+    };
+    let items = (1..).zip(todos).map(|(n, todo)| Item {
+        id: format!("{n}"),
+        content: &todo.content,
+        status: todo.status,
+    });
     Some(Json::of(&items.collect::<Vec<_>>()))
 }
 
-fn questions(value: &Value) -> Option<Json> {
+fn questions(value: &ArgValue) -> Option<Json> {
     #[derive(Serialize)]
     struct Asked<'a> {
         question: &'a Text,
@@ -100,7 +175,9 @@ fn questions(value: &Value) -> Option<Json> {
         options: &'a [Choice],
         multi_select: bool,
     }
-    let Value::Questions(questions) = value else { return None };
+    let ArgValue::Questions(questions) = value else {
+        return None;
+    };
     let asked = questions.iter().map(|asked| Asked {
         question: &asked.question,
         header: &asked.header,

@@ -2,23 +2,19 @@
 
 mod common;
 mod export;
-mod outcome;
-mod project;
+mod frames;
+mod paths;
 mod read;
 mod settings;
 mod store;
 mod tools;
-mod tree;
-mod v2;
 mod write;
-mod writer;
 mod zcode;
-
-pub use zcode::ZCODE;
 
 use crate::client::{Client, InstructionFiles, Switch, Writing};
 use crate::ucf::Author;
 use crate::ucf::dialect::Markers;
+pub use zcode::ZCODE;
 
 /// The release that our sessions say they were made by.
 const RELEASE: &str = "1.19.5";
@@ -27,14 +23,21 @@ pub static OPENCODE: Client = Client {
     tested: &[RELEASE],
     program: Some("opencode"),
     id_prefix: "ses_",
-    writing: Some(Writing { needs_consent: true, options: &[] }),
+    writing: Some(Writing {
+        needs_consent: true,
+        options: &[],
+    }),
     instructions: Some(&INSTRUCTIONS),
     markers: &MARKERS,
     tools: &tools::TOOLS,
     ..Client::new(
         "opencode",
         "OpenCode",
-        |environment| environment.folder("XDG_CONFIG_HOME", ".config").join("opencode"),
+        |environment| {
+            environment
+                .folder("XDG_CONFIG_HOME", ".config")
+                .join("opencode")
+        },
         |environment, path| Box::new(store::OpenCode::new(environment, path)),
     )
 };
@@ -44,7 +47,10 @@ static INSTRUCTIONS: InstructionFiles = InstructionFiles {
     project: &[&[&["AGENTS.md"], &["CLAUDE.md"], &["CONTEXT.md"]]],
     hides_across_folders: true,
     switches: &[Switch {
-        variables: &["OPENCODE_DISABLE_CLAUDE_CODE", "OPENCODE_DISABLE_CLAUDE_CODE_PROMPT"],
+        variables: &[
+            "OPENCODE_DISABLE_CLAUDE_CODE",
+            "OPENCODE_DISABLE_CLAUDE_CODE_PROMPT",
+        ],
         turns_off: &["~/.claude/CLAUDE.md", "CLAUDE.md"],
     }],
     ..InstructionFiles::USUAL

@@ -9,7 +9,7 @@ use serde::Deserialize;
 use serde_json::value::RawValue;
 
 use super::common::records::Model;
-use super::store::folder;
+use super::paths::folder;
 use crate::Environment;
 use crate::client::kit::settings::{self, Syntax, Warnings};
 use crate::storage::files;
@@ -55,24 +55,47 @@ impl<'a> Settings<'a> {
     pub fn new(environment: &'a Environment, project: &[&Path], warnings: &Warnings) -> Self {
         let in_folder = |folder: PathBuf| NAMES.map(|name| folder.join(name));
         let global = (super::OPENCODE.home)(environment);
-        let hidden = project.iter().copied().chain([&*environment.home]).map(|folder| folder.join(".opencode"));
+        let hidden = project
+            .iter()
+            .copied()
+            .chain([&*environment.home])
+            .map(|folder| folder.join(".opencode"));
         let paths = [global.join("config.json")]
             .into_iter()
             .chain(in_folder(global))
             .chain(environment.path("OPENCODE_CONFIG"))
             .chain(project.iter().flat_map(|folder| in_folder(folder.into())))
-            .chain(hidden.chain(environment.path("OPENCODE_CONFIG_DIR")).flat_map(in_folder));
+            .chain(
+                hidden
+                    .chain(environment.path("OPENCODE_CONFIG_DIR"))
+                    .flat_map(in_folder),
+            );
         let parse = |text: &str, path: &Path| {
-            settings::parse(&substitute(text, path, environment), path, Syntax::Json, warnings)
+            settings::parse(
+                &substitute(text, path, environment),
+                path,
+                Syntax::Json,
+                warnings,
+            )
         };
         let load = |path: PathBuf| parse(&files::read_text(&path)?, &path);
-        let inline = environment.variable(INLINE).map(|text| parse(text, Path::new(INLINE)));
+        let inline = environment
+            .variable(INLINE)
+            .map(|text| parse(text, Path::new(INLINE)));
         let configs = paths.filter(|path| path.is_file()).map(load).chain(inline);
-        Self { environment, configs: configs.map(|config| warnings.or_default(config)).collect() }
+        Self {
+            environment,
+            configs: configs.map(|config| warnings.or_default(config)).collect(),
+        }
     }
 
     pub fn configured_model(&self) -> Option<Model> {
-        parse(self.configs.iter().rev().find_map(|config| config.model.as_deref())?)
+        parse(
+            self.configs
+                .iter()
+                .rev()
+                .find_map(|config| config.model.as_deref())?,
+        )
     }
 
     /// The model that the user last picked in the TUI.
@@ -82,7 +105,11 @@ impl<'a> Settings<'a> {
             recent: Vec<Model>,
         }
         let file = folder(self.environment, "XDG_STATE_HOME", ".local/state").join("model.json");
-        serde_json::from_str::<State>(&files::read_text(&file).ok()?).ok()?.recent.into_iter().next()
+        serde_json::from_str::<State>(&files::read_text(&file).ok()?)
+            .ok()?
+            .recent
+            .into_iter()
+            .next()
     }
 
     /// A model's window: from the configuration, else from the catalogue that OpenCode has downloaded.
@@ -91,28 +118,42 @@ impl<'a> Settings<'a> {
             let limit = provider.models.get(&model.id)?.limit.as_ref()?;
             limit.input.or(limit.context).filter(|tokens| *tokens > 0)
         };
-        self.configs.iter().rev().find_map(|config| window(config.provider.get(&model.provider)?)).or_else(|| {
-            let catalogue = folder(self.environment, "XDG_CACHE_HOME", ".cache").join("models.json");
-            // It has megabytes, so only the one provider is parsed.
-            let text = files::read_text(&catalogue).ok()?;
-            let providers: HashMap<String, &RawValue> = serde_json::from_str(&text).ok()?;
-            let described = providers.get(&model.provider)?.get();
-            window(&settings::parse(described, &catalogue, Syntax::Json, &Warnings::default()).ok()?)
-        })
+        self.configs
+            .iter()
+            .rev()
+            .find_map(|config| window(config.provider.get(&model.provider)?))
+            .or_else(|| {
+                let catalogue =
+                    folder(self.environment, "XDG_CACHE_HOME", ".cache").join("models.json");
+                // It has megabytes, so only the one provider is parsed.
+                let text = files::read_text(&catalogue).ok()?;
+                let providers: HashMap<String, &RawValue> = serde_json::from_str(&text).ok()?;
+                let described = providers.get(&model.provider)?.get();
+                window(
+                    &settings::parse(described, &catalogue, Syntax::Json, &Warnings::default())
+                        .ok()?,
+                )
+            })
     }
 }
 
 /// OpenCode replaces `{env:NAME}` and `{file:PATH}` in the text before it parses it, so they need not be in quotes.
 fn substitute(text: &str, path: &Path, environment: &Environment) -> String {
-    static REFERENCE: LazyLock<Option<Regex>> = LazyLock::new(|| Regex::new(r"\{(env|file):([^}]+)\}").ok());
-    let Some(reference) = REFERENCE.as_ref() else { return text.into() };
+    static REFERENCE: LazyLock<Option<Regex>> =
+        LazyLock::new(|| Regex::new(r"\{(env|file):([^}]+)\}").ok());
+    let Some(reference) = REFERENCE.as_ref() else {
+        return text.into();
+    };
     let value = |found: &Captures| {
         let name = &found[2];
         let value = if &found[1] == "env" {
             environment.variable(name).map(String::from)
         } else {
-            let file =
-                if name.starts_with('~') { environment.resolve(Path::new(name)) } else { path.with_file_name(name) };
+            let file = if name.starts_with('~') {
+                environment.resolve(Path::new(name))
+            } else {
+                path.with_file_name(name)
+            };
             file.is_file()
                 .then(|| files::read_text(&file).ok())
                 .flatten()
@@ -126,6 +167,11 @@ fn substitute(text: &str, path: &Path, environment: &Environment) -> String {
 
 /// Reads `provider/model`.
 pub fn parse(name: &str) -> Option<Model> {
-    let (provider, id) = name.split_once('/').filter(|(provider, id)| !provider.is_empty() && !id.is_empty())?;
-    (provider != UNSET && id != UNSET).then(|| Model { provider: provider.into(), id: id.into() })
+    let (provider, id) = name
+        .split_once('/')
+        .filter(|(provider, id)| !provider.is_empty() && !id.is_empty())?;
+    (provider != UNSET && id != UNSET).then(|| Model {
+        provider: provider.into(),
+        id: id.into(),
+    })
 }

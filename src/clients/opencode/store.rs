@@ -4,17 +4,17 @@ use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 use std::sync::OnceLock;
 
+use super::common::children::Stored;
 use super::common::conversation::first_title;
 use super::common::database::{Database, Schema, Tables};
-use super::common::family::Stored;
 use super::common::records::Header;
-use super::read::{self, Reader};
-use super::tree::Tree;
-use super::writer::OpenCodeWriter;
-use super::{export, v2};
+use super::export;
+use super::paths::folder;
+use super::read::legacy::Tree;
+use super::read::{self, Reader, v2};
 use crate::client::kit::{children, logs};
-use crate::client::{Entry, Resume, Store, StoreKind, Summary, Usage, WriteOptions, Writer};
-use crate::storage::sieve::Sieve;
+use crate::client::{Entry, Resume, Store, StoreKind, Summary, Usage, WriteOptions};
+use crate::storage::prefilter::Prefilter;
 use crate::storage::{files, process};
 use crate::ucf::{Notes, Session};
 use crate::{Environment, Error, Result};
@@ -46,15 +46,21 @@ impl OpenCode {
         let (data, database) = match path {
             None => {
                 let data = folder(environment, "XDG_DATA_HOME", ".local/share");
-                let chosen = environment.variable("OPENCODE_DB").map(|name| data.join(name));
+                let chosen = environment
+                    .variable("OPENCODE_DB")
+                    .map(|name| data.join(name));
                 let database = chosen.unwrap_or_else(|| database_in(&data));
                 (data, database)
             }
             Some(tree) if tree.join("session").is_dir() => (beside(tree), tree.join(DATABASE)),
-            Some(file) if file.is_file() || !file.is_dir() && file.extension().is_some() => (beside(file), file.into()),
+            Some(file) if file.is_file() || !file.is_dir() && file.extension().is_some() => {
+                (beside(file), file.into())
+            }
             Some(data) => (data.into(), database_in(data)),
         };
-        let tree = path.filter(|tree| tree.join("session").is_dir()).map_or_else(|| data.join("storage"), Into::into);
+        let tree = path
+            .filter(|tree| tree.join("session").is_dir())
+            .map_or_else(|| data.join("storage"), Into::into);
         let database = Database::new(database, "OpenCode", is_known);
         Self {
             environment: environment.clone(),
@@ -88,27 +94,34 @@ impl OpenCode {
     }
 
     fn with_tree<T>(&self, root: &Path, job: impl FnOnce(&Tree) -> T) -> T {
-        if root == self.tree.root() { job(&self.tree) } else { job(&Tree::new(root.into())) }
+        if root == self.tree.root() {
+            job(&self.tree)
+        } else {
+            job(&Tree::new(root.into()))
+        }
     }
 
     fn query<T: Default>(&self, queries: impl FnOnce(Tables) -> rusqlite::Result<T>) -> Result<T> {
-        if self.database.exists() { self.database.read(queries) } else { Ok(T::default()) }
+        if self.database.exists() {
+            self.database.read(queries)
+        } else {
+            Ok(T::default())
+        }
     }
 
     /// One session without its children, as it is stored.
     pub fn stored(&self, entry: &Entry, notes: &mut Notes) -> Result<Stored> {
         let stored = match self.place(entry) {
-            Place::Database => self.database.read(|tables| load(tables, &entry.id, notes))?,
+            Place::Database => self
+                .database
+                .read(|tables| load(tables, &entry.id, notes))?,
             Place::Tree(root) => self.with_tree(root, |tree| tree.load(&entry.id, notes))?,
             Place::Export => Some(export::read(&entry.path, notes)?),
         };
-        stored.ok_or_else(|| Error::unreadable(&entry.path, format!("there is no session {}", entry.id)))
+        stored.ok_or_else(|| {
+            Error::unreadable(&entry.path, format!("there is no session {}", entry.id))
+        })
     }
-}
-
-/// OpenCode uses the XDG folders on every system.
-pub fn folder(environment: &Environment, variable: &str, default: &str) -> PathBuf {
-    environment.folder(variable, default).join("opencode")
 }
 
 /// The database of released builds, else the one that a build of another channel wrote last.
@@ -118,8 +131,12 @@ fn database_in(data: &Path) -> PathBuf {
         return released;
     }
     let others = files::children(data).unwrap_or_default().into_iter();
-    let channels = others.filter(|file| file.name.starts_with("opencode-") && file.name.ends_with(".db"));
-    channels.map(|file| file.path).max_by_key(|path| files::modified(path)).unwrap_or(released)
+    let channels =
+        others.filter(|file| file.name.starts_with("opencode-") && file.name.ends_with(".db"));
+    channels
+        .map(|file| file.path)
+        .max_by_key(|path| files::modified(path))
+        .unwrap_or(released)
 }
 
 fn is_known(schema: &Schema) -> bool {
@@ -129,15 +146,26 @@ fn is_known(schema: &Schema) -> bool {
 
 /// A session's newest row, and the engine that holds its messages, if it has any.
 fn locate(tables: Tables, id: &str) -> rusqlite::Result<Option<(Header, Option<Engine>)>> {
-    let (first, second) = (tables.header("session", id)?, tables.header("session_v2", id)?);
+    let first = tables.header("session", id)?;
+    let second = tables.header("session_v2", id)?;
     let updated = |header: &Option<Header>| header.as_ref().map(|header| header.updated_at);
-    let (header, engines) = match updated(&second) >= updated(&first) {
-        true => (second, [Engine::Second, Engine::First]),
-        false => (first, [Engine::First, Engine::Second]),
+    let (header, engines) = if updated(&second) >= updated(&first) {
+        (second, [Engine::Second, Engine::First])
+    } else {
+        (first, [Engine::First, Engine::Second])
     };
-    let Some(header) = header else { return Ok(None) };
+    let Some(header) = header else {
+        return Ok(None);
+    };
     for engine in engines {
-        if tables.has_rows(if engine == Engine::First { "message" } else { "session_message" }, id)? {
+        if tables.has_rows(
+            if engine == Engine::First {
+                "message"
+            } else {
+                "session_message"
+            },
+            id,
+        )? {
             return Ok(Some((header, Some(engine))));
         }
     }
@@ -151,18 +179,28 @@ enum Engine {
 }
 
 fn load(tables: Tables, id: &str, notes: &mut Notes) -> rusqlite::Result<Option<Stored>> {
-    let Some((header, engine)) = locate(tables, id)? else { return Ok(None) };
+    let Some((header, engine)) = locate(tables, id)? else {
+        return Ok(None);
+    };
     let records = match engine {
         Some(Engine::First) => tables.records(id, notes)?,
         Some(Engine::Second) => v2::records(tables, id, -1, notes)?,
         None => Vec::new(),
     };
-    let children = SESSION_TABLES.iter().map(|table| tables.children(table, id, "TRUE"));
-    Ok(Some(Stored { header, records, children: children.collect::<rusqlite::Result<Vec<_>>>()?.concat() }))
+    let children = SESSION_TABLES
+        .iter()
+        .map(|table| tables.children(table, id, "TRUE"));
+    Ok(Some(Stored {
+        header,
+        records,
+        children: children.collect::<rusqlite::Result<Vec<_>>>()?.concat(),
+    }))
 }
 
 fn summarize(tables: Tables, id: &str) -> rusqlite::Result<Option<Summary>> {
-    let Some((header, Some(engine))) = locate(tables, id)?.filter(|(header, _)| header.parent.is_none()) else {
+    let Some((header, Some(engine))) =
+        locate(tables, id)?.filter(|(header, _)| header.parent.is_none())
+    else {
         return Ok(None);
     };
     let is_rewound = header.revert.is_some();
@@ -175,14 +213,20 @@ fn summarize(tables: Tables, id: &str) -> rusqlite::Result<Option<Summary>> {
         summary.title = first_title(&opening, read::is_prompt);
     }
     if summary.model.is_none() && engine == Engine::First {
-        summary.model = tables.last_reply(id)?.and_then(|info| info.model().cloned());
+        summary.model = tables
+            .last_reply(id)?
+            .and_then(|info| info.model().cloned());
     }
     Ok(Some(summary))
 }
 
 impl Store for OpenCode {
     fn root(&self) -> &Path {
-        if self.has_only_tree() { self.tree.root() } else { self.database.path() }
+        if self.has_only_tree() {
+            self.tree.root()
+        } else {
+            self.database.path()
+        }
     }
 
     fn kind(&self) -> StoreKind {
@@ -197,22 +241,46 @@ impl Store for OpenCode {
 
     fn entries(&self) -> Result<Vec<Entry>> {
         if self.is_export() {
-            let id = |stored: Stored| Entry { id: stored.header.id, path: self.root().into() };
-            return Ok(files::optional(export::read(self.root(), &mut Notes::default()))?
-                .map(id)
-                .into_iter()
-                .collect());
+            let id = |stored: Stored| Entry {
+                id: stored.header.id,
+                path: self.root().into(),
+            };
+            return Ok(
+                files::optional(export::read(self.root(), &mut Notes::default()))?
+                    .map(id)
+                    .into_iter()
+                    .collect(),
+            );
         }
         let ids = self.query(|tables| {
             let mut ids = BTreeSet::new();
-            for table in SESSION_TABLES.iter().filter(|table| tables.schema.has_table(table)) {
+            for table in SESSION_TABLES
+                .iter()
+                .filter(|table| tables.schema.has_table(table))
+            {
                 ids.extend(tables.texts(&format!("SELECT id FROM {table}"), [])?);
             }
             Ok(ids)
         })?;
-        let older = self.tree.sessions()?.iter().filter(|(id, _)| !ids.contains(*id));
-        let older: Vec<_> = older.map(|(id, file)| Entry { id: id.clone(), path: file.clone() }).collect();
-        Ok(ids.into_iter().map(|id| Entry { id, path: self.database.path().into() }).chain(older).collect())
+        let older = self
+            .tree
+            .sessions()?
+            .iter()
+            .filter(|(id, _)| !ids.contains(*id));
+        let older: Vec<_> = older
+            .map(|(id, file)| Entry {
+                id: id.clone(),
+                path: file.clone(),
+            })
+            .collect();
+        Ok(ids
+            .into_iter()
+            .map(|id| Entry {
+                id,
+                path: self.database.path().into(),
+            })
+            .chain(older)
+            .collect())
     }
 
     fn find(&self, id: &str) -> Result<Option<Entry>> {
@@ -223,7 +291,10 @@ impl Store for OpenCode {
             Some(_) => Some(self.database.path().to_owned()),
             None => self.tree.sessions()?.get(id).cloned(),
         };
-        Ok(path.map(|path| Entry { id: id.into(), path }))
+        Ok(path.map(|path| Entry {
+            id: id.into(),
+            path,
+        }))
     }
 
     fn entry_at(&self, path: &Path) -> Result<Option<Entry>> {
@@ -234,7 +305,10 @@ impl Store for OpenCode {
             None if export::is_export(path)? => Some(export::read(path, notes)?.header.id),
             None => None,
         };
-        Ok(id.map(|id| Entry { id, path: path.into() }))
+        Ok(id.map(|id| Entry {
+            id,
+            path: path.into(),
+        }))
     }
 
     fn summary(&self, entry: &Entry) -> Result<Option<Summary>> {
@@ -248,7 +322,9 @@ impl Store for OpenCode {
                 (header.parent.is_none() && has_messages).then(|| header.summary())
             }
         };
-        summary.map(|summary| summary.completed(|| self.read(entry, notes))).transpose()
+        summary
+            .map(|summary| summary.completed(|| self.read(entry, notes)))
+            .transpose()
     }
 
     fn files(&self, entry: &Entry) -> Result<Vec<PathBuf>> {
@@ -267,35 +343,50 @@ impl Store for OpenCode {
     }
 
     /// Its files are indented, and its long output is kept apart.
-    fn may_match(&self, _: &Entry, _: &Sieve) -> Result<bool> {
+    fn may_match(&self, _: &Entry, _: &Prefilter) -> Result<bool> {
         Ok(true)
     }
 
     fn is_running(&self) -> Option<bool> {
-        let is_running = || self.is_live() && !process::running(&["opencode"], &self.environment.home).is_empty();
+        let is_running = || {
+            self.is_live() && !process::running(&["opencode"], &self.environment.home).is_empty()
+        };
         Some(*self.is_running.get_or_init(is_running))
     }
 
     /// Nothing says which session it has open.
     fn usage(&self, _: &Entry) -> Usage {
-        if self.is_running() == Some(true) { Usage::Watched } else { Usage::Closed }
+        if self.is_running() == Some(true) {
+            Usage::Watched
+        } else {
+            Usage::Closed
+        }
     }
 
     fn resume(&self, id: &str, _: &WriteOptions) -> Resume {
         let file = self.database.path().to_string_lossy();
         if self.is_export() {
             let steps = Some(format!("Once it is imported, run: opencode -s {id}"));
-            return Resume { command: ["opencode", "import", &file].map(Into::into).into(), steps };
+            return Resume {
+                command: ["opencode", "import", &file].map(Into::into).into(),
+                steps,
+            };
         }
         let steps = (!self.is_live()).then(|| format!("first set OPENCODE_DB to {file}"));
-        Resume { command: ["opencode", "-s", id].map(Into::into).into(), steps }
+        Resume {
+            command: ["opencode", "-s", id].map(Into::into).into(),
+            steps,
+        }
     }
 
     fn read(&self, entry: &Entry, notes: &mut Notes) -> Result<Session> {
         let place = self.place(entry);
-        let reader = Reader { tool_output: (!matches!(place, Place::Export)).then_some(&self.tool_output) };
+        let reader = Reader {
+            tool_output: (!matches!(place, Place::Export)).then_some(&self.tool_output),
+        };
         let root = reader.member(self.stored(entry, notes)?, notes);
-        let gather = |load: &dyn Fn(&str, &mut Notes) -> Result<Option<Stored>>, notes: &mut Notes| {
+        let gather = |load: &dyn Fn(&str, &mut Notes) -> Result<Option<Stored>>,
+                      notes: &mut Notes| {
             children::gather(
                 entry.id.clone(),
                 root,
@@ -304,24 +395,37 @@ impl Store for OpenCode {
             )
         };
         Ok(match place {
-            Place::Database => gather(&|id, notes| self.database.read(|tables| load(tables, id, notes)), notes),
-            Place::Tree(folder) => self.with_tree(folder, |tree| gather(&|id, notes| tree.load(id, notes), notes)),
+            Place::Database => gather(
+                &|id, notes| self.database.read(|tables| load(tables, id, notes)),
+                notes,
+            ),
+            Place::Tree(folder) => self.with_tree(folder, |tree| {
+                gather(&|id, notes| tree.load(id, notes), notes)
+            }),
             Place::Export => gather(&|_, _| Ok(None), notes),
         })
     }
 
     fn format(&self) -> Result<Option<String>> {
         if self.is_export() || !self.database.exists() {
-            return Ok(Some(if self.is_export() { "export file" } else { "JSON tree" }.into()));
+            return Ok(Some(
+                if self.is_export() {
+                    "export file"
+                } else {
+                    "JSON tree"
+                }
+                .into(),
+            ));
         }
-        let last = self.database.read(|tables| match tables.schema.has_table("migration") {
-            true => tables.first("SELECT id FROM migration ORDER BY id DESC", []),
-            false => Ok(None),
+        let last = self.database.read(|tables| {
+            if tables.schema.has_table("migration") {
+                tables.first("SELECT id FROM migration ORDER BY id DESC", [])
+            } else {
+                Ok(None)
+            }
         })?;
-        Ok(Some(last.map_or("SQLite".into(), |migration| format!("SQLite, migration {migration}"))))
-    }
-
-    fn writer(&self, options: &WriteOptions) -> Result<Box<dyn Writer + '_>> {
-        Ok(Box::new(OpenCodeWriter::new(self, options)?))
+        Ok(Some(last.map_or("SQLite".into(), |migration| {
+            format!("SQLite, migration {migration}")
+        })))
     }
 }

@@ -6,7 +6,7 @@ use serde::Serialize;
 
 use super::common::shapes;
 use crate::ucf::dialect::{Arg, Tool, Toolbox};
-use crate::ucf::{Call, Choice, Json, Kind, Param, Text, Value};
+use crate::ucf::{ArgValue, Call, Choice, Json, Param, Text, ToolKind};
 
 /// The subagent that can do any task.
 pub const SUBAGENT: &str = "general";
@@ -15,10 +15,14 @@ pub const SUBAGENT: &str = "general";
 const NAMESAKE: &str = "imported_";
 const PATCH: &[Arg] = &[Arg::required("patchText", Param::Patch)];
 
-pub const TOOLS: Toolbox = Toolbox(&table(Tool::new(Kind::Patch, "apply_patch", PATCH)));
+pub const TOOLS: Toolbox = Toolbox(&table(Tool::new(ToolKind::Patch, "apply_patch", PATCH)));
 
 /// OpenCode offers `apply_patch` only to GPT models. For any other, a patch becomes edits and writes.
-const WITHOUT_PATCH: Toolbox = Toolbox(&table(Tool::old(Kind::Patch, "apply_patch", PATCH)));
+const WITHOUT_PATCH: Toolbox = Toolbox(&table(Tool::read_only(
+    ToolKind::Patch,
+    "apply_patch",
+    PATCH,
+)));
 
 /// The tools to write a history with, for the model that will continue it.
 pub fn for_model(model: &str) -> &'static Toolbox {
@@ -38,7 +42,9 @@ pub fn stored_name(call: &Call) -> Cow<'_, str> {
 
 /// Undoes [`stored_name`].
 pub fn original_name(stored: &str) -> Option<&str> {
-    stored.strip_prefix(NAMESAKE).filter(|name| TOOLS.knows(name))
+    stored
+        .strip_prefix(NAMESAKE)
+        .filter(|name| TOOLS.knows(name))
 }
 
 const fn table(patch: Tool) -> [Tool; 15] {
@@ -60,7 +66,11 @@ const fn table(patch: Tool) -> [Tool; 15] {
         Arg::ignored("timeout"),
     ];
     const GREP: &[Arg] = &[PATTERN, UNDER, Arg::optional("include", Param::Include)];
-    const FETCH: &[Arg] = &[Arg::required("url", Param::Url), Arg::ignored("format"), Arg::ignored("timeout")];
+    const FETCH: &[Arg] = &[
+        Arg::required("url", Param::Url),
+        Arg::ignored("format"),
+        Arg::ignored("timeout"),
+    ];
     const SEARCH: &[Arg] = &[
         Arg::required("query", Param::Query),
         Arg::ignored("numResults"),
@@ -79,25 +89,25 @@ const fn table(patch: Tool) -> [Tool; 15] {
         Arg::ignored("background"),
     ];
     [
-        Tool::new(Kind::Shell, "bash", BASH),
-        Tool::new(Kind::Read, "read", &[FILE, OFFSET, LIMIT]),
-        Tool::old(Kind::Read, "read", &[PATH, OFFSET, LIMIT]),
-        Tool::new(Kind::Write, "write", &[FILE, CONTENT]),
-        Tool::old(Kind::Write, "write", &[PATH, CONTENT]),
-        Tool::new(Kind::Edit, "edit", &[FILE, OLD, NEW, ALL]),
-        Tool::old(Kind::Edit, "edit", &[PATH, OLD, NEW, ALL]),
+        Tool::new(ToolKind::Shell, "bash", BASH),
+        Tool::new(ToolKind::Read, "read", &[FILE, OFFSET, LIMIT]),
+        Tool::read_only(ToolKind::Read, "read", &[PATH, OFFSET, LIMIT]),
+        Tool::new(ToolKind::Write, "write", &[FILE, CONTENT]),
+        Tool::read_only(ToolKind::Write, "write", &[PATH, CONTENT]),
+        Tool::new(ToolKind::Edit, "edit", &[FILE, OLD, NEW, ALL]),
+        Tool::read_only(ToolKind::Edit, "edit", &[PATH, OLD, NEW, ALL]),
         patch,
-        Tool::new(Kind::Grep, "grep", GREP),
-        Tool::new(Kind::Glob, "glob", &[PATTERN, UNDER]),
-        Tool::new(Kind::WebFetch, "webfetch", FETCH),
-        Tool::new(Kind::WebSearch, "websearch", SEARCH),
-        Tool::new(Kind::Todo, "todowrite", TODO),
-        Tool::new(Kind::Ask, "question", ASK),
-        Tool::new(Kind::Subagent, "task", TASK),
+        Tool::new(ToolKind::Grep, "grep", GREP),
+        Tool::new(ToolKind::Glob, "glob", &[PATTERN, UNDER]),
+        Tool::new(ToolKind::WebFetch, "webfetch", FETCH),
+        Tool::new(ToolKind::WebSearch, "websearch", SEARCH),
+        Tool::new(ToolKind::Todo, "todowrite", TODO),
+        Tool::new(ToolKind::Ask, "question", ASK),
+        Tool::new(ToolKind::Subagent, "task", TASK),
     ]
 }
 
-fn questions(value: &Value) -> Option<Json> {
+fn questions(value: &ArgValue) -> Option<Json> {
     #[derive(Serialize)]
     struct Question<'a> {
         question: &'a Text,
@@ -106,7 +116,9 @@ fn questions(value: &Value) -> Option<Json> {
         #[serde(skip_serializing_if = "shapes::is_false")]
         multiple: bool,
     }
-    let Value::Questions(questions) = value else { return None };
+    let ArgValue::Questions(questions) = value else {
+        return None;
+    };
     let questions = questions.iter().map(|asked| Question {
         question: &asked.question,
         header: &asked.header,

@@ -17,7 +17,9 @@ struct Hunk {
 
 /// A row's sign, number and text.
 fn row(line: &str) -> Option<(&str, u32, &str)> {
-    let (sign, rest) = line.split_at_checked(1).filter(|(sign, _)| ["+", "-", " "].contains(sign))?;
+    let (sign, rest) = line
+        .split_at_checked(1)
+        .filter(|(sign, _)| ["+", "-", " "].contains(sign))?;
     let (number, text) = rest.trim_start_matches(' ').split_once(['|', ' '])?;
     Some((sign, number.parse().ok()?, text))
 }
@@ -28,23 +30,44 @@ pub fn to_unified(numbered: &str) -> Option<String> {
     let mut growth = 0;
     for (sign, number, text) in numbered.split('\n').filter_map(row) {
         let old_number = i64::from(number) - if sign == "+" { growth } else { 0 };
-        if hunks.last().is_none_or(|hunk| old_number > hunk.old_start + hunk.old_lines) {
-            hunks.push(Hunk { old_start: old_number, ..Hunk::default() });
+        if hunks
+            .last()
+            .is_none_or(|hunk| old_number > hunk.old_start + hunk.old_lines)
+        {
+            hunks.push(Hunk {
+                old_start: old_number,
+                ..Hunk::default()
+            });
         }
         let hunk = hunks.last_mut()?;
-        let (old, new) = (i64::from(sign != "+"), i64::from(sign != "-"));
+        let old = i64::from(sign != "+");
+        let new = i64::from(sign != "-");
         hunk.old_lines += old;
         hunk.new_lines += new;
         hunk.has_change |= old != new;
         hunk.body.extend([sign, text, "\n"]);
         growth += new - old;
     }
-    let (mut unified, mut growth) = (String::new(), 0);
+    let mut unified = String::new();
+    let mut growth = 0;
     // omp adds lone lines that show the enclosing block.
-    for Hunk { old_start, old_lines, new_lines, body, .. } in hunks.into_iter().filter(|hunk| hunk.has_change) {
-        let range = |start: i64, lines: i64| format!("{},{lines}", (start - i64::from(lines == 0)).max(0));
-        write!(unified, "@@ -{} +{} @@\n{body}", range(old_start, old_lines), range(old_start + growth, new_lines))
-            .ok()?;
+    for Hunk {
+        old_start,
+        old_lines,
+        new_lines,
+        body,
+        ..
+    } in hunks.into_iter().filter(|hunk| hunk.has_change)
+    {
+        let range =
+            |start: i64, lines: i64| format!("{},{lines}", (start - i64::from(lines == 0)).max(0));
+        write!(
+            unified,
+            "@@ -{} +{} @@\n{body}",
+            range(old_start, old_lines),
+            range(old_start + growth, new_lines)
+        )
+        .ok()?;
         growth += new_lines - old_lines;
     }
     (!unified.is_empty()).then_some(unified)
@@ -52,14 +75,26 @@ pub fn to_unified(numbered: &str) -> Option<String> {
 
 /// A unified diff as a numbered one.
 pub fn to_numbered(flavor: Flavor, unified: &str) -> String {
-    let (separator, gap) = if flavor == Flavor::Omp { ('|', "") } else { (' ', "   ...") };
+    let (separator, gap) = if flavor == Flavor::Omp {
+        ('|', "")
+    } else {
+        (' ', "   ...")
+    };
     let mut rows: Vec<String> = Vec::new();
-    for diff::Hunk { old_start: mut old, new_start: mut new, lines } in diff::hunks(unified) {
+    for diff::Hunk {
+        old_start: mut old,
+        new_start: mut new,
+        lines,
+    } in diff::hunks(unified)
+    {
         if !rows.is_empty() {
             rows.push(gap.into());
         }
         for diff::Line { sign, text } in lines {
-            rows.push(format!("{sign}{}{separator}{text}", if sign == '+' { new } else { old }));
+            rows.push(format!(
+                "{sign}{}{separator}{text}",
+                if sign == '+' { new } else { old }
+            ));
             old += usize::from(sign != '+');
             new += usize::from(sign != '-');
         }
@@ -75,7 +110,10 @@ mod tests {
 
     #[test]
     fn a_diff_keeps_its_lines_and_numbers_both_ways() {
-        assert_eq!(to_numbered(Flavor::Omp, UNIFIED), " 1|a|b\n-2|  x\n+2|  y\n+3|\n\n 10|7 c\n-11|d");
+        assert_eq!(
+            to_numbered(Flavor::Omp, UNIFIED),
+            " 1|a|b\n-2|  x\n+2|  y\n+3|\n\n 10|7 c\n-11|d"
+        );
         for flavor in [Flavor::Omp, Flavor::Pi] {
             assert_eq!(to_unified(&to_numbered(flavor, UNIFIED)).unwrap(), UNIFIED);
         }
@@ -84,6 +122,9 @@ mod tests {
     #[test]
     fn padding_gaps_and_lone_context_are_not_part_of_the_change() {
         let numbered = "  1 class A:\n    ...\n  9 x\n-10 y\n+10 z\n    ...";
-        assert_eq!(to_unified(numbered).unwrap(), "@@ -9,2 +9,2 @@\n x\n-y\n+z\n");
+        assert_eq!(
+            to_unified(numbered).unwrap(),
+            "@@ -9,2 +9,2 @@\n x\n-y\n+z\n"
+        );
     }
 }

@@ -1,19 +1,11 @@
 //! pi, and its fork omp (oh-my-pi): one file for each session, whose entries form a tree.
 
-mod cards;
-mod check;
 mod diff;
-mod head;
-mod items;
-mod log;
 mod paths;
 mod read;
-mod records;
-mod results;
 mod settings;
 mod store;
 mod tools;
-mod tree;
 mod write;
 
 use crate::client::{Client, InstructionFiles, Slot, Writing};
@@ -24,7 +16,10 @@ pub static OMP: Client = Client {
     tested: &["18.2.3"],
     program: Some("omp"),
     relatives: &[&PI],
-    writing: Some(Writing { needs_consent: false, options: &[] }),
+    writing: Some(Writing {
+        needs_consent: false,
+        options: &[],
+    }),
     instructions: Some(&OMP_INSTRUCTIONS),
     tools: &tools::OMP,
     ..Client::new(
@@ -39,7 +34,10 @@ pub static PI: Client = Client {
     tested: &["1.11.0"],
     program: Some("pi"),
     relatives: &[&OMP],
-    writing: Some(Writing { needs_consent: false, options: &[] }),
+    writing: Some(Writing {
+        needs_consent: false,
+        options: &[],
+    }),
     instructions: Some(&PI_INSTRUCTIONS),
     tools: &tools::PI,
     ..Client::new(
@@ -51,9 +49,18 @@ pub static PI: Client = Client {
 };
 
 static OMP_INSTRUCTIONS: InstructionFiles = InstructionFiles {
-    user: &[&[&["AGENTS.md"], &["~/.agents/AGENTS.md"]], &[&["RULES.md"]]],
+    user: &[
+        &[&["AGENTS.md"], &["~/.agents/AGENTS.md"]],
+        &[&["RULES.md"]],
+    ],
     project: &[
-        &[&[".omp/AGENTS.md"], &[".claude/CLAUDE.md"], &[".agents/AGENTS.md"], &["AGENTS.md"], &["CLAUDE.md"]],
+        &[
+            &[".omp/AGENTS.md"],
+            &[".claude/CLAUDE.md"],
+            &[".agents/AGENTS.md"],
+            &["AGENTS.md"],
+            &["CLAUDE.md"],
+        ],
         &[&[".omp/RULES.md"]],
     ],
     looks_above: true,

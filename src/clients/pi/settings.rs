@@ -61,8 +61,14 @@ pub fn session_folder(flavor: Flavor, agent: &Path) -> Option<PathBuf> {
 pub fn default_model(flavor: Flavor, agent: &Path, warnings: &Warnings) -> Option<String> {
     let settings = Settings::load(flavor, agent, warnings);
     match flavor {
-        Flavor::Omp => settings.model_roles.default.filter(|model| model.contains('/') && !model.contains(',')),
-        Flavor::Pi => Some(format!("{}/{}", settings.default_provider?, settings.default_model?)),
+        Flavor::Omp => settings
+            .model_roles
+            .default
+            .filter(|model| model.contains('/') && !model.contains(',')),
+        Flavor::Pi => Some(format!(
+            "{}/{}",
+            settings.default_provider?, settings.default_model?
+        )),
     }
 }
 
@@ -82,6 +88,16 @@ pub fn window(flavor: Flavor, agent: &Path, model: &str, warnings: &Warnings) ->
         Flavor::Omp => settings::load(&agent.join("models.yml"), Syntax::Yaml, warnings),
         Flavor::Pi => settings::load(&agent.join("models.json"), Syntax::Json, warnings),
     };
-    let defined = |id: &str| catalog.providers.get(provider)?.models.iter().find(|model| model.id == id);
-    defined(name).or_else(|| defined(name.rsplit_once(':')?.0))?.context_window.filter(|&tokens| tokens > 0)
+    let defined = |id: &str| {
+        catalog
+            .providers
+            .get(provider)?
+            .models
+            .iter()
+            .find(|model| model.id == id)
+    };
+    defined(name)
+        .or_else(|| defined(name.rsplit_once(':')?.0))?
+        .context_window
+        .filter(|&tokens| tokens > 0)
 }

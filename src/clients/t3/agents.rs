@@ -23,10 +23,26 @@ struct Driver {
 }
 
 static DRIVERS: [Driver; 4] = [
-    Driver { name: "codex", client: &codex::CLIENT, home_variable: Some("CODEX_HOME") },
-    Driver { name: "claudeAgent", client: &claudecode::CLIENT, home_variable: Some("CLAUDE_CONFIG_DIR") },
-    Driver { name: "opencode", client: &opencode::OPENCODE, home_variable: None },
-    Driver { name: "grok", client: &grok::CLIENT, home_variable: None },
+    Driver {
+        name: "codex",
+        client: &codex::CLIENT,
+        home_variable: Some("CODEX_HOME"),
+    },
+    Driver {
+        name: "claudeAgent",
+        client: &claudecode::CLIENT,
+        home_variable: Some("CLAUDE_CONFIG_DIR"),
+    },
+    Driver {
+        name: "opencode",
+        client: &opencode::OPENCODE,
+        home_variable: None,
+    },
+    Driver {
+        name: "grok",
+        client: &grok::CLIENT,
+        home_variable: None,
+    },
 ];
 
 /// An agent as the app has it set up. T3 Code can have several of one driver, each with a home of its own.
@@ -89,25 +105,45 @@ impl Agents {
     /// Like the app, this allows comments in the settings, and takes those that it cannot read as the defaults.
     pub fn of(folder: &Path, environment: &Environment) -> Self {
         let warnings = Warnings::default();
-        let mut settings: Settings = settings::load(&folder.join("settings.json"), Syntax::Json, &warnings);
+        let mut settings: Settings =
+            settings::load(&folder.join("settings.json"), Syntax::Json, &warnings);
         let built_in = DRIVERS.each_ref().map(|&Driver { name: driver, .. }| {
             let plain = Configured {
                 driver: driver.into(),
                 config: settings.providers.remove(driver),
                 ..Configured::default()
             };
-            (driver.to_owned(), settings.provider_instances.remove(driver).unwrap_or(plain))
+            (
+                driver.to_owned(),
+                settings.provider_instances.remove(driver).unwrap_or(plain),
+            )
         });
         let all = built_in.into_iter().chain(settings.provider_instances);
-        let instances = all.filter_map(|(id, configured)| Instance::open(id, configured, environment)).collect();
-        let selection =
-            |Preferred { instance_id, provider, model }| ModelSelection { instance_id, provider, model, options: None };
-        Self { instances, preferred: settings.default_model_selection.map(selection), warnings }
+        let instances = all
+            .filter_map(|(id, configured)| Instance::open(id, configured, environment))
+            .collect();
+        let selection = |Preferred {
+                             instance_id,
+                             provider,
+                             model,
+                         }| ModelSelection {
+            instance_id,
+            provider,
+            model,
+            options: None,
+        };
+        Self {
+            instances,
+            preferred: settings.default_model_selection.map(selection),
+            warnings,
+        }
     }
 
     /// Those to which a written session can be bound.
     pub fn writable(&self) -> impl Iterator<Item = &Instance> {
-        self.instances.iter().filter(|instance| instance.agent().is_some())
+        self.instances
+            .iter()
+            .filter(|instance| instance.agent().is_some())
     }
 
     pub fn named(&self, id: &str) -> Option<&Instance> {
@@ -117,16 +153,35 @@ impl Agents {
 
 impl Instance {
     fn open(id: String, configured: Configured, environment: &Environment) -> Option<Self> {
-        let &Driver { name: driver, client, home_variable } =
-            DRIVERS.iter().find(|driver| driver.name == configured.driver)?;
+        let &Driver {
+            name: driver,
+            client,
+            home_variable,
+        } = DRIVERS
+            .iter()
+            .find(|driver| driver.name == configured.driver)?;
         let config = configured.config.unwrap_or_default();
         let mut environment = environment.clone();
-        environment.variables.extend(configured.environment.into_iter().map(|Variable { name, value }| (name, value)));
+        environment.variables.extend(
+            configured
+                .environment
+                .into_iter()
+                .map(|Variable { name, value }| (name, value)),
+        );
         if let Some(variable) = home_variable.filter(|_| !config.home_path.trim().is_empty()) {
-            environment.variables.insert(variable.into(), config.home_path.trim().into());
+            environment
+                .variables
+                .insert(variable.into(), config.home_path.trim().into());
         }
         let enabled = configured.enabled.or(config.enabled).unwrap_or(true);
-        Some(Self { id, driver, client, store: (client.open)(&environment, None), enabled, environment })
+        Some(Self {
+            id,
+            driver,
+            client,
+            store: (client.open)(&environment, None),
+            enabled,
+            environment,
+        })
     }
 
     /// Its store, with nothing remembered of it.
@@ -158,14 +213,25 @@ impl Cursor {
     /// The cursor that binds `thread` to a session of `agent`.
     pub fn new(agent: Option<Agent>, thread: &str, session: &str) -> Self {
         match agent {
-            Some(Agent::Codex) => Self { thread_id: Some(session.into()), ..Self::default() },
-            _ => Self { thread_id: Some(thread.into()), resume: Some(session.into()), ..Self::default() },
+            Some(Agent::Codex) => Self {
+                thread_id: Some(session.into()),
+                ..Self::default()
+            },
+            _ => Self {
+                thread_id: Some(thread.into()),
+                resume: Some(session.into()),
+                ..Self::default()
+            },
         }
     }
 
     /// The id of the session that it names.
     pub fn session(self, driver: &str) -> Option<String> {
-        if driver == "codex" { self.thread_id } else { self.resume.or(self.session_id) }
+        if driver == "codex" {
+            self.thread_id
+        } else {
+            self.resume.or(self.session_id)
+        }
     }
 }
 

@@ -3,21 +3,13 @@
 //! An app's database holds what its window shows. What the model sees is in the driven agent's own store, in the
 //! session that the thread's resume cursor names. So a thread is read from both, and written to both.
 
-mod activity;
 mod agents;
-mod card;
-mod catalog;
-mod check;
-mod events;
 mod frames;
-mod merge;
 mod read;
 mod records;
 mod schema;
 mod store;
-mod timeline;
 mod tools;
-mod v2;
 mod write;
 
 use crate::client::{Client, ClientOption, OptionValue, Writing};
@@ -26,7 +18,10 @@ use store::AppStore;
 pub static T3: Client = Client {
     tested: &["0.0.42"],
     program: Some("t3"),
-    writing: Some(Writing { needs_consent: true, options: &[&AGENT] }),
+    writing: Some(Writing {
+        needs_consent: true,
+        options: &[&AGENT],
+    }),
     drives_agents: true,
     tools: &tools::TOOLS,
     ..Client::new(
@@ -39,7 +34,10 @@ pub static T3: Client = Client {
 
 pub static SYNARA: Client = Client {
     program: Some("synara"),
-    writing: Some(Writing { needs_consent: true, options: &[&AGENT] }),
+    writing: Some(Writing {
+        needs_consent: true,
+        options: &[&AGENT],
+    }),
     drives_agents: true,
     tools: &tools::TOOLS,
     ..Client::new(
@@ -56,7 +54,12 @@ static AGENT: ClientOption = ClientOption {
     value_name: "AGENT",
     help: "The agent behind a T3 Code or Synara thread [default: the one that your threads use]",
     values: &[
-        OptionValue { name: "codex", aliases: &[], help: "Codex", key: "Codex" },
+        OptionValue {
+            name: "codex",
+            aliases: &[],
+            help: "Codex",
+            key: "Codex",
+        },
         OptionValue {
             name: "claudecode",
             aliases: &["claude-code", "claude", "claudeAgent"],

@@ -28,7 +28,11 @@ pub struct Schema {
 
 impl Schema {
     pub fn of(database: &Connection) -> rusqlite::Result<Self> {
-        let mut schema = Self { tables: HashMap::new(), maker: None, migration: 0 };
+        let mut schema = Self {
+            tables: HashMap::new(),
+            maker: None,
+            migration: 0,
+        };
         let mut names = database.prepare("SELECT name FROM sqlite_schema WHERE type = 'table'")?;
         for name in names.query_map([], |row| row.get::<_, String>(0))? {
             let name = name?;
@@ -39,7 +43,11 @@ impl Schema {
             let last = format!("SELECT coalesce(max(migration_id), 0) FROM {MIGRATIONS}");
             schema.migration = database.query_row(&last, [], |row| row.get(0))?;
             let parting = format!("SELECT name FROM {MIGRATIONS} WHERE migration_id = 17");
-            schema.maker = match database.query_row(&parting, [], |row| Ok(string(row, 0))).optional()?.flatten() {
+            schema.maker = match database
+                .query_row(&parting, [], |row| Ok(string(row, 0)))
+                .optional()?
+                .flatten()
+            {
                 Some(name) if name == "ProjectionThreadsArchivedAt" => Some(App::T3),
                 Some(name) if name == "ThreadHandoffMetadata" => Some(App::Synara),
                 _ => None,
@@ -53,7 +61,9 @@ impl Schema {
     }
 
     pub fn has(&self, table: &str, column: &str) -> bool {
-        self.tables.get(table).is_some_and(|columns| columns.contains(column))
+        self.tables
+            .get(table)
+            .is_some_and(|columns| columns.contains(column))
     }
 
     /// Whether it is of T3 Code's second generation.
@@ -64,10 +74,15 @@ impl Schema {
     /// Why this is not a database of `app` that can be read, if it is not.
     pub fn unreadable(&self, app: App) -> Option<String> {
         if let Some(maker) = self.maker.filter(|maker| *maker != app) {
-            return Some(format!("this is a database of {}, not of {}", maker.label(), app.label()));
+            return Some(format!(
+                "this is a database of {}, not of {}",
+                maker.label(),
+                app.label()
+            ));
         }
         let threads = self.is_v2() || self.has_table(THREADS) && self.has_table(MESSAGES);
-        (!threads || !self.has_table(PROJECTS)).then(|| format!("this database has no tables of {}", app.label()))
+        (!threads || !self.has_table(PROJECTS))
+            .then(|| format!("this database has no tables of {}", app.label()))
     }
 
     /// Why events cannot safely be appended for `app`, if they cannot.
@@ -76,12 +91,21 @@ impl Schema {
             App::T3 => 54,
             App::Synara => 106,
         };
-        let complete = self.has(THREADS, "model_selection_json") && self.has_table(EVENTS) && self.has_table(CURSORS);
+        let complete = self.has(THREADS, "model_selection_json")
+            && self.has_table(EVENTS)
+            && self.has_table(CURSORS);
         if self.maker != Some(app) || !complete {
-            return Some(format!("its schema (migration {}) is too old, or a fork's", self.migration));
+            return Some(format!(
+                "its schema (migration {}) is too old, or a fork's",
+                self.migration
+            ));
         }
-        (self.migration > newest_known)
-            .then(|| format!("its schema (migration {}) is newer than any known ({newest_known})", self.migration))
+        (self.migration > newest_known).then(|| {
+            format!(
+                "its schema (migration {}) is newer than any known ({newest_known})",
+                self.migration
+            )
+        })
     }
 
     /// Visits the rows of `table`, with NULL for each of the `columns` that it lacks. A missing table has no rows.
@@ -93,10 +117,17 @@ impl Schema {
         (rest, key): (&str, Option<&str>),
         mut visit: impl FnMut(&Row),
     ) -> rusqlite::Result<()> {
-        let Some(present) = self.tables.get(table) else { return Ok(()) };
-        let columns: Vec<&str> =
-            columns.iter().map(|&name| if present.contains(name) { name } else { "NULL" }).collect();
-        let mut query = database.prepare_cached(&format!("SELECT {} FROM {table} {rest}", columns.join(", ")))?;
+        let Some(present) = self.tables.get(table) else {
+            return Ok(());
+        };
+        let columns: Vec<&str> = columns
+            .iter()
+            .map(|&name| if present.contains(name) { name } else { "NULL" })
+            .collect();
+        let mut query = database.prepare_cached(&format!(
+            "SELECT {} FROM {table} {rest}",
+            columns.join(", ")
+        ))?;
         let mut rows = query.query(rusqlite::params_from_iter(key))?;
         while let Some(row) = rows.next()? {
             visit(row);
@@ -112,19 +143,28 @@ impl Schema {
         // Synara's projectors record their progress late; its `hot` cursor is the true one.
         let query = "SELECT coalesce(max(last_applied_sequence), 0) FROM projection_state \
                      WHERE projector IN ('projection.' || ?1, 'projection.hot')";
-        database.prepare_cached(query)?.query_row([projector], |row| row.get(0))
+        database
+            .prepare_cached(query)?
+            .query_row([projector], |row| row.get(0))
     }
 }
 
 /// A column's text. The apps store JavaScript strings, which need not be valid Unicode.
 pub fn text<'a>(row: &'a Row, column: usize) -> Option<Cow<'a, str>> {
-    let (ValueRef::Text(bytes) | ValueRef::Blob(bytes)) = row.get_ref(column).ok()? else { return None };
-    Some(simdutf8::basic::from_utf8(bytes).map_or_else(|_| String::from_utf8_lossy(bytes), Cow::Borrowed))
+    let (ValueRef::Text(bytes) | ValueRef::Blob(bytes)) = row.get_ref(column).ok()? else {
+        return None;
+    };
+    Some(
+        simdutf8::basic::from_utf8(bytes)
+            .map_or_else(|_| String::from_utf8_lossy(bytes), Cow::Borrowed),
+    )
 }
 
 /// A column's text, unless it is empty.
 pub fn string(row: &Row, column: usize) -> Option<String> {
-    text(row, column).filter(|text| !text.is_empty()).map(Cow::into_owned)
+    text(row, column)
+        .filter(|text| !text.is_empty())
+        .map(Cow::into_owned)
 }
 
 /// A column's time.

@@ -6,16 +6,18 @@ use std::sync::OnceLock;
 
 use serde::Deserialize;
 
+use super::App;
 use super::agents::{Agents, Instance, native_id};
-use super::catalog::{Catalog, Thread};
-use super::read::{self, Attachments};
+use super::read::catalog::{Catalog, Thread};
+use super::read::timeline::{ACTIVITIES, Timeline};
+use super::read::{self, Attachments, merge, v2};
+use super::records::ModelSelection;
 use super::schema::{EVENTS, MESSAGES, Schema};
-use super::timeline::{ACTIVITIES, Timeline};
-use super::write::{self, ThreadWriter};
-use super::{App, merge, v2};
 use crate::client::kit::cache;
 use crate::client::kit::children::{self, Child, Member};
-use crate::client::{Binding, Entry, IndexEntry, Resume, Store, StoreKind, Summary, Usage, WriteOptions, Writer};
+use crate::client::{
+    Binding, Entry, IndexEntry, Resume, Store, StoreKind, Summary, Usage, WriteOptions,
+};
 use crate::storage::plan::IndexEdit;
 use crate::storage::sqlite::Reader;
 use crate::storage::{files, process};
@@ -40,14 +42,23 @@ pub struct AppStore {
 
 /// The database that `path` means: itself, or the newest generation in a state folder or in an app's home.
 fn locate(path: &Path) -> PathBuf {
-    if path.is_file() || !path.exists() && path.extension().is_some_and(|name| name == "sqlite" || name == "db") {
+    if path.is_file()
+        || !path.exists()
+            && path
+                .extension()
+                .is_some_and(|name| name == "sqlite" || name == "db")
+    {
         return path.into();
     }
     let folders = [path.join("userdata"), path.into()];
-    let candidates =
-        folders.iter().flat_map(|folder| [SECOND_GENERATION, FIRST_GENERATION].map(|name| folder.join(name)));
+    let candidates = folders
+        .iter()
+        .flat_map(|folder| [SECOND_GENERATION, FIRST_GENERATION].map(|name| folder.join(name)));
     let expected = &folders[usize::from(path.ends_with("userdata"))];
-    candidates.into_iter().find(|file| file.is_file()).unwrap_or_else(|| expected.join(FIRST_GENERATION))
+    candidates
+        .into_iter()
+        .find(|file| file.is_file())
+        .unwrap_or_else(|| expected.join(FIRST_GENERATION))
 }
 
 impl AppStore {
@@ -73,18 +84,30 @@ impl AppStore {
         struct Owner {
             pid: u32,
         }
-        let signs =
-            ["server-runtime.json", "state.sqlite.lifecycle-lock/owner.json"].map(|name| self.folder.join(name));
+        let signs = [
+            "server-runtime.json",
+            "state.sqlite.lifecycle-lock/owner.json",
+        ]
+        .map(|name| self.folder.join(name));
         signs.into_iter().find(|sign| {
             let owner = |text: String| serde_json::from_str::<Owner>(&text);
-            files::read_text(sign).is_ok_and(|text| owner(text).is_ok_and(|owner| process::is_alive(owner.pid)))
+            files::read_text(sign)
+                .is_ok_and(|text| owner(text).is_ok_and(|owner| process::is_alive(owner.pid)))
         })
     }
 
-    fn refuse_if_running(&self, consequence: &str) -> Result<()> {
-        let (Some(sign), label) = (self.sign_of_life(), self.app.label()) else { return Ok(()) };
-        let hint = format!("quit {label} and run this again; if it is not running, delete {}", sign.display());
-        Err(Error::refused(format!("{label} is running, and {consequence}"), hint))
+    pub fn refuse_if_running(&self, consequence: &str) -> Result<()> {
+        let (Some(sign), label) = (self.sign_of_life(), self.app.label()) else {
+            return Ok(());
+        };
+        let hint = format!(
+            "quit {label} and run this again; if it is not running, delete {}",
+            sign.display()
+        );
+        Err(Error::refused(
+            format!("{label} is running, and {consequence}"),
+            hint,
+        ))
     }
 
     pub fn catalog(&self) -> Result<&Catalog> {
@@ -97,31 +120,83 @@ impl AppStore {
             catalog
                 .schema
                 .unreadable(self.app)
-                .map_or(Ok(catalog), |reason| Err(Error::unreadable(self.root(), reason)))
+                .map_or(Ok(catalog), |reason| {
+                    Err(Error::unreadable(self.root(), reason))
+                })
         })
     }
 
     pub fn agents(&self) -> &Agents {
-        self.agents.get_or_init(|| Agents::of(&self.folder, &self.environment))
+        self.agents
+            .get_or_init(|| Agents::of(&self.folder, &self.environment))
+    }
+
+    /// The agent of the thread that the user ran last, with its model; else the app's default; else one that is installed.
+    pub fn choose_agent<'a>(
+        &'a self,
+        options: &WriteOptions,
+    ) -> Result<(&'a Instance, Option<&'a ModelSelection>)> {
+        let agents = self.agents();
+        let catalog = self.catalog()?;
+        let chosen = options.chosen(&super::AGENT);
+        let fits = |instance: &&Instance| {
+            instance.enabled
+                && instance.agent().is_some()
+                && chosen.is_none_or(|chosen| chosen.name == instance.client.name)
+        };
+        let usable = |selection: &'a ModelSelection| {
+            Some((
+                agents.named(selection.instance()?).filter(fits)?,
+                Some(selection),
+            ))
+        };
+        let run = catalog
+            .threads
+            .values()
+            .filter(|thread| thread.has_run && thread.parent.is_none());
+        let used =
+            run.filter_map(|thread| Some((thread.updated_at, usable(thread.selection.as_ref()?)?)));
+        let latest = used.max_by_key(|(time, _)| *time).map(|(_, choice)| choice);
+        let installed = || {
+            agents
+                .instances
+                .iter()
+                .filter(fits)
+                .min_by_key(|instance| !instance.store.exists())
+        };
+        let choice = latest
+            .or_else(|| usable(agents.preferred.as_ref()?))
+            .or_else(|| Some((installed()?, None)));
+        choice.ok_or_else(|| {
+            let label = self.app.label();
+            let reason =
+                format!("a thread needs Codex or Claude Code behind it, and {label} has that agent turned off");
+            Error::refused(reason, format!("turn it on in the settings of {label}"))
+        })
     }
 
     /// Whether the app has moved on to its second generation, which leaves the first one's file behind.
     pub fn is_v2(&self) -> Result<bool> {
-        let superseded = self.root().ends_with(FIRST_GENERATION) && self.folder.join(SECOND_GENERATION).exists();
+        let superseded =
+            self.root().ends_with(FIRST_GENERATION) && self.folder.join(SECOND_GENERATION).exists();
         Ok(self.catalog()?.schema.is_v2() || superseded)
     }
 
     /// The native session of a thread, or the one that waits to be imported under that id.
     pub fn native(&self, id: &str) -> Result<Option<(&Instance, Entry)>> {
         let (instances, session): (Vec<&Instance>, _) = match self.catalog()?.threads.get(id) {
-            Some(Thread { bound: Some(bound), .. }) => {
-                (Vec::from_iter(self.agents().named(&bound.instance)), bound.session.clone())
-            }
+            Some(Thread {
+                bound: Some(bound), ..
+            }) => (
+                Vec::from_iter(self.agents().named(&bound.instance)),
+                bound.session.clone(),
+            ),
             None if self.is_v2()? => (self.agents().writable().collect(), native_id(id)),
             _ => return Ok(None),
         };
-        for instance in
-            instances.into_iter().filter(|instance| files::is_plain_name(&session) && instance.store.exists())
+        for instance in instances
+            .into_iter()
+            .filter(|instance| files::is_plain_name(&session) && instance.store.exists())
         {
             if let Some(entry) = instance.store.find(&session)? {
                 return Ok(Some((instance, entry)));
@@ -131,23 +206,36 @@ impl AppStore {
     }
 
     fn entry(&self, id: &str) -> Entry {
-        Entry { id: id.into(), path: self.root().into() }
+        Entry {
+            id: id.into(),
+            path: self.root().into(),
+        }
     }
 
     fn shown(&self, id: &str, notes: &mut Notes) -> Result<v2::Shown> {
         let schema = &self.catalog()?.schema;
         if !schema.is_v2() {
-            let items = self.database.read(|database| Timeline::new(database, schema, id, notes).whole())?;
-            return Ok(v2::Shown { items, ..v2::Shown::default() });
+            let items = self
+                .database
+                .read(|database| Timeline::new(database, schema, id, notes).whole())?;
+            return Ok(v2::Shown {
+                items,
+                ..v2::Shown::default()
+            });
         }
-        let mut shown = self.database.read(|database| v2::shown(database, schema, id, notes))?;
+        let mut shown = self
+            .database
+            .read(|database| v2::shown(database, schema, id, notes))?;
         let left_behind = Reader::new(self.folder.join(FIRST_GENERATION));
         if shown.migrated && schema.has_table(ACTIVITIES) {
-            shown.add_work(self.database.read(|database| Timeline::new(database, schema, id, notes).work())?);
-        } else if shown.migrated && left_behind.path().exists() {
             shown.add_work(
-                left_behind.read(|database| Timeline::new(database, &Schema::of(database)?, id, notes).work())?,
+                self.database
+                    .read(|database| Timeline::new(database, schema, id, notes).work())?,
             );
+        } else if shown.migrated && left_behind.path().exists() {
+            shown.add_work(left_behind.read(|database| {
+                Timeline::new(database, &Schema::of(database)?, id, notes).work()
+            })?);
         }
         Ok(shown)
     }
@@ -156,15 +244,22 @@ impl AppStore {
         let catalog = self.catalog()?;
         let mut native_notes = Notes::default();
         let native = self.native(id).and_then(|found| {
-            found.map(|(instance, entry)| instance.store.read(&entry, &mut native_notes)).transpose()
+            found
+                .map(|(instance, entry)| instance.store.read(&entry, &mut native_notes))
+                .transpose()
         });
         let Some(thread) = catalog.threads.get(id) else {
             notes.merge(&native_notes);
-            let session = native?.ok_or_else(|| Error::unreadable(self.root(), format!("there is no thread {id}")))?;
-            return Ok(Member { session, children: Vec::new() });
+            let session = native?.ok_or_else(|| {
+                Error::unreadable(self.root(), format!("there is no thread {id}"))
+            })?;
+            return Ok(Member {
+                session,
+                children: Vec::new(),
+            });
         };
         // The app's own rows are still the conversation when the agent's log cannot be read.
-        notes.add_many(Note::DamagedRecord, native.is_err().into());
+        notes.add_if(Note::DamagedRecord, native.is_err());
         let native = native.ok().flatten().unwrap_or_default();
 
         let mut shown_notes = Notes::default();
@@ -172,21 +267,47 @@ impl AppStore {
         notes.merge(&native_notes);
         for (note, count) in shown_notes.iter() {
             // The agent undoes a turn when the app does.
-            let repeated = if note == Note::UndoneTurn { native_notes.count(note) } else { 0 };
+            let repeated = if note == Note::UndoneTurn {
+                native_notes.count(note)
+            } else {
+                0
+            };
             notes.add_many(note, count.saturating_sub(repeated));
         }
-        let messages = merge::merge(read::messages(shown.items, &self.attachments), native.messages, notes);
-        let threads = catalog.children.get(id).filter(|_| native.children.is_empty()).into_iter().flatten();
-        let children = threads.map(|child| Child::of_call(child.clone(), shown.parent_calls.remove(child))).collect();
+        let messages = merge::merge(
+            read::messages(shown.items, &self.attachments),
+            native.messages,
+            notes,
+        );
+        let threads = catalog
+            .children
+            .get(id)
+            .filter(|_| native.children.is_empty())
+            .into_iter()
+            .flatten();
+        let children = threads
+            .map(|child| Child::of_call(child.clone(), shown.parent_calls.remove(child)))
+            .collect();
         // Synara's own dates of an imported thread are those of the import.
-        let began = [thread.created_at, native.created_at, messages.first().and_then(Message::time)];
+        let began = [
+            thread.created_at,
+            native.created_at,
+            messages.first().and_then(Message::time),
+        ];
         let session = Session {
             title: thread.title.clone().filter(|title| title != UNTITLED),
-            model: native.model.or_else(|| Some(thread.selection.as_ref()?.model.clone())),
+            model: native
+                .model
+                .or_else(|| Some(thread.selection.as_ref()?.model.clone())),
             cwd: catalog.cwd(thread).or(native.cwd),
             branch: thread.branch.clone().or(native.branch),
             created_at: began.into_iter().flatten().min(),
-            updated_at: messages.iter().filter_map(Message::time).chain(native.updated_at).max().or(thread.updated_at),
+            updated_at: messages
+                .iter()
+                .filter_map(Message::time)
+                .chain(native.updated_at)
+                .max()
+                .or(thread.updated_at),
             messages,
             children: native.children,
             ..Session::default()
@@ -205,11 +326,19 @@ impl Store for AppStore {
     }
 
     fn entries(&self) -> Result<Vec<Entry>> {
-        Ok(self.catalog()?.threads.keys().map(|id| self.entry(id)).collect())
+        Ok(self
+            .catalog()?
+            .threads
+            .keys()
+            .map(|id| self.entry(id))
+            .collect())
     }
 
     fn find(&self, id: &str) -> Result<Option<Entry>> {
-        Ok((self.catalog()?.threads.contains_key(id) || self.native(id)?.is_some()).then(|| self.entry(id)))
+        Ok(
+            (self.catalog()?.threads.contains_key(id) || self.native(id)?.is_some())
+                .then(|| self.entry(id)),
+        )
     }
 
     fn entry_at(&self, _: &Path) -> Result<Option<Entry>> {
@@ -219,21 +348,44 @@ impl Store for AppStore {
     fn summary(&self, entry: &Entry) -> Result<Option<Summary>> {
         let catalog = self.catalog()?;
         // A subagent's thread whose parent was deleted is all that is left of it.
-        let is_child = |thread: &Thread| thread.parent.as_ref().is_some_and(|id| catalog.threads.contains_key(id));
-        let listed = catalog.threads.get(&entry.id).filter(|thread| thread.has_messages && !is_child(thread));
-        let Some(thread) = listed else { return Ok(None) };
+        let is_child = |thread: &Thread| {
+            thread
+                .parent
+                .as_ref()
+                .is_some_and(|id| catalog.threads.contains_key(id))
+        };
+        let listed = catalog
+            .threads
+            .get(&entry.id)
+            .filter(|thread| thread.has_messages && !is_child(thread));
+        let Some(thread) = listed else {
+            return Ok(None);
+        };
         let summary = Summary {
-            title: thread.title.as_deref().filter(|title| *title != UNTITLED).and_then(title::one_line),
+            title: thread
+                .title
+                .as_deref()
+                .filter(|title| *title != UNTITLED)
+                .and_then(title::one_line),
             cwd: catalog.cwd(thread),
-            model: thread.selection.as_ref().map(|selection| selection.model.clone()),
+            model: thread
+                .selection
+                .as_ref()
+                .map(|selection| selection.model.clone()),
             created_at: thread.created_at,
             updated_at: thread.updated_at,
         };
-        summary.completed(|| self.read(entry, &mut Notes::default())).map(Some)
+        summary
+            .completed(|| self.read(entry, &mut Notes::default()))
+            .map(Some)
     }
 
     fn is_archived(&self, entry: &Entry) -> Result<bool> {
-        Ok(self.catalog()?.threads.get(&entry.id).is_some_and(|thread| thread.is_archived))
+        Ok(self
+            .catalog()?
+            .threads
+            .get(&entry.id)
+            .is_some_and(|thread| thread.is_archived))
     }
 
     /// The files behind a thread are those of its agent's store.
@@ -245,7 +397,10 @@ impl Store for AppStore {
         let catalog = self.catalog()?;
         // Starting and stopping the app adds events too, but none of these.
         let query = if catalog.schema.is_v2() {
-            format!("SELECT count(*) || '@' || coalesce(max(updated_at), '') FROM {} WHERE thread_id = ?1", v2::ITEMS)
+            format!(
+                "SELECT count(*) || '@' || coalesce(max(updated_at), '') FROM {} WHERE thread_id = ?1",
+                v2::ITEMS
+            )
         } else {
             format!(
                 "SELECT coalesce((SELECT sequence FROM {EVENTS} WHERE aggregate_kind = 'thread' AND stream_id = ?1 \
@@ -254,24 +409,45 @@ impl Store for AppStore {
                  (SELECT count(*) FROM {MESSAGES} WHERE thread_id = ?1)) || ''"
             )
         };
-        let rows: String =
-            self.database.read(|database| database.prepare_cached(&query)?.query_row([&entry.id], |row| row.get(0)))?;
+        let rows: String = self.database.read(|database| {
+            database
+                .prepare_cached(&query)?
+                .query_row([&entry.id], |row| row.get(0))
+        })?;
         let native = self.native(&entry.id).ok().flatten();
-        let native = native.and_then(|(instance, entry)| instance.store.fingerprint(&entry).ok()).unwrap_or_default();
-        let title = catalog.threads.get(&entry.id).and_then(|thread| thread.title.as_deref()).unwrap_or_default();
-        Ok(format!("{rows} {native} {:x}", xxhash_rust::xxh3::xxh3_64(title.as_bytes())))
+        let native = native
+            .and_then(|(instance, entry)| instance.store.fingerprint(&entry).ok())
+            .unwrap_or_default();
+        let title = catalog
+            .threads
+            .get(&entry.id)
+            .and_then(|thread| thread.title.as_deref())
+            .unwrap_or_default();
+        Ok(format!(
+            "{rows} {native} {:x}",
+            xxhash_rust::xxh3::xxh3_64(title.as_bytes())
+        ))
     }
 
     fn read(&self, entry: &Entry, notes: &mut Notes) -> Result<Session> {
         let root = self.member(&entry.id, notes)?;
-        Ok(children::gather(entry.id.clone(), root, &mut |id, notes| self.member(id, notes).map(Some), notes))
+        Ok(children::gather(
+            entry.id.clone(),
+            root,
+            &mut |id, notes| self.member(id, notes).map(Some),
+            notes,
+        ))
     }
 
     fn bindings(&self) -> Result<Vec<Binding>> {
         let binding = |(id, thread): (&String, &Thread)| {
             let bound = thread.bound.as_ref()?;
             let client = self.agents().named(&bound.instance)?.client.name;
-            Some(Binding { thread: id.clone(), client, session: bound.session.clone() })
+            Some(Binding {
+                thread: id.clone(),
+                client,
+                session: bound.session.clone(),
+            })
         };
         Ok(self.catalog()?.threads.iter().filter_map(binding).collect())
     }
@@ -281,44 +457,67 @@ impl Store for AppStore {
     }
 
     fn usage(&self, _: &Entry) -> Usage {
-        if self.sign_of_life().is_some() { Usage::Held } else { Usage::Closed }
+        if self.sign_of_life().is_some() {
+            Usage::Held
+        } else {
+            Usage::Closed
+        }
     }
 
     fn agent_stores(&self) -> Vec<&dyn Store> {
-        self.agents().writable().map(|instance| &*instance.store).collect()
+        self.agents()
+            .writable()
+            .map(|instance| &*instance.store)
+            .collect()
     }
 
     fn resume(&self, id: &str, options: &WriteOptions) -> Resume {
         let label = self.app.label();
-        let awaits_import =
-            self.is_v2().unwrap_or(false) && self.catalog().is_ok_and(|all| !all.threads.contains_key(id));
+        let awaits_import = self.is_v2().unwrap_or(false)
+            && self
+                .catalog()
+                .is_ok_and(|all| !all.threads.contains_key(id));
         let mut steps = match self.app {
             App::T3 if awaits_import => {
-                let chosen = self.catalog().and_then(|catalog| write::choose_agent(self, catalog, options));
+                let chosen = self.choose_agent(options);
                 let agent = chosen.map_or("agent", |(instance, _)| instance.client.label);
                 let session = native_id(id);
                 format!(
                     "In {label}, import the project's {agent} sessions from the welcome flow; this one is {session}"
                 )
             }
-            App::T3 => format!("Start {label} and open the thread; one over three days old is under Settled"),
+            App::T3 => format!(
+                "Start {label} and open the thread; one over three days old is under Settled"
+            ),
             App::Synara => format!("Start {label} and open the thread under its project"),
         };
-        if !self.folder.starts_with((self.app.client().home)(&self.environment)) {
+        if !self
+            .folder
+            .starts_with((self.app.client().home)(&self.environment))
+        {
             steps += &format!("; it must be started on {}", self.folder.display());
         }
-        Resume { command: Vec::new(), steps: Some(steps) }
+        Resume {
+            command: Vec::new(),
+            steps: Some(steps),
+        }
     }
 
     /// An entry does not say which agent its thread was given, so each is told of the sessions that it has.
     fn index(&self, added: &[&IndexEntry], removed: &[&IndexEntry]) -> Result<Vec<IndexEdit>> {
-        let native = |entry: &&IndexEntry| IndexEntry { id: native_id(&entry.id), ..(*entry).clone() };
-        let [added, removed] = [added, removed].map(|entries| Vec::from_iter(entries.iter().map(native)));
+        let native = |entry: &&IndexEntry| IndexEntry {
+            id: native_id(&entry.id),
+            ..(*entry).clone()
+        };
+        let [added, removed] =
+            [added, removed].map(|entries| Vec::from_iter(entries.iter().map(native)));
         let mut edits = Vec::new();
         let mut seen = HashSet::new();
         for store in self.agents().writable().map(Instance::reopened) {
             if store.exists() && seen.insert(store.root().to_owned()) {
-                let its_own = added.iter().filter(|entry| store.find(&entry.id).is_ok_and(|found| found.is_some()));
+                let its_own = added
+                    .iter()
+                    .filter(|entry| store.find(&entry.id).is_ok_and(|found| found.is_some()));
                 edits.extend(store.index(&Vec::from_iter(its_own), &Vec::from_iter(&removed))?);
             }
         }
@@ -327,23 +526,11 @@ impl Store for AppStore {
 
     fn format(&self) -> Result<Option<String>> {
         let schema = &self.catalog()?.schema;
-        let generation = if schema.is_v2() { "second generation, " } else { "" };
+        let generation = if schema.is_v2() {
+            "second generation, "
+        } else {
+            ""
+        };
         Ok(Some(format!("{generation}migration {}", schema.migration)))
-    }
-
-    fn writer(&self, options: &WriteOptions) -> Result<Box<dyn Writer + '_>> {
-        let (label, path) = (self.app.label(), self.root().display());
-        if !self.exists() {
-            let hint = format!("start {label} once, quit it and run this again");
-            return Err(Error::refused(format!("{label} has no database at {path}"), hint));
-        }
-        if self.app == App::Synara || !self.is_v2()? {
-            self.refuse_if_running("would pass over a thread that is added now")?;
-            if let Some(reason) = self.catalog()?.schema.unwritable(self.app) {
-                let hint = format!("port to codex or claudecode instead, and import that session in {label}");
-                return Err(Error::refused(format!("{path} cannot be written safely: {reason}"), hint));
-            }
-        }
-        Ok(Box::new(ThreadWriter::new(self, options)?))
     }
 }

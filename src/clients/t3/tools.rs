@@ -6,36 +6,73 @@ use crate::clients::{claudecode, codex};
 use crate::storage::jsonl::parse;
 use crate::ucf::dialect::{Arg, Tool, Toolbox};
 use crate::ucf::patch::push_hunks;
-use crate::ucf::{Call, Diff, File, Json, Kind, Param, Raw, Text, Timestamp, Todo, TodoStatus, ToolResult};
+use crate::ucf::{
+    Call, Diff, File, Json, Param, Raw, Text, Timestamp, Todo, TodoStatus, ToolKind, ToolResult,
+};
 
 /// The kinds of item that the apps show. They record what a tool did rather than the call, so none is ever written.
 pub const TOOLS: Toolbox = Toolbox(&[
-    Tool::old(
-        Kind::Shell,
+    Tool::read_only(
+        ToolKind::Shell,
         "command_execution",
-        &[Arg::required("command", Param::Command), Arg::optional("cwd", Param::Workdir)],
+        &[
+            Arg::required("command", Param::Command),
+            Arg::optional("cwd", Param::Workdir),
+        ],
     ),
-    Tool::old(Kind::Patch, "file_change", &[Arg::required("patch", Param::Patch)]),
-    Tool::old(
-        Kind::Edit,
+    Tool::read_only(
+        ToolKind::Patch,
         "file_change",
-        &[Arg::required("path", Param::Path), Arg::required("old", Param::Old), Arg::required("new", Param::New)],
+        &[Arg::required("patch", Param::Patch)],
     ),
-    Tool::old(Kind::ViewImage, "image_view", &[Arg::required("path", Param::Path)]),
-    Tool::old(Kind::WebSearch, "web_search", &[Arg::required("query", Param::Query)]),
-    Tool::old(Kind::Todo, "todo_list", &[Arg::required("todos", Param::Todos)]),
-    Tool::old(Kind::Subagent, "subagent", &[Arg::required("prompt", Param::Prompt)]),
+    Tool::read_only(
+        ToolKind::Edit,
+        "file_change",
+        &[
+            Arg::required("path", Param::Path),
+            Arg::required("old", Param::Old),
+            Arg::required("new", Param::New),
+        ],
+    ),
+    Tool::read_only(
+        ToolKind::ViewImage,
+        "image_view",
+        &[Arg::required("path", Param::Path)],
+    ),
+    Tool::read_only(
+        ToolKind::WebSearch,
+        "web_search",
+        &[Arg::required("query", Param::Query)],
+    ),
+    Tool::read_only(
+        ToolKind::Todo,
+        "todo_list",
+        &[Arg::required("todos", Param::Todos)],
+    ),
+    Tool::read_only(
+        ToolKind::Subagent,
+        "subagent",
+        &[Arg::required("prompt", Param::Prompt)],
+    ),
 ]);
 
 /// A call under its agent's own name for the tool.
 pub fn agents_call(id: String, name: String, args: Json) -> Call {
-    let action = [claudecode::CLIENT.tools, codex::CLIENT.tools].iter().find_map(|tools| tools.action(&name, &args));
-    Call { action, ..Call::new(id, name, args) }
+    let action = [claudecode::CLIENT.tools, codex::CLIENT.tools]
+        .iter()
+        .find_map(|tools| tools.action(&name, &args));
+    Call {
+        action,
+        ..Call::new(id, name, args)
+    }
 }
 
 /// A call of one of [`TOOLS`], with those arguments that are given.
 pub fn apps_call(id: String, name: &str, args: &[(&str, Option<&Text>)]) -> Call {
-    let given: Vec<_> = args.iter().filter_map(|(key, text)| Some((key, (*text)?))).collect();
+    let given: Vec<_> = args
+        .iter()
+        .filter_map(|(key, text)| Some((key, (*text)?)))
+        .collect();
     TOOLS.call(id, name, Json::object(&given))
 }
 
@@ -54,10 +91,16 @@ pub fn todo_list(id: String, steps: Vec<PlanStep>) -> Call {
             "inProgress" | "in_progress" | "running" => TodoStatus::InProgress,
             _ => TodoStatus::Pending,
         };
-        Todo { content: step, status }
+        Todo {
+            content: step,
+            status,
+        }
     };
     let args = Json::object(&[("todos", steps.into_iter().map(todo).collect::<Vec<_>>())]);
-    Call { result: Some(ToolResult::new(None, "Plan updated", false)), ..TOOLS.call(id, "todo_list", args) }
+    Call {
+        result: Some(ToolResult::new(None, "Plan updated", false)),
+        ..TOOLS.call(id, "todo_list", args)
+    }
 }
 
 /// The payload of a `tool.*` activity.
@@ -134,24 +177,43 @@ impl ToolRow<'_> {
             id: Option<String>,
             item: Option<Box<Ids>>,
         }
-        self.tool_call_id.clone().or_else(|| parse(self.data?).and_then(|ids: Ids| ids.tool_call_id.or(ids.item?.id)))
+        self.tool_call_id
+            .clone()
+            .or_else(|| parse(self.data?).and_then(|ids: Ids| ids.tool_call_id.or(ids.item?.id)))
     }
 
     /// The call, and its result as far as this row has it.
     pub fn call(&self, id: String, time: Option<Timestamp>) -> (Call, ToolResult) {
         let data: Data = self.data.and_then(parse).unwrap_or_default();
-        let mut result = data.result.or(data.raw_output).map(output).unwrap_or_default();
+        let mut result = data
+            .result
+            .or(data.raw_output)
+            .map(output)
+            .unwrap_or_default();
         result.exit_code = data.exit_code;
         let known = match (data.item, data.tool_name) {
             (Some(item), _) => item.call(&id, &mut result),
-            (None, Some(name)) => Some(agents_call(id.clone(), name, data.input.unwrap_or_default())),
+            (None, Some(name)) => Some(agents_call(
+                id.clone(),
+                name,
+                data.input.unwrap_or_default(),
+            )),
             (None, None) => None,
         };
         let call = known.unwrap_or_else(|| {
-            let detail = || Json::object(&Vec::from_iter(self.detail.map(|detail| ("detail", detail))));
-            Call::new(id, self.item_type.as_deref().unwrap_or("tool"), self.data.map_or_else(detail, Json::from_raw))
+            let detail = || {
+                Json::object(&Vec::from_iter(
+                    self.detail.map(|detail| ("detail", detail)),
+                ))
+            };
+            Call::new(
+                id,
+                self.item_type.as_deref().unwrap_or("tool"),
+                self.data.map_or_else(detail, Json::from_raw),
+            )
         });
-        result.is_error |= has_failed(self.status.as_deref()) || result.exit_code.is_some_and(|code| code != 0);
+        result.is_error |=
+            has_failed(self.status.as_deref()) || result.exit_code.is_some_and(|code| code != 0);
         (call, ToolResult { time, ..result })
     }
 }
@@ -167,13 +229,25 @@ impl CodexItem<'_> {
         result.is_error |= has_failed(self.status.as_deref());
         Some(match &*self.kind {
             "commandExecution" => {
-                (result.text, result.exit_code) = (self.aggregated_output.unwrap_or_default(), self.exit_code);
+                (result.text, result.exit_code) =
+                    (self.aggregated_output.unwrap_or_default(), self.exit_code);
                 let command = self.command.map(without_shell);
-                apps_call(id, "command_execution", &[("command", command.as_ref()), ("cwd", self.cwd.as_ref())])
+                apps_call(
+                    id,
+                    "command_execution",
+                    &[("command", command.as_ref()), ("cwd", self.cwd.as_ref())],
+                )
             }
             "fileChange" => {
-                if self.changes.iter().all(|change| change.kind.name == "update") {
-                    let diff = |change: &FileChange| Diff { path: change.path.clone(), unified: change.diff.clone() };
+                if self
+                    .changes
+                    .iter()
+                    .all(|change| change.kind.name == "update")
+                {
+                    let diff = |change: &FileChange| Diff {
+                        path: change.path.clone(),
+                        unified: change.diff.clone(),
+                    };
                     result.diffs = self.changes.iter().map(diff).collect();
                 }
                 apps_call(id, "file_change", &[("patch", Some(&patch(&self.changes)))])
@@ -211,14 +285,21 @@ fn patch(changes: &[FileChange]) -> Text {
             "delete" => patch.extend(["*** Delete File: ", path, "\n"]),
             "add" => {
                 patch.extend(["*** Add File: ", path, "\n"]);
-                diff.decode().split_terminator('\n').for_each(|line| patch.extend(["+", line, "\n"]));
+                for line in diff.decode().split_terminator('\n') {
+                    patch.extend(["+", line, "\n"]);
+                }
             }
             _ => {
                 patch.extend(["*** Update File: ", path, "\n"]);
-                kind.move_path.iter().for_each(|moved| patch.extend(["*** Move to: ", moved, "\n"]));
+                if let Some(moved) = &kind.move_path {
+                    patch.extend(["*** Move to: ", moved, "\n"]);
+                }
                 // Codex names the new path of a moved file below the hunks too.
                 let hunks = diff.decode();
-                push_hunks(&mut patch, hunks.split("\n\nMoved to: ").next().unwrap_or_default());
+                push_hunks(
+                    &mut patch,
+                    hunks.split("\n\nMoved to: ").next().unwrap_or_default(),
+                );
             }
         }
     }
@@ -249,12 +330,24 @@ pub fn output(raw: &Raw) -> ToolResult {
         media_type: Option<String>,
         data: Option<Text>,
     }
-    let (content, is_error) = parse(raw).map_or((raw, None), |it: Envelope| (it.content, it.is_error));
-    let mut result = ToolResult { is_error: is_error.unwrap_or_default(), ..ToolResult::default() };
+    let (content, is_error) =
+        parse(raw).map_or((raw, None), |it: Envelope| (it.content, it.is_error));
+    let mut result = ToolResult {
+        is_error: is_error.unwrap_or_default(),
+        ..ToolResult::default()
+    };
     if let Some(pieces) = parse::<Vec<Piece>>(content) {
-        result.text = Text::join(pieces.iter().filter_map(|piece| piece.text.as_ref()), "\n").into_owned();
-        let bytes = pieces.into_iter().map(|p| p.source.unwrap_or(Bytes { media_type: p.mime_type, data: p.data }));
-        result.files = bytes.filter_map(|bytes| Some(File::from_base64(bytes.media_type?, bytes.data?))).collect();
+        result.text =
+            Text::join(pieces.iter().filter_map(|piece| piece.text.as_ref()), "\n").into_owned();
+        let bytes = pieces.into_iter().map(|p| {
+            p.source.unwrap_or(Bytes {
+                media_type: p.mime_type,
+                data: p.data,
+            })
+        });
+        result.files = bytes
+            .filter_map(|bytes| Some(File::from_base64(bytes.media_type?, bytes.data?)))
+            .collect();
     } else {
         result.text = Text::from_raw(content).unwrap_or_else(|| content.get().into());
     }

@@ -14,17 +14,28 @@ pub(super) struct Plain {
 
 impl Plain {
     pub fn of(escaped: &str) -> Self {
-        let mut plain = Self { text: String::with_capacity(escaped.len()), gaps: Vec::new() };
+        let mut plain = Self {
+            text: String::with_capacity(escaped.len()),
+            gaps: Vec::new(),
+        };
         let mut done = 0;
         for at in memchr::memmem::find_iter(escaped.as_bytes(), OPENING) {
             let code = &escaped[at + OPENING.len()..];
-            let Some(rest) = code.trim_start_matches(|c: char| c.is_ascii_digit() || c == ';').strip_prefix(['m', 'K'])
+            let Some(rest) = code
+                .trim_start_matches(|c: char| c.is_ascii_digit() || c == ';')
+                .strip_prefix(['m', 'K'])
             else {
                 continue;
             };
             // Each level of JSON doubles the escape's backslashes. Any others are the text's own.
-            let backslashes = escaped[..=at].bytes().rev().take_while(|&byte| byte == b'\\').count();
-            plain.text.push_str(&escaped[done..at + 1 - (1 << backslashes.trailing_zeros())]);
+            let backslashes = escaped[..=at]
+                .bytes()
+                .rev()
+                .take_while(|&byte| byte == b'\\')
+                .count();
+            plain
+                .text
+                .push_str(&escaped[done..at + 1 - (1 << backslashes.trailing_zeros())]);
             done = escaped.len() - rest.len();
             plain.gaps.push((plain.text.len(), done - plain.text.len()));
         }

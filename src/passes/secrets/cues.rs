@@ -44,18 +44,32 @@ fn slots_of(table: &[u16; 1 << BITS], block: &Block) -> [u16; BLOCK / 2] {
 
 /// How much the bytes are like common text, in which they would often be found for nothing.
 fn commonness(bytes: &[u8]) -> usize {
-    let is_common = |pair: &&[u8]| pair[0] == pair[1] || pair.contains(&b' ') || looks::is_common(pair[0], pair[1]);
-    2 * bytes.windows(2).filter(is_common).count() + bytes.iter().filter(|byte| byte.is_ascii_lowercase()).count()
+    let is_common = |pair: &&[u8]| {
+        pair[0] == pair[1] || pair.contains(&b' ') || looks::is_common(pair[0], pair[1])
+    };
+    2 * bytes.windows(2).filter(is_common).count()
+        + bytes
+            .iter()
+            .filter(|byte| byte.is_ascii_lowercase())
+            .count()
 }
 
 impl<T> Cues<T> {
     /// Each word has at least three bytes.
     pub fn new(words: Vec<(&'static str, T)>) -> Self {
-        let slots = vec![0; 1 << BITS].try_into().expect("the length is the array's");
-        let mut cues = Self { words, slots, samples: Vec::new() };
+        let slots = vec![0; 1 << BITS]
+            .try_into()
+            .expect("the length is the array's");
+        let mut cues = Self {
+            words,
+            slots,
+            samples: Vec::new(),
+        };
         for index in 0..cues.words.len() {
             let word = cues.words[index].0.as_bytes();
-            let start = (0..word.len() - 3).min_by_key(|&at| commonness(&word[at..at + 4])).unwrap_or_default();
+            let start = (0..word.len() - 3)
+                .min_by_key(|&at| commonness(&word[at..at + 4]))
+                .unwrap_or_default();
             let [a, b, c] = [0, 1, 2].map(|at| word[start + at]);
             let offset = start.cast_signed();
             cues.add([a, b, c], index, offset);
@@ -77,7 +91,11 @@ impl<T> Cues<T> {
 
     fn add(&mut self, [a, b, c]: [u8; 3], word: usize, offset: isize) {
         let slot = &mut self.slots[hash([a, b, c, 0])];
-        self.samples.push(Sample { word, offset, next: *slot });
+        self.samples.push(Sample {
+            word,
+            offset,
+            next: *slot,
+        });
         *slot = self.samples.len().try_into().expect("the words are few");
     }
 
@@ -100,7 +118,13 @@ impl<T> Cues<T> {
     /// How many bytes, in whole blocks, hold no sample. Most of the time is spent here.
     /// `block` starts at `at`. This is kept out of the loop, whose registers it would take.
     #[inline(never)]
-    fn confirm(&self, text: &[u8], at: usize, block: &Block, visit: &mut impl FnMut(Range<usize>, &T)) {
+    fn confirm(
+        &self,
+        text: &[u8],
+        at: usize,
+        block: &Block,
+        visit: &mut impl FnMut(Range<usize>, &T),
+    ) {
         for (pair, mut slot) in slots_of(&self.slots, block).into_iter().enumerate() {
             while slot != 0 {
                 let sample = &self.samples[usize::from(slot) - 1];
@@ -126,10 +150,14 @@ mod tests {
         let words = ["key", "://", "PASS", "-----BEGIN ", "密码"];
         let cues = Cues::new(words.map(|word| (word, word)).into());
         for word in words {
-            for (before, after) in (0..2 * BLOCK).flat_map(|before| (1..2 * BLOCK).map(move |after| (before, after))) {
+            for (before, after) in
+                (0..2 * BLOCK).flat_map(|before| (1..2 * BLOCK).map(move |after| (before, after)))
+            {
                 let text = "a".repeat(before) + word + &"=".repeat(after);
                 let mut found = Vec::new();
-                cues.find(text.as_bytes(), |range, meaning| found.push((range, *meaning)));
+                cues.find(text.as_bytes(), |range, meaning| {
+                    found.push((range, *meaning))
+                });
                 assert_eq!(found, [(before..before + word.len(), word)]);
             }
         }

@@ -27,12 +27,20 @@ pub(super) fn range_in(text: &str, part: &str) -> Range<usize> {
 /// The letters, digits and `others` that a text starts with.
 #[inline]
 pub(super) fn run<'a>(text: &'a str, others: &str) -> &'a str {
-    &text[..text.bytes().take_while(|&byte| belongs(byte, others)).count()]
+    &text[..text
+        .bytes()
+        .take_while(|&byte| belongs(byte, others))
+        .count()]
 }
 
 /// The letters, digits and `others` that a text ends with, without the letter of an escape.
 pub(super) fn last_run<'a>(text: &'a str, others: &str) -> &'a str {
-    let length = text.bytes().rev().take(REACH).take_while(|&byte| belongs(byte, others)).count();
+    let length = text
+        .bytes()
+        .rev()
+        .take(REACH)
+        .take_while(|&byte| belongs(byte, others))
+        .count();
     let (before, run) = text.split_at(text.len() - length);
     match run.as_bytes() {
         _ if !before.ends_with('\\') => run,
@@ -49,13 +57,19 @@ fn belongs(byte: u8, others: &str) -> bool {
 
 /// What a text starts with, up to a blank, a quote, an escape or one of `ends`.
 pub(super) fn word<'a>(text: &'a str, ends: &str) -> &'a str {
-    let is_end = |c: char| c.is_whitespace() || matches!(c, '\\' | '"' | '\'' | '`') || ends.contains(c);
+    let is_end =
+        |c: char| c.is_whitespace() || matches!(c, '\\' | '"' | '\'' | '`') || ends.contains(c);
     let text = within_reach(text);
-    &text[..text.find(|c: char| !c.is_ascii_alphanumeric() && is_end(c)).unwrap_or(text.len())]
+    &text[..text
+        .find(|c: char| !c.is_ascii_alphanumeric() && is_end(c))
+        .unwrap_or(text.len())]
 }
 
 fn backslashes(text: &str) -> usize {
-    text.bytes().take(REACH).take_while(|&byte| byte == b'\\').count()
+    text.bytes()
+        .take(REACH)
+        .take_while(|&byte| byte == b'\\')
+        .count()
 }
 
 fn after_escape(text: &str, letter: char) -> Option<&str> {
@@ -80,7 +94,9 @@ pub(super) fn next_line(text: &str) -> Option<&str> {
 pub(super) fn is_line_end(text: &str) -> bool {
     let rest = skip_blanks(text);
     let ends_string = after_escape(rest, '"').is_some_and(|rest| rest.starts_with([',', '}', ']']));
-    let is_break = ['n', 'r'].iter().any(|&letter| after_escape(rest, letter).is_some());
+    let is_break = ['n', 'r']
+        .iter()
+        .any(|&letter| after_escape(rest, letter).is_some());
     rest.is_empty() || rest.starts_with(['"', '#']) || ends_string || is_break
 }
 
@@ -88,7 +104,11 @@ pub(super) fn is_line_end(text: &str) -> bool {
 pub(super) fn skip_margin(line: &str) -> &str {
     let rest = skip_blanks(line).trim_start_matches(|c: char| c.is_ascii_digit());
     let is_numbered = rest.starts_with([' ', '\\', '→', '│', '|', ':', '-']);
-    let rest = if is_numbered { skip_blanks(rest) } else { skip_blanks(line) };
+    let rest = if is_numbered {
+        skip_blanks(rest)
+    } else {
+        skip_blanks(line)
+    };
     skip_blanks(rest.trim_start_matches(['→', '│', '|', ':', '+', '-', '>']))
 }
 
@@ -115,7 +135,9 @@ pub(super) fn quoted(text: &str) -> Option<&str> {
     let mut count = 0;
     for (at, byte) in content.bytes().enumerate() {
         match byte {
-            _ if byte == mark && count % (2 * depth + 2) == depth => return Some(&content[..at - depth]),
+            _ if byte == mark && count % (2 * depth + 2) == depth => {
+                return Some(&content[..at - depth]);
+            }
             b'"' if count % 2 == 0 || count < depth => return None,
             b'n' | b'r' if count % 2 == 1 || (1..depth).contains(&count) => return None,
             _ => {}
@@ -129,11 +151,21 @@ pub(super) fn quoted(text: &str) -> Option<&str> {
 /// letter or digit too, yet are no part of the word after them.
 pub(super) fn is_inside_word(before: &str) -> bool {
     match before.as_bytes() {
-        [.., b'\\', b'n' | b'r' | b't'] | [.., b'\\', b'u', _, _, _, _] | [.., b'%', b'0'..=b'9', _] => false,
-        [.., b'm' | b'K'] => {
-            !before[..before.len() - 1].trim_end_matches(|c: char| c.is_ascii_digit() || c == ';').ends_with('[')
+        [.., b'\\', b'n' | b'r' | b't']
+        | [.., b'\\', b'u', _, _, _, _]
+        | [.., b'%', b'0'..=b'9', _] => false,
+        [.., b'm' | b'K'] => !before[..before.len() - 1]
+            .trim_end_matches(|c: char| c.is_ascii_digit() || c == ';')
+            .ends_with('['),
+        [.., b'\\'] => {
+            before
+                .bytes()
+                .rev()
+                .take_while(|&byte| byte == b'\\')
+                .count()
+                % 2
+                == 1
         }
-        [.., b'\\'] => before.bytes().rev().take_while(|&byte| byte == b'\\').count() % 2 == 1,
         [.., last] => last.is_ascii_alphanumeric(),
         [] => false,
     }

@@ -15,7 +15,12 @@ type Rule = for<'a> fn(&'a str, Range<usize>, &mut Vec<&'a str>);
 
 /// A cue that lacks its initial stands for both spellings.
 const RULES: &[(&[&str], Rule)] = &[
-    (&["key", "Key", "KEY", "oken", "OKEN", "ecret", "ECRET", "auth", "Auth", "AUTH"], settings::find),
+    (
+        &[
+            "key", "Key", "KEY", "oken", "OKEN", "ecret", "ECRET", "auth", "Auth", "AUTH",
+        ],
+        settings::find,
+    ),
     (
         &[
             "pass",
@@ -61,10 +66,42 @@ const RULES: &[(&[&str], Rule)] = &[
     (&["://"], urls::find),
     (&["@tcp("], urls::go_dsn),
     (&[":5432:", ":6432:", "*:*:"], urls::pgpass),
-    (&["login", "Login", "creds", "getConnection", "WiFi.begin", "new PDO", "mysqli", "mysqli_connect"], logins::find),
-    (&["jwt.sign", "jwt.verify", "jwt.encode", "jwt.decode", "createHmac"], logins::find),
     (
-        &["密码", "密钥", "令牌", "パスワード", "비밀번호", "ароль", "asswort", "ontraseña", "senha", "Senha"],
+        &[
+            "login",
+            "Login",
+            "creds",
+            "getConnection",
+            "WiFi.begin",
+            "new PDO",
+            "mysqli",
+            "mysqli_connect",
+        ],
+        logins::find,
+    ),
+    (
+        &[
+            "jwt.sign",
+            "jwt.verify",
+            "jwt.encode",
+            "jwt.decode",
+            "createHmac",
+        ],
+        logins::find,
+    ),
+    (
+        &[
+            "密码",
+            "密钥",
+            "令牌",
+            "パスワード",
+            "비밀번호",
+            "ароль",
+            "asswort",
+            "ontraseña",
+            "senha",
+            "Senha",
+        ],
         settings::translated,
     ),
     (&["oracle:thin:", "sqlplus "], urls::oracle),
@@ -80,22 +117,43 @@ enum Meaning {
 }
 
 static CUES: LazyLock<Cues<Meaning>> = LazyLock::new(|| {
-    let places = RULES.iter().flat_map(|(cues, rule)| cues.iter().map(|cue| (*cue, Meaning::Place(*rule))));
-    let tokens = FORMATS.iter().flat_map(|(cues, format)| cues.iter().map(move |cue| (*cue, Meaning::Token(format))));
-    let programs = PROGRAMS.iter().flat_map(|(cues, takes)| cues.iter().map(|cue| (*cue, Meaning::Program(takes))));
-    Cues::new(places.chain(tokens).chain(programs).chain([(colours::OPENING, Meaning::Colour)]).collect())
+    let places = RULES
+        .iter()
+        .flat_map(|(cues, rule)| cues.iter().map(|cue| (*cue, Meaning::Place(*rule))));
+    let tokens = FORMATS
+        .iter()
+        .flat_map(|(cues, format)| cues.iter().map(move |cue| (*cue, Meaning::Token(format))));
+    let programs = PROGRAMS
+        .iter()
+        .flat_map(|(cues, takes)| cues.iter().map(|cue| (*cue, Meaning::Program(takes))));
+    Cues::new(
+        places
+            .chain(tokens)
+            .chain(programs)
+            .chain([(colours::OPENING, Meaning::Colour)])
+            .collect(),
+    )
 });
 
 /// Where the secrets are, in order. They neither overlap nor cut an escape.
 pub(super) fn secrets(escaped: &str) -> Vec<Range<usize>> {
-    let Scan { mut secrets, has_colours } = Scan::of(escaped);
+    let Scan {
+        mut secrets,
+        has_colours,
+    } = Scan::of(escaped);
     if has_colours {
         let plain = Plain::of(escaped);
-        secrets = Scan::of(&plain.text).secrets.into_iter().map(|secret| plain.original(secret)).collect();
+        secrets = Scan::of(&plain.text)
+            .secrets
+            .into_iter()
+            .map(|secret| plain.original(secret))
+            .collect();
     }
     // A value may run into the marker behind it, which has to stay whole.
     secrets.retain(|secret| {
-        !escaped[secret.clone()].rfind('[').is_some_and(|at| escaped[secret.start + at..].starts_with(MARKER))
+        !escaped[secret.clone()]
+            .rfind('[')
+            .is_some_and(|at| escaped[secret.start + at..].starts_with(MARKER))
     });
     secrets.sort_by_key(|secret| secret.start);
     secrets.dedup_by(|next, kept| {

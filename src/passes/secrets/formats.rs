@@ -41,11 +41,14 @@ pub(super) const FORMATS: &[(&[&str], Format)] = &[
     // Code hosts and registries
     (&["ghp_", "gho_", "ghu_", "ghs_", "ghr_"], token("", 30)),
     (&["github_pat_"], token("_", 40)),
-    (&["glpat-", "glrt-", "gldt-", "glptt-", "gloas-"], token("_.-", 20)), // GitLab
-    (&["ATATT3", "ATCTT3"], token("_=-", 100)),                            // Atlassian
+    (
+        &["glpat-", "glrt-", "gldt-", "glptt-", "gloas-"],
+        token("_.-", 20),
+    ), // GitLab
+    (&["ATATT3", "ATCTT3"], token("_=-", 100)), // Atlassian
     (&["npm_"], exactly("", 36)),
     (&["pypi-AgE"], token("_-", 40)),
-    (&["rubygems_", "AKCp"], token("", 48)),        // RubyGems, Artifactory
+    (&["rubygems_", "AKCp"], token("", 48)), // RubyGems, Artifactory
     (&["dckr_pat_", "dckr_oat_"], token("_-", 27)), // Docker Hub
     // Clouds
     (&["AKIA", "ASIA"], exactly("", 16)), // AWS
@@ -62,21 +65,40 @@ pub(super) const FORMATS: &[(&[&str], Format)] = &[
     (&["fm2_", "ops_eyJ"], token("+/=_-", 100)),         // Fly.io, 1Password
     (&["eyJhIjoi"], token("+/=", 80)),                   // Cloudflare Tunnel
     // Services
-    (&["xoxb-", "xoxp-", "xoxa-", "xoxc-", "xoxd-", "xoxe-", "xoxo-", "xoxr-", "xoxs-", "xapp-"], token("-", 20)), // Slack
-    (&["sk_live_", "rk_live_", "sk_test_", "rk_test_"], token("", 20)), // Stripe
+    (
+        &[
+            "xoxb-", "xoxp-", "xoxa-", "xoxc-", "xoxd-", "xoxe-", "xoxo-", "xoxr-", "xoxs-",
+            "xapp-",
+        ],
+        token("-", 20),
+    ), // Slack
+    (
+        &["sk_live_", "rk_live_", "sk_test_", "rk_test_"],
+        token("", 20),
+    ), // Stripe
     (&["whsec_"], token("+/=", 32)),
-    (&["SG."], exactly("_.-", 66)),                               // SendGrid
+    (&["SG."], exactly("_.-", 66)), // SendGrid
     (&["shpat_", "shpss_", "shpca_", "shppa_"], exactly("", 32)), // Shopify
-    (&["lin_api_", "ntn_"], token("", 40)),                       // Linear, Notion
-    (&["sntrys_", "sntryu_", "glc_"], token("+/=_", 60)),         // Sentry, Grafana Cloud
-    (&["glsa_", "figd_", "PMAK-", "xkeysib-"], token("_-", 40)),  // Grafana, Figma, Postman, Brevo
-    (&["sq0atp-", "sq0csp-", "NRAK-"], token("_-", 22)),          // Square, New Relic
+    (&["lin_api_", "ntn_"], token("", 40)), // Linear, Notion
+    (&["sntrys_", "sntryu_", "glc_"], token("+/=_", 60)), // Sentry, Grafana Cloud
+    (&["glsa_", "figd_", "PMAK-", "xkeysib-"], token("_-", 40)), // Grafana, Figma, Postman, Brevo
+    (&["sq0atp-", "sq0csp-", "NRAK-"], token("_-", 22)), // Square, New Relic
     (&["AGE-SECRET-KEY-1"], exactly("", 58)),
     (&[":AA"], Format::Telegram),
     // Anyone's
     (&["eyJ"], Format::WebToken),
     // `-----BEGIN`, `postgres`, `mysql:`, `mongodb`, `redis` and `amqp`
-    (&["LS0tLS1CRUdJTi", "cG9zdGdyZX", "bXlzcWw6", "bW9uZ29kY", "cmVkaX", "YW1xc"], Format::Base64),
+    (
+        &[
+            "LS0tLS1CRUdJTi",
+            "cG9zdGdyZX",
+            "bXlzcWw6",
+            "bW9uZ29kY",
+            "cmVkaX",
+            "YW1xc",
+        ],
+        Format::Base64,
+    ),
 ];
 
 /// A private key of 8,192 bits fits. A source map is not worth decoding.
@@ -92,24 +114,38 @@ impl Format {
             Self::Entra => {
                 let head = last_run(before, "_~.-");
                 let tail = run(within_reach(after), "_~.-");
-                let fits = head.len() == 3 && (31..=35).contains(&tail.len()) && values::is_generated(tail);
+                let fits = head.len() == 3
+                    && (31..=35).contains(&tail.len())
+                    && values::is_generated(tail);
                 fits.then(|| &text[opening.start - head.len()..opening.end + tail.len()])
             }
             Self::Telegram => {
-                let digits = before.bytes().rev().take(11).take_while(u8::is_ascii_digit).count();
+                let digits = before
+                    .bytes()
+                    .rev()
+                    .take(11)
+                    .take_while(u8::is_ascii_digit)
+                    .count();
                 let tail = run(within_reach(after), "_-");
-                let fits = (8..=10).contains(&digits) && (32..=33).contains(&tail.len()) && values::is_generated(tail);
+                let fits = (8..=10).contains(&digits)
+                    && (32..=33).contains(&tail.len())
+                    && values::is_generated(tail);
                 let start = opening.start - digits;
-                (fits && !text[..start].ends_with('u')).then(|| &text[start..opening.end + tail.len()])
+                (fits && !text[..start].ends_with('u'))
+                    .then(|| &text[start..opening.end + tail.len()])
             }
             _ if is_inside_word(before) => None,
             Self::Token(others, lengths) => {
                 let body = run(within_reach(after), others).trim_end_matches('.');
                 // A short body may look like a word by chance, but a word has no digit and no set length.
-                let is_exact =
-                    *lengths.end() == body.len() && body.contains(char::is_numeric) && values::is_varied(body);
-                let is_token = is_exact || lengths.contains(&body.len()) && values::is_generated(body);
-                is_token.then(|| &rest[..opening.len() + run(after, others).trim_end_matches('.').len()])
+                let is_exact = *lengths.end() == body.len()
+                    && body.contains(char::is_numeric)
+                    && values::is_varied(body);
+                let is_token =
+                    is_exact || lengths.contains(&body.len()) && values::is_generated(body);
+                is_token.then(|| {
+                    &rest[..opening.len() + run(after, others).trim_end_matches('.').len()]
+                })
             }
             // These two read far, so only from the start of a run: else a run of openings would take quadratic time.
             Self::WebToken => {
@@ -119,8 +155,14 @@ impl Format {
             }
             Self::Base64 if !before.ends_with(['+', '/']) => {
                 let digits = run(&rest[..rest.floor_char_boundary(LONGEST_BASE64)], "+/").len();
-                let padding = rest[digits..].bytes().take(2).take_while(|&byte| byte == b'=').count();
-                let decoded = Text::from(values::from_base64(&rest[..digits]).filter(|_| digits < LONGEST_BASE64)?);
+                let padding = rest[digits..]
+                    .bytes()
+                    .take(2)
+                    .take_while(|&byte| byte == b'=')
+                    .count();
+                let decoded = Text::from(
+                    values::from_base64(&rest[..digits]).filter(|_| digits < LONGEST_BASE64)?,
+                );
                 (!find::secrets(decoded.escaped()).is_empty()).then(|| &rest[..digits + padding])
             }
             Self::Base64 => None,
@@ -130,7 +172,10 @@ impl Format {
 
 /// A header, claims and a signature.
 fn web_token(text: &str) -> Option<&str> {
-    let claims = text[run(text, "_-").len()..].strip_prefix('.').filter(|claims| claims.starts_with("eyJ"))?;
+    let claims = text[run(text, "_-").len()..]
+        .strip_prefix('.')
+        .filter(|claims| claims.starts_with("eyJ"))?;
     let signature = run(claims[run(claims, "_-").len()..].strip_prefix('.')?, "_-");
-    (signature.len() >= 20 && values::is_generated(signature)).then(|| &text[..range_in(text, signature).end])
+    (signature.len() >= 20 && values::is_generated(signature))
+        .then(|| &text[..range_in(text, signature).end])
 }

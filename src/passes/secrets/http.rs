@@ -16,7 +16,8 @@ pub(super) fn credentials<'a>(text: &'a str, cue: Range<usize>, found: &mut Vec<
             values::is_secret(password, Kind::Password, Place::Setting)
                 || values::is_secret(user, Kind::Doubtful, Place::Setting)
         };
-        login.split_once(':').is_some_and(is_secret) || values::is_secret(value, Kind::Doubtful, Place::Unsure)
+        login.split_once(':').is_some_and(is_secret)
+            || values::is_secret(value, Kind::Doubtful, Place::Unsure)
     } else {
         values::is_secret(value, Kind::Token, Place::String) && !looks::is_code(value)
     };
@@ -29,21 +30,34 @@ pub(super) fn credentials<'a>(text: &'a str, cue: Range<usize>, found: &mut Vec<
 pub(super) fn cookies<'a>(text: &'a str, cue: Range<usize>, found: &mut Vec<&'a str>) {
     let rest = skip_blanks(skip_quote(text[cue.end..].trim_start_matches(['s', 'S'])));
     let rest = skip_blanks(rest.strip_prefix([':', '=', ',']).unwrap_or(rest));
-    cookie_values(skip_quote(skip_blanks(rest.strip_prefix('[').unwrap_or(rest))), found);
+    cookie_values(
+        skip_quote(skip_blanks(rest.strip_prefix('[').unwrap_or(rest))),
+        found,
+    );
 }
 
 /// The random values in `a=1; b=2`, or the one value that has no name.
 pub(super) fn cookie_values<'a>(mut rest: &'a str, found: &mut Vec<&'a str>) {
-    const MOST_COOKIES: usize = 64;
-    for _ in 0..MOST_COOKIES {
+    const MAX_COOKIES: usize = 64;
+    for _ in 0..MAX_COOKIES {
         let name = run(within_reach(rest), "_.-");
-        let Some(after) = rest[name.len()..].strip_prefix('=').filter(|_| !name.is_empty()) else { return };
+        let Some(after) = rest[name.len()..]
+            .strip_prefix('=')
+            .filter(|_| !name.is_empty())
+        else {
+            return;
+        };
         let mut value = run(within_reach(after), "+/=_.~%|:!*$-");
-        if values::is_secret(value, Kind::Token, Place::Unsure) && !name.starts_with("_g") && !looks::is_code(value) {
+        if values::is_secret(value, Kind::Token, Place::Unsure)
+            && !name.starts_with("_g")
+            && !looks::is_code(value)
+        {
             value = run(after, "+/=_.~%|:!*$-");
             found.push(value);
         }
-        let Some(next) = after[value.len()..].strip_prefix(';') else { return };
+        let Some(next) = after[value.len()..].strip_prefix(';') else {
+            return;
+        };
         rest = skip_blanks(next);
     }
 }
@@ -53,6 +67,11 @@ pub(super) fn cookie_jar<'a>(text: &'a str, cue: Range<usize>, found: &mut Vec<&
     let expiry = skip_blanks(&text[cue.end - 1..]);
     let name = skip_blanks(expiry.trim_start_matches(|c: char| c.is_ascii_digit()));
     let value = word(skip_blanks(&name[word(name, "").len()..]), "");
-    let is_jar = tail(&text[..cue.start]).trim_end_matches("\\t").trim_end_matches('\\').ends_with('/');
-    found.extend(Some(value).filter(|value| is_jar && values::is_secret(value, Kind::Token, Place::Unsure)));
+    let is_jar = tail(&text[..cue.start])
+        .trim_end_matches("\\t")
+        .trim_end_matches('\\')
+        .ends_with('/');
+    found.extend(
+        Some(value).filter(|value| is_jar && values::is_secret(value, Kind::Token, Place::Unsure)),
+    );
 }

@@ -1,6 +1,8 @@
 //! The ways in which files, languages and command lines join a name to its value.
 
-use super::escaped::{next_line, quote, quoted, run, skip_blanks, skip_margin, skip_quote, within_reach, word};
+use super::escaped::{
+    next_line, quote, quoted, run, skip_blanks, skip_margin, skip_quote, within_reach, word,
+};
 use super::looks::is_among;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -21,7 +23,10 @@ pub(super) enum Link {
 
 /// Reads from the end of a name to the start of its value.
 pub(super) fn link(after: &str) -> Option<(Link, &str)> {
-    if let Some(rest) = after.strip_prefix('=').filter(|rest| !rest.starts_with(['=', '>', ' ', '~'])) {
+    if let Some(rest) = after
+        .strip_prefix('=')
+        .filter(|rest| !rest.starts_with(['=', '>', ' ', '~']))
+    {
         return Some((Link::Equals, rest));
     }
     if let Some(rest) = after.strip_prefix("'s ") {
@@ -43,21 +48,37 @@ pub(super) fn link(after: &str) -> Option<(Link, &str)> {
         [b':' | b'=', b'"', ..] if !after.starts_with('"') => return None,
         [b':', ..] => match after_type(&rest[1..]) {
             Some(value) => (Link::Assignment, value),
-            None => (Link::Colon, rest[1..].strip_prefix("** ").unwrap_or(&rest[1..])),
+            None => (
+                Link::Colon,
+                rest[1..].strip_prefix("** ").unwrap_or(&rest[1..]),
+            ),
         },
         [b'=', ..] => (Link::Assignment, &rest[1..]),
         [b',', ..] if is_quoted => (Link::Argument, &rest[1..]),
         [b'(', ..] if !is_quoted => (Link::Argument, &rest[1..]),
-        [b'|', b'|', b'=', ..] | [b'?', b'?', b'=', ..] | [b'<', b'<', b'<', ..] => (Link::Assignment, &rest[3..]),
+        [b'|', b'|', b'=', ..] | [b'?', b'?', b'=', ..] | [b'<', b'<', b'<', ..] => {
+            (Link::Assignment, &rest[3..])
+        }
         [b'|', b'|', ..] | [b'?', b'?', ..] => (Link::Argument, &rest[2..]),
         [b'>', ..] if after.starts_with('>') || is_quoted => (Link::Element, &rest[1..]),
-        _ if rest.starts_with(['：', '是', '为']) => (Link::Colon, rest.trim_start_matches(['：', '是', '为', ':'])),
+        _ if rest.starts_with(['：', '是', '为']) => (
+            Link::Colon,
+            rest.trim_start_matches(['：', '是', '为', ':']),
+        ),
         _ if rest.len() == closed.len() => return None,
         _ => match after_type(rest).filter(|value| quote(value).is_some()) {
             Some(value) => (Link::Assignment, value),
             None => {
-                let fillers = ["is: ", "is now ", "is ", "was ", "to ", "|", "│", "-> ", "- "];
-                (Link::Space, fillers.iter().find_map(|filler| rest.strip_prefix(filler)).unwrap_or(rest))
+                let fillers = [
+                    "is: ", "is now ", "is ", "was ", "to ", "|", "│", "-> ", "- ",
+                ];
+                (
+                    Link::Space,
+                    fillers
+                        .iter()
+                        .find_map(|filler| rest.strip_prefix(filler))
+                        .unwrap_or(rest),
+                )
             }
         },
     };
@@ -73,21 +94,42 @@ fn after_type(text: &str) -> Option<&str> {
 
 /// The value of a pair whose name has just ended: `name: KEY` and `value: …`, in YAML, JSON, XML, HCL or flags.
 fn paired_value(text: &str) -> Option<(Link, &str)> {
-    const VALUES: &[&str] = &["value", "default", "defaultValue", "ParameterValue", "body", "secret-string"];
+    const VALUES: &[&str] = &[
+        "value",
+        "default",
+        "defaultValue",
+        "ParameterValue",
+        "body",
+        "secret-string",
+    ];
     /// Members that may stand between the two.
-    const BETWEEN: &[&str] = &["type", "sensitive", "description", "vault-name", "serializeAs"];
+    const BETWEEN: &[&str] = &[
+        "type",
+        "sensitive",
+        "description",
+        "vault-name",
+        "serializeAs",
+    ];
     let mut rest = text;
     for _ in 0..=BETWEEN.len() {
-        let start =
-            [",", ">", "</key>", "</name>", ": {", ":{", "{", ":"].iter().find_map(|mark| rest.strip_prefix(mark));
+        let start = [",", ">", "</key>", "</name>", ": {", ":{", "{", ":"]
+            .iter()
+            .find_map(|mark| rest.strip_prefix(mark));
         let start = skip_blanks(start.unwrap_or(rest));
         let line = next_line(start).map(skip_margin);
         // `password: value` is no pair.
-        if line.is_none() && rest.starts_with(':') && !rest.starts_with(": {") && !rest.starts_with(":{") {
+        if line.is_none()
+            && rest.starts_with(':')
+            && !rest.starts_with(": {")
+            && !rest.starts_with(":{")
+        {
             return None;
         }
         let member = skip_quote(line.unwrap_or(start));
-        if let Some(value) = member.strip_prefix("<string>").or_else(|| member.strip_prefix("<value>")) {
+        if let Some(value) = member
+            .strip_prefix("<string>")
+            .or_else(|| member.strip_prefix("<value>"))
+        {
             return Some((Link::Element, value));
         }
         let member = member.strip_prefix("android:").unwrap_or(member);
@@ -102,7 +144,9 @@ fn paired_value(text: &str) -> Option<(Link, &str)> {
         if is_value {
             return Some((Link::Colon, value));
         }
-        let length = quoted(value).zip(quote(value)).map(|(content, quote)| content.len() + 2 * quote.len());
+        let length = quoted(value)
+            .zip(quote(value))
+            .map(|(content, quote)| content.len() + 2 * quote.len());
         rest = skip_blanks(&value[length.unwrap_or_else(|| word(value, ",").len())..]);
     }
     None

@@ -8,7 +8,13 @@ use super::names::{Kind, ends_with};
 use super::values::{self, Place};
 
 /// How the names of functions and arguments that take a user and a password end.
-const TAKERS: [&str; 5] = ["auth", "authenticate", "credential", "credentials", "AndPassword"];
+const TAKERS: [&str; 5] = [
+    "auth",
+    "authenticate",
+    "credential",
+    "credentials",
+    "AndPassword",
+];
 
 /// `cue` is the whole name.
 pub(super) fn find<'a>(text: &'a str, cue: Range<usize>, found: &mut Vec<&'a str>) {
@@ -17,7 +23,10 @@ pub(super) fn find<'a>(text: &'a str, cue: Range<usize>, found: &mut Vec<&'a str
 
 /// `after` follows `name`.
 pub(super) fn behind<'a>(name: &str, after: &'a str) -> Option<&'a str> {
-    TAKERS.iter().any(|taker| ends_with(name, taker)).then(|| password(after))?
+    TAKERS
+        .iter()
+        .any(|taker| ends_with(name, taker))
+        .then(|| password(after))?
 }
 
 fn password(after: &str) -> Option<&str> {
@@ -30,7 +39,9 @@ fn password(after: &str) -> Option<&str> {
 }
 
 fn is_password(value: &str) -> bool {
-    let is_address = value.split_once('@').is_some_and(|(_, host)| host.contains('.'));
+    let is_address = value
+        .split_once('@')
+        .is_some_and(|(_, host)| host.contains('.'));
     let is_chosen = looks::has_both_cases(value) || looks::is_random(value) || value.contains('@');
     is_chosen && !is_address && values::is_secret(value, Kind::Password, Place::Unsure)
 }
@@ -41,7 +52,11 @@ fn later_argument(mut rest: &str) -> Option<&str> {
         rest = rest.strip_prefix("Some(").unwrap_or(rest);
         let string = quoted(rest);
         let is_secret = |value: &&str| {
-            if position == 0 { values::is_secret(value, Kind::Doubtful, Place::Unsure) } else { is_password(value) }
+            if position == 0 {
+                values::is_secret(value, Kind::Doubtful, Place::Unsure)
+            } else {
+                is_password(value)
+            }
         };
         if let Some(secret) = string.filter(is_secret) {
             return Some(secret);
@@ -59,8 +74,15 @@ fn later_argument(mut rest: &str) -> Option<&str> {
 /// What follows `ann / ` or `with ann / `.
 fn behind_slash(text: &str) -> Option<&str> {
     let first = word(text, "");
-    let text = if is_among(first, &["with", "as", "is", "are"]) { skip_blanks(&text[first.len()..]) } else { text };
+    let text = if is_among(first, &["with", "as", "is", "are"]) {
+        skip_blanks(&text[first.len()..])
+    } else {
+        text
+    };
     let user = text.trim_start_matches('`');
-    let rest = user[run(within_reach(user), "_.@+-").len()..].trim_start_matches('`').strip_prefix(" / ")?;
-    Some(word(rest.trim_start_matches('`'), "").trim_end_matches(['.', ',', ')'])).filter(|word| !looks::is_code(word))
+    let rest = user[run(within_reach(user), "_.@+-").len()..]
+        .trim_start_matches('`')
+        .strip_prefix(" / ")?;
+    Some(word(rest.trim_start_matches('`'), "").trim_end_matches(['.', ',', ')']))
+        .filter(|word| !looks::is_code(word))
 }

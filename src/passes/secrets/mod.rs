@@ -34,16 +34,21 @@ use crate::ucf::{Block, Call, File, Json, Message, Note, Notes, Part, Session, T
 /// It tells the model what to do, so that none writes the marker into a file as if it were the value.
 const MARKER: &str = "[secret removed by chatport: read the value again from its source]";
 /// Fewer messages than this are not worth another core.
-const LEAST_SHARE: usize = 1024;
+const MIN_SHARE: usize = 1024;
 /// How often a text is searched. With no bound, a chain of secrets could take quadratic time.
-const MOST_ROUNDS: usize = 3;
+const MAX_ROUNDS: usize = 3;
 
 /// Redacts a session and its children, and counts what was replaced.
 pub fn redact(session: &mut Session, notes: &mut Notes) {
     let found = Redactor::new(&find::secrets).session(session);
     notes.add_many(Note::SecretRedacted, found.count);
     if let Some(repeats) = Repeats::of(&found.values) {
-        notes.add_many(Note::SecretRedacted, Redactor::new(&|text| repeats.find(text)).session(session).count);
+        notes.add_many(
+            Note::SecretRedacted,
+            Redactor::new(&|text| repeats.find(text))
+                .session(session)
+                .count,
+        );
     }
 }
 
@@ -71,11 +76,15 @@ struct Redactor<'a> {
 
 impl<'a> Redactor<'a> {
     fn new(find: Finder<'a>) -> Self {
-        Self { find, values: Vec::new(), count: 0 }
+        Self {
+            find,
+            values: Vec::new(),
+            count: 0,
+        }
     }
 
     fn session(mut self, session: &mut Session) -> Self {
-        session.for_each(&mut |session| {
+        session.visit_mut(&mut |session| {
             let before = self.count;
             if let Some(title) = &mut session.title {
                 self.string(title);
@@ -83,7 +92,7 @@ impl<'a> Redactor<'a> {
             if self.count > before {
                 session.title = session.title.as_deref().and_then(title::one_line);
             }
-            let messages = session.messages.par_iter_mut().with_min_len(LEAST_SHARE);
+            let messages = session.messages.par_iter_mut().with_min_len(MIN_SHARE);
             let shares = messages.fold(
                 || Self::new(self.find),
                 |mut share, message| {
@@ -131,7 +140,11 @@ impl<'a> Redactor<'a> {
         if let Some(action) = &mut call.action {
             action.for_each_text(&mut |text| copies.text(text));
         }
-        if copies.count > 0 || beyond_action(call).iter().any(|part| !(self.find)(part).is_empty()) {
+        if copies.count > 0
+            || beyond_action(call)
+                .iter()
+                .any(|part| !(self.find)(part).is_empty())
+        {
             self.arguments(call);
         }
         if let Some(result) = &mut call.result {
@@ -158,13 +171,19 @@ impl<'a> Redactor<'a> {
         let mut secrets = (self.find)(json);
         // A private key may run through a list of lines, but not into another member.
         secrets.retain(|secret| !json[secret.clone()].contains(r#"":""#));
-        let redacted = self.replace(json, &secrets).and_then(|json| serde_json::from_str::<Json>(&json).ok());
+        let redacted = self
+            .replace(json, &secrets)
+            .and_then(|json| serde_json::from_str::<Json>(&json).ok());
         let Some(redacted) = redacted else { return };
         if let Some(action) = &mut call.action
             && call.args.strings().count() == redacted.strings().count()
         {
-            let changes: HashMap<Text, Text> =
-                call.args.strings().zip(redacted.strings()).filter(|(old, new)| old != new).collect();
+            let changes: HashMap<Text, Text> = call
+                .args
+                .strings()
+                .zip(redacted.strings())
+                .filter(|(old, new)| old != new)
+                .collect();
             action.for_each_text(&mut |text| {
                 if let Some(changed) = changes.get(text) {
                     text.clone_from(changed);
@@ -196,8 +215,10 @@ impl<'a> Redactor<'a> {
 
     /// What was glued to a secret may show as one only once that is gone, so a text that changed is searched again.
     fn text(&mut self, text: &mut Text) {
-        for _ in 0..MOST_ROUNDS {
-            let Some(redacted) = self.replace(text.escaped(), &(self.find)(text.escaped())) else { return };
+        for _ in 0..MAX_ROUNDS {
+            let Some(redacted) = self.replace(text.escaped(), &(self.find)(text.escaped())) else {
+                return;
+            };
             *text = Text::from_escaped(&[&redacted]);
         }
     }
@@ -220,8 +241,16 @@ impl<'a> Redactor<'a> {
 fn beyond_action(call: &Call) -> [&str; 2] {
     const PROBE: usize = 32;
     let args = call.args.as_str();
-    let texts = call.action.iter().flat_map(|action| action.args().iter().filter_map(|(param, _)| action.text(*param)));
-    let longest = texts.map(Text::escaped).max_by_key(|text| text.len()).filter(|text| text.len() > 4 * PROBE);
+    let texts = call.action.iter().flat_map(|action| {
+        action
+            .args()
+            .iter()
+            .filter_map(|(param, _)| action.text(*param))
+    });
+    let longest = texts
+        .map(Text::escaped)
+        .max_by_key(|text| text.len())
+        .filter(|text| text.len() > 4 * PROBE);
     let around = longest.and_then(|text| {
         let start = memchr::memmem::find(args.as_bytes(), &text.as_bytes()[..PROBE])?;
         Some([&args[..start], args[start..].strip_prefix(text)?])

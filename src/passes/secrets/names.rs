@@ -62,18 +62,30 @@ pub(super) fn is_harmless(name: &str) -> bool {
 }
 
 pub(super) fn kind(name: &str) -> Option<Kind> {
-    let words: Vec<&str> = pieces(name).filter(|piece| piece.starts_with(char::is_alphabetic)).collect();
+    let words: Vec<&str> = pieces(name)
+        .filter(|piece| piece.starts_with(char::is_alphabetic))
+        .collect();
     let last = words.iter().rposition(|word| !is_among(word, NEUTRAL))?;
     // Vault's `secret_id` is the secret itself.
     if name.eq_ignore_ascii_case("secret_id") || name.eq_ignore_ascii_case("vault_secret_id") {
         return Some(Kind::Token);
     }
-    let kind_at = |at: usize| of_word(words[at], at.checked_sub(1).map_or("", |before| words[before]), name);
-    if words[last.saturating_sub(2)..last].iter().any(|word| is_among(word, UNREAL)) {
+    let kind_at = |at: usize| {
+        of_word(
+            words[at],
+            at.checked_sub(1).map_or("", |before| words[before]),
+            name,
+        )
+    };
+    if words[last.saturating_sub(2)..last]
+        .iter()
+        .any(|word| is_among(word, UNREAL))
+    {
         return None;
     }
     let is_fact = is_among(words[last], FACTS);
-    let is_inside = || !is_fact && (0..last).any(|at| kind_at(at).is_some_and(|kind| kind != Kind::Doubtful));
+    let is_inside =
+        || !is_fact && (0..last).any(|at| kind_at(at).is_some_and(|kind| kind != Kind::Doubtful));
     kind_at(last).or_else(|| is_inside().then_some(Kind::Doubtful))
 }
 
@@ -109,14 +121,34 @@ fn of_word(word: &str, before: &str, name: &str) -> Option<Kind> {
         None
     } else if ends_with_any(&["token"])
         || name.ends_with("sonar.login")
-        || is_among(word, &["auth", "authorization", "credential", "credentials"])
+        || is_among(
+            word,
+            &["auth", "authorization", "credential", "credentials"],
+        )
     {
         Some(Kind::Token)
     } else if ends_with(word, "key") {
-        let qualifier = if word.len() == "key".len() { before } else { &word[..word.len() - "key".len()] };
-        Some(if is_among(qualifier, KEYS) { Kind::Token } else { Kind::Doubtful })
-    } else if is_among(word, &["tokens", "secrets", "passwords", "sig", "signature", "appid"])
-        || is_capitals(name) && is_among(word, &["pat", "salt", "keys"])
+        let qualifier = if word.len() == "key".len() {
+            before
+        } else {
+            &word[..word.len() - "key".len()]
+        };
+        Some(if is_among(qualifier, KEYS) {
+            Kind::Token
+        } else {
+            Kind::Doubtful
+        })
+    } else if is_among(
+        word,
+        &[
+            "tokens",
+            "secrets",
+            "passwords",
+            "sig",
+            "signature",
+            "appid",
+        ],
+    ) || is_capitals(name) && is_among(word, &["pat", "salt", "keys"])
     {
         Some(Kind::Doubtful)
     } else {
@@ -125,5 +157,7 @@ fn of_word(word: &str, before: &str, name: &str) -> Option<Kind> {
 }
 
 pub(super) fn ends_with(name: &str, ending: &str) -> bool {
-    name.len().checked_sub(ending.len()).is_some_and(|start| name[start..].eq_ignore_ascii_case(ending))
+    name.len()
+        .checked_sub(ending.len())
+        .is_some_and(|start| name[start..].eq_ignore_ascii_case(ending))
 }

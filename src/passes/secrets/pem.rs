@@ -7,7 +7,7 @@ use super::looks;
 
 /// From the header to the footer or, in a cut output, to the last line of the key.
 pub(super) fn find<'a>(text: &'a str, cue: Range<usize>, found: &mut Vec<&'a str>) {
-    const LEAST_LINE: usize = 40;
+    const MIN_LINE: usize = 40;
     const LONGEST_GAP: usize = 160;
     const FOOTER: &str = "-----END ";
 
@@ -25,7 +25,7 @@ pub(super) fn find<'a>(text: &'a str, cue: Range<usize>, found: &mut Vec<&'a str
         }
         // A long path is of the same characters. A line of OpenSSH's may be mostly `AAAA`.
         let line = || within_reach(&text[position..position + run.len()]);
-        if run.len() >= LEAST_LINE && (looks::is_random(line()) || line().contains("AAAA")) {
+        if run.len() >= MIN_LINE && (looks::is_random(line()) || line().contains("AAAA")) {
             end = position + run.len();
         }
         position += run.len() + 1;
@@ -33,7 +33,8 @@ pub(super) fn find<'a>(text: &'a str, cue: Range<usize>, found: &mut Vec<&'a str
     if end > body {
         let after = &text[end..text.floor_char_boundary(end + LONGEST_GAP)];
         let label = after.find(FOOTER).map(|start| start + FOOTER.len());
-        let footer = label.and_then(|label| Some(label + after[label..].find("-----")? + "-----".len()));
+        let footer =
+            label.and_then(|label| Some(label + after[label..].find("-----")? + "-----".len()));
         found.push(&text[cue.start..end + footer.unwrap_or_default()]);
     }
 }

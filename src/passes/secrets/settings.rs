@@ -3,8 +3,8 @@
 use std::ops::Range;
 
 use super::escaped::{
-    REACH, is_line_end, last_run, next_line, quote, quoted, range_in, run, skip_margin, skip_quote, tail, within_reach,
-    word,
+    REACH, is_line_end, last_run, next_line, quote, quoted, range_in, run, skip_margin, skip_quote,
+    tail, within_reach, word,
 };
 use super::links::{Link, link};
 use super::looks::{self, is_among};
@@ -18,7 +18,17 @@ const NAME: &str = "_.-";
 const TOKEN: &str = "+/=_.~%:-";
 
 /// The small letters that may follow a cue in its word.
-const ENDINGS: [&str; 9] = ["", "s", "word", "words", "wd", "phrase", "code", "orization", "enticate"];
+const ENDINGS: [&str; 9] = [
+    "",
+    "s",
+    "word",
+    "words",
+    "wd",
+    "phrase",
+    "code",
+    "orization",
+    "enticate",
+];
 
 struct Setting<'a> {
     before: &'a str,
@@ -32,7 +42,11 @@ struct Setting<'a> {
 pub(super) fn find<'a>(text: &'a str, cue: Range<usize>, found: &mut Vec<&'a str>) {
     let inside = cue.start + text[cue].trim_end_matches(['=', ':', ' ']).len();
     // Most cues are part of another word, such as `author` or `keyboard`.
-    let ending = &text[inside..][..text[inside..].bytes().take(16).take_while(u8::is_ascii_lowercase).count()];
+    let ending = &text[inside..][..text[inside..]
+        .bytes()
+        .take(16)
+        .take_while(u8::is_ascii_lowercase)
+        .count()];
     if !ENDINGS.contains(&ending) {
         return;
     }
@@ -40,14 +54,27 @@ pub(super) fn find<'a>(text: &'a str, cue: Range<usize>, found: &mut Vec<&'a str
     // A full stop behind it ends a sentence.
     let end = text[..end].trim_end_matches('.').len();
     let name = last_run(&text[..end], NAME);
-    let (before, after) = (&text[..end - name.len()], &text[end..]);
-    let is_marker = before.strip_suffix('[').is_some_and(|before| text[before.len()..].starts_with(MARKER));
+    let before = &text[..end - name.len()];
+    let after = &text[end..];
+    let is_marker = before
+        .strip_suffix('[')
+        .is_some_and(|before| text[before.len()..].starts_with(MARKER));
     // A URL's user is no name, and a badge's token lets people see the badge and nothing else.
     if is_marker || name.len() > 100 || before.ends_with("://") || before.ends_with(".svg?") {
         return;
     }
-    let secret = link(after).and_then(|(link, rest)| Setting { before, name, link, rest }.secret());
-    let secret = secret.or_else(|| logins::behind(name, after)).or_else(|| prose::announced(name, after));
+    let secret = link(after).and_then(|(link, rest)| {
+        Setting {
+            before,
+            name,
+            link,
+            rest,
+        }
+        .secret()
+    });
+    let secret = secret
+        .or_else(|| logins::behind(name, after))
+        .or_else(|| prose::announced(name, after));
     match secret.or_else(|| prose::nearby(name, after)) {
         Some(secret) => found.push(secret),
         None => tables::column(before, name, after, found),
@@ -56,16 +83,29 @@ pub(super) fn find<'a>(text: &'a str, cue: Range<usize>, found: &mut Vec<&'a str
 
 /// `cue` is the word for a password or a key in another language.
 pub(super) fn translated<'a>(text: &'a str, cue: Range<usize>, found: &mut Vec<&'a str>) {
-    let Some((link, rest)) = link(&text[cue.end..]) else { return };
-    let setting = Setting { before: "(", name: "password", link, rest };
+    let Some((link, rest)) = link(&text[cue.end..]) else {
+        return;
+    };
+    let setting = Setting {
+        before: "(",
+        name: "password",
+        link,
+        rest,
+    };
     // The strings of a translation are words, so only the surest values count.
-    found.extend(setting.secret().filter(|value| value.is_ascii() && values::is_distinctive(value)));
+    found.extend(
+        setting
+            .secret()
+            .filter(|value| value.is_ascii() && values::is_distinctive(value)),
+    );
 }
 
 impl<'a> Setting<'a> {
     fn secret(&self) -> Option<&'a str> {
         let (value, place) = self.value()?;
-        if value.len() < 4 || place == Place::Unsure && !looks::is_mixed(value) && !looks::is_random(value) {
+        if value.len() < 4
+            || place == Place::Unsure && !looks::is_mixed(value) && !looks::is_random(value)
+        {
             return None;
         }
         let kind = match names::kind(self.name)? {
@@ -76,27 +116,48 @@ impl<'a> Setting<'a> {
             return None;
         }
         let whole = run(&self.rest[range_in(self.rest, value).start..], TOKEN);
-        Some(if value.len() >= REACH / 2 && whole.len() > value.len() { whole } else { value })
+        Some(if value.len() >= REACH / 2 && whole.len() > value.len() {
+            whole
+        } else {
+            value
+        })
     }
 
     /// Some names are more or less sure than their place.
     fn weigh(&self, kind: Kind, place: Place) -> Place {
         let is_parameter = self.link == Link::Equals && self.before.ends_with(['?', '&']);
-        let is_vague = || ["pass", "pwd", "pw", "secret"].iter().any(|word| ends_with(self.name, word));
-        let is_phrase = || ["phrase", "mnemonic"].iter().any(|word| ends_with(self.name, word));
+        let is_vague = || {
+            ["pass", "pwd", "pw", "secret"]
+                .iter()
+                .any(|word| ends_with(self.name, word))
+        };
+        let is_phrase = || {
+            ["phrase", "mnemonic"]
+                .iter()
+                .any(|word| ends_with(self.name, word))
+        };
         match kind {
-            Kind::Doubtful if is_parameter || is_capitals(self.name) && self.name.contains('_') => Place::Setting,
-            Kind::Doubtful if self.name == "Signature" && self.link == Link::Equals || self.is_flag() => Place::Setting,
+            Kind::Doubtful if is_parameter || is_capitals(self.name) && self.name.contains('_') => {
+                Place::Setting
+            }
+            Kind::Doubtful
+                if self.name == "Signature" && self.link == Link::Equals || self.is_flag() =>
+            {
+                Place::Setting
+            }
             Kind::Doubtful => Place::Unsure,
             Kind::Password if place == Place::String && is_phrase() => Place::Setting,
-            Kind::Password if place == Place::String && is_vague() && !is_capitals(self.name) => Place::Unsure,
+            Kind::Password if place == Place::String && is_vague() && !is_capitals(self.name) => {
+                Place::Unsure
+            }
             _ => place,
         }
     }
 
     /// `pass` is also a verb and a test's verdict, and `secret` an adjective.
     fn is_ordinary_word(&self) -> bool {
-        let is_spoken = matches!(self.link, Link::Space | Link::Argument) && !self.name.starts_with('-');
+        let is_spoken =
+            matches!(self.link, Link::Space | Link::Argument) && !self.name.starts_with('-');
         let is_verdict = self.name == "PASS" && self.link != Link::Equals;
         is_verdict || is_spoken && is_among(last_run(self.name, "_"), &["pass", "secret"])
     }
@@ -108,12 +169,17 @@ impl<'a> Setting<'a> {
     fn value(&self) -> Option<(&'a str, Place)> {
         let rest = self.after_scheme(self.rest).unwrap_or(self.rest);
         // Python's and C#'s prefixes, and a list of one.
-        let string = rest.strip_prefix(['b', 'r', 'u', 'N', '@', '[']).filter(|string| quote(string).is_some());
+        let string = rest
+            .strip_prefix(['b', 'r', 'u', 'N', '@', '['])
+            .filter(|string| quote(string).is_some());
         if let Some(string) = string.or(quote(rest).map(|_| rest)) {
             return self.string(string);
         }
         // A wrapper, such as `SecretStr("…")` or `[]byte("…")`. What a lookup is given is a name, and not random.
-        if let Some(wrapped) = rest[run(within_reach(rest), "_.:[]").len()..].strip_prefix('(').and_then(quoted) {
+        if let Some(wrapped) = rest[run(within_reach(rest), "_.:[]").len()..]
+            .strip_prefix('(')
+            .and_then(quoted)
+        {
             return (!looks::is_constant(wrapped)).then_some((wrapped, Place::Unsure));
         }
         match self.link {
@@ -125,7 +191,9 @@ impl<'a> Setting<'a> {
             }
             Link::Element => {
                 let value = word(rest, "<");
-                rest[value.len()..].starts_with("</").then_some((value, Place::String))
+                rest[value.len()..]
+                    .starts_with("</")
+                    .then_some((value, Place::String))
             }
             Link::Colon | Link::Assignment if rest.starts_with(['|', '>']) => {
                 let line = skip_margin(next_line(rest[1..].trim_start_matches('-'))?);
@@ -143,13 +211,18 @@ impl<'a> Setting<'a> {
     /// Behind `Token ` in `Authorization: Token …`.
     fn after_scheme(&self, text: &'a str) -> Option<&'a str> {
         let scheme = ends_with(self.name, "authorization").then(|| run(within_reach(text), "-"))?;
-        text[scheme.len()..].strip_prefix(' ').filter(|_| scheme.len() <= 16 && scheme != "Basic")
+        text[scheme.len()..]
+            .strip_prefix(' ')
+            .filter(|_| scheme.len() <= 16 && scheme != "Basic")
     }
 
     fn string(&self, text: &'a str) -> Option<(&'a str, Place)> {
         // Of three quotes, the last opens the string.
         let text = quote(text)
-            .and_then(|quote| text.strip_prefix(&quote.repeat(2)).filter(|rest| rest.starts_with(quote)))
+            .and_then(|quote| {
+                text.strip_prefix(&quote.repeat(2))
+                    .filter(|rest| rest.starts_with(quote))
+            })
             .unwrap_or(text);
         let Some(content) = quoted(text) else {
             // It is longer than our reach, or the output was cut.
@@ -159,7 +232,11 @@ impl<'a> Setting<'a> {
         let place = match self.link {
             _ if is_between_strings(content) => return None,
             // A list of names: `["password", "address1"]`.
-            Link::Argument if !self.is_flag() && content.len() < 12 && looks::is_snake_case(content) => return None,
+            Link::Argument
+                if !self.is_flag() && content.len() < 12 && looks::is_snake_case(content) =>
+            {
+                return None;
+            }
             Link::Argument => Place::Unsure,
             _ if self.is_flag() => Place::Setting,
             Link::Equals | Link::Space if is_capitals(self.name) => Place::Setting,
@@ -173,7 +250,11 @@ impl<'a> Setting<'a> {
     /// A value with no quotes around it.
     fn bare(&self, text: &'a str) -> Option<(&'a str, Place)> {
         // Most cues are in prose or code, where a plain word follows them.
-        let letters = text.bytes().take(REACH).take_while(u8::is_ascii_lowercase).count();
+        let letters = text
+            .bytes()
+            .take(REACH)
+            .take_while(u8::is_ascii_lowercase)
+            .count();
         let is_word = letters < 12 && text[letters..].starts_with([' ', '.', ',']);
         if is_word && self.link == Link::Space && self.name != "password" && !self.is_flag() {
             return None;
@@ -182,33 +263,49 @@ impl<'a> Setting<'a> {
         let after = &text[value.len()..];
         let is_flag = value.starts_with("--") || self.link == Link::Space && value.starts_with('-');
         // What JSON has outside quotes is a number, and a marker would break it.
-        let is_number = self.before.ends_with('"') && self.link == Link::Colon && value.parse::<f64>().is_ok();
+        let is_number =
+            self.before.ends_with('"') && self.link == Link::Colon && value.parse::<f64>().is_ok();
         // In C, a name and a blank come before a pointer or a macro's value. In a list of files, before a path.
-        let is_c = || value.starts_with(['*', '&']) || tail(self.before).trim_end().ends_with("define");
+        let is_c =
+            || value.starts_with(['*', '&']) || tail(self.before).trim_end().ends_with("define");
         let is_path = || value.len() < 16 && value.contains('/');
         let is_setting = || letters > 0 && text[letters..].starts_with('=');
-        let is_other = self.link == Link::Space && !self.is_flag() && (is_c() || is_path() || is_setting());
+        let is_other =
+            self.link == Link::Space && !self.is_flag() && (is_c() || is_path() || is_setting());
         if value.len() < 4 || is_flag || is_number || is_other {
             return None;
         }
         let is_yaml = self.link == Link::Colon && is_line_end(after);
         let place = match self.link {
-            Link::Equals if is_capitals(self.name) || self.is_flag() || self.before.ends_with(['?', '&']) => {
-                Place::Setting
-            }
-            Link::Equals if self.is_in_connection_string() || after.starts_with(" dbname=") => Place::Setting,
-            Link::Equals if is_line_end(after) && self.name.matches('.').count() > 1 => Place::String,
-            Link::Space
-                if self.is_in_netrc() || self.is_flag() && looks::is_mixed(value) && looks::has_both_cases(value) =>
+            Link::Equals
+                if is_capitals(self.name)
+                    || self.is_flag()
+                    || self.before.ends_with(['?', '&']) =>
             {
                 Place::Setting
             }
-            _ if is_yaml && (is_capitals(self.name) || value.matches('-').count() > 1) => Place::String,
+            Link::Equals if self.is_in_connection_string() || after.starts_with(" dbname=") => {
+                Place::Setting
+            }
+            Link::Equals if is_line_end(after) && self.name.matches('.').count() > 1 => {
+                Place::String
+            }
+            Link::Space
+                if self.is_in_netrc()
+                    || self.is_flag() && looks::is_mixed(value) && looks::has_both_cases(value) =>
+            {
+                Place::Setting
+            }
+            _ if is_yaml && (is_capitals(self.name) || value.matches('-').count() > 1) => {
+                Place::String
+            }
             _ => Place::Unsure,
         };
         let is_operand = after.starts_with([',', ')', '<', ';']) && looks::is_operand(value);
-        let is_entity = value.contains('&') && after.starts_with(';') && !looks::has_both_cases(value);
-        let is_variable = place == Place::Unsure && (is_entity || is_operand || looks::is_identifier(value));
+        let is_entity =
+            value.contains('&') && after.starts_with(';') && !looks::has_both_cases(value);
+        let is_variable =
+            place == Place::Unsure && (is_entity || is_operand || looks::is_identifier(value));
         (!is_variable && !looks::is_code(value)).then_some((value, place))
     }
 
@@ -227,7 +324,11 @@ impl<'a> Setting<'a> {
         } else if self.before.ends_with('/') && text[whole.len()..].starts_with('\'') {
             // The replacement of a `sed` command.
             whole.trim_end_matches("/g").trim_end_matches('/')
-        } else if is_in_list || has_next || !whole.is_ascii() || !(is_last || is_variable || self.is_flag()) {
+        } else if is_in_list
+            || has_next
+            || !whole.is_ascii()
+            || !(is_last || is_variable || self.is_flag())
+        {
             word(text, ",;&)]}<>|，。、；）").trim_end_matches(['.', ':'])
         } else if is_last && self.link != Link::Space {
             whole
@@ -241,13 +342,27 @@ impl<'a> Setting<'a> {
             let context = tail(self.before).to_ascii_lowercase();
             labels.iter().any(|label| context.contains(label))
         };
-        self.before.ends_with(';') && has(&["server=", "user id=", "uid=", "username=", "database=", ";user="])
-            || self.before.ends_with(' ') && !self.before.ends_with(", ") && has(&["dbname=", " port=5432 "])
+        self.before.ends_with(';')
+            && has(&[
+                "server=",
+                "user id=",
+                "uid=",
+                "username=",
+                "database=",
+                ";user=",
+            ])
+            || self.before.ends_with(' ')
+                && !self.before.ends_with(", ")
+                && has(&["dbname=", " port=5432 "])
     }
 
     fn is_in_netrc(&self) -> bool {
-        let entry = (self.name == "password").then(|| tail(self.before).rsplit_once("machine ")).flatten();
-        entry.is_some_and(|(_, entry)| word(entry, "").contains('.') && entry.contains("login ") && entry.len() < 120)
+        let entry = (self.name == "password")
+            .then(|| tail(self.before).rsplit_once("machine "))
+            .flatten();
+        entry.is_some_and(|(_, entry)| {
+            word(entry, "").contains('.') && entry.contains("login ") && entry.len() < 120
+        })
     }
 }
 

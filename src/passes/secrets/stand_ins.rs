@@ -34,7 +34,11 @@ pub(super) fn is_placeholder(value: &str) -> bool {
 /// Whether it stands for a secret, or says where one is.
 pub(super) fn is_stand_in(value: &str) -> bool {
     let is_stock = |piece: &str| is_among(piece, STOCK) || "1234567890".contains(piece);
-    let in_order = value.as_bytes().windows(2).filter(|pair| pair[1].wrapping_sub(pair[0]) <= 1).count();
+    let in_order = value
+        .as_bytes()
+        .windows(2)
+        .filter(|pair| pair[1].wrapping_sub(pair[0]) <= 1)
+        .count();
     let is_plain = run(value, "_.:/ -") == value.trim_end_matches('@');
     let is_address = value.len() == 42 && value.starts_with("0x");
     is_reference(value)
@@ -46,7 +50,9 @@ pub(super) fn is_stand_in(value: &str) -> bool {
 }
 
 fn is_version(value: &str) -> bool {
-    let mut parts = value.trim_start_matches(['^', '~', '>', '=', 'v']).split('.');
+    let mut parts = value
+        .trim_start_matches(['^', '~', '>', '=', 'v'])
+        .split('.');
     let is_number = |part: &str| !part.is_empty() && part.bytes().all(|byte| byte.is_ascii_digit());
     parts.by_ref().take(2).all(is_number) && parts.next().is_some()
 }
@@ -55,20 +61,34 @@ fn is_version(value: &str) -> bool {
 fn is_reference(value: &str) -> bool {
     let is_readable = || !is_random(value);
     let is_wrapped = |open: char, close: char| value.starts_with(open) && value.contains(close);
-    let is_variable = |name: &str| run(name, "_.:/$-") == name && (!has_both_cases(name) || is_readable());
-    let is_percent_escape = matches!(value.as_bytes(), [b'%', b'2'..=b'7', second, ..] if second.is_ascii_hexdigit());
-    let is_path = value.starts_with(['/', '~', '.']) && value.contains('/') || value.contains(":\\\\");
-    let is_file = value
-        .rsplit_once('.')
-        .is_some_and(|(_, end)| is_among(end, &["pem", "key", "json", "txt", "p12", "yml", "yaml", "env", "js", "ts"]));
-    let has_variable =
-        value.split('$').skip(1).any(|rest| rest.starts_with('(') || run(rest, "_").contains('_') && is_readable());
+    let is_variable =
+        |name: &str| run(name, "_.:/$-") == name && (!has_both_cases(name) || is_readable());
+    let is_percent_escape =
+        matches!(value.as_bytes(), [b'%', b'2'..=b'7', second, ..] if second.is_ascii_hexdigit());
+    let is_path =
+        value.starts_with(['/', '~', '.']) && value.contains('/') || value.contains(":\\\\");
+    let is_file = value.rsplit_once('.').is_some_and(|(_, end)| {
+        is_among(
+            end,
+            &[
+                "pem", "key", "json", "txt", "p12", "yml", "yaml", "env", "js", "ts",
+            ],
+        )
+    });
+    let has_variable = value
+        .split('$')
+        .skip(1)
+        .any(|rest| rest.starts_with('(') || run(rest, "_").contains('_') && is_readable());
     let is_template = value.contains('{') && value.contains('}') && is_readable();
-    let is_pattern = ["[a-z", "[A-Z", "[0-9", "[^", "\\\\w", "\\\\d", "\\\\S", "\\\\s", ".*", ".+"]
-        .iter()
-        .any(|mark| value.contains(mark));
+    let is_pattern = [
+        "[a-z", "[A-Z", "[0-9", "[^", "\\\\w", "\\\\d", "\\\\S", "\\\\s", ".*", ".+",
+    ]
+    .iter()
+    .any(|mark| value.contains(mark));
     value.strip_prefix(['$', '@', ':']).is_some_and(is_variable)
-        || value.starts_with('%') && !is_percent_escape && (value.ends_with(['%', 's']) || is_readable())
+        || value.starts_with('%')
+            && !is_percent_escape
+            && (value.ends_with(['%', 's']) || is_readable())
         || value.starts_with('[') && (value.ends_with(']') || !value.contains(']') && is_readable())
         || is_wrapped('<', '>')
         || is_wrapped('{', '}')

@@ -8,10 +8,9 @@ use std::path::{Path, PathBuf};
 
 use pulldown_cmark::{Event, Parser, Tag};
 
-use super::block;
 use super::discover::Found;
 use super::project::{Project, has_private_name, real};
-use super::{Agent, Instructions, Outcome, SkipReason};
+use super::{Agent, Instructions, Outcome, SkipReason, block};
 use crate::error::At;
 use crate::storage::files;
 use crate::{Result, passes};
@@ -45,12 +44,20 @@ pub struct Gathered {
 
 impl Gathered {
     fn leave(&mut self, path: PathBuf, reason: SkipReason) {
-        self.left_behind.push(Instructions { path, outcome: Outcome::LeftBehind(reason) });
+        self.left_behind.push(Instructions {
+            path,
+            outcome: Outcome::LeftBehind(reason),
+        });
     }
 }
 
 /// Reads files without the blocks that chatport wrote for `pair`, or for any pair if it is `None`.
-pub fn gather(project: &Project, found: &[Found], agent: Agent, pair: Option<&str>) -> Result<Gathered> {
+pub fn gather(
+    project: &Project,
+    found: &[Found],
+    agent: Agent,
+    pair: Option<&str>,
+) -> Result<Gathered> {
     let mut gathered = Gathered::default();
     let mut seen = HashSet::new();
     let mut imported = 0;
@@ -69,7 +76,9 @@ pub fn gather(project: &Project, found: &[Found], agent: Agent, pair: Option<&st
         }
         imported += usize::from(depth > 0);
         let text = match read(&path) {
-            _ if depth > MAX_IMPORT_DEPTH || imported > MAX_IMPORTS => Err(SkipReason::TooManyImports),
+            _ if depth > MAX_IMPORT_DEPTH || imported > MAX_IMPORTS => {
+                Err(SkipReason::TooManyImports)
+            }
             Err(error) if depth == 0 => return Err(error),
             text => text.ok().flatten().ok_or(SkipReason::NotText),
         };
@@ -81,7 +90,11 @@ pub fn gather(project: &Project, found: &[Found], agent: Agent, pair: Option<&st
             }
         };
         let is_shared = may_be_shared && folder.is_some() && project.shares(&path)?;
-        let mentions = if agent.files.imports { mentions(&text, &path, project) } else { Vec::new() };
+        let mentions = if agent.files.imports {
+            mentions(&text, &path, project)
+        } else {
+            Vec::new()
+        };
         for (_, import) in &mentions {
             // Whoever wrote a repository must not get to choose which of the user's files a model is sent.
             if folder.is_some() && !project.holds(import) && (is_shared || project.tracks(&path)?) {
@@ -122,29 +135,51 @@ pub fn read(path: &Path) -> Result<Option<String>> {
 /// Each `@path` outside code and comments that names a file, with that file.
 fn mentions(text: &str, path: &Path, project: &Project) -> Vec<(Range<usize>, PathBuf)> {
     let is_literal = |event: &Event| {
-        matches!(event, Event::Code(_) | Event::InlineHtml(_) | Event::Start(Tag::CodeBlock(_) | Tag::HtmlBlock))
+        matches!(
+            event,
+            Event::Code(_)
+                | Event::InlineHtml(_)
+                | Event::Start(Tag::CodeBlock(_) | Tag::HtmlBlock)
+        )
     };
-    let literal: Vec<Range<usize>> =
-        Parser::new(text).into_offset_iter().filter(|(event, _)| is_literal(event)).map(|(_, range)| range).collect();
+    let literal: Vec<Range<usize>> = Parser::new(text)
+        .into_offset_iter()
+        .filter(|(event, _)| is_literal(event))
+        .map(|(_, range)| range)
+        .collect();
     let mention = |(start, _): (usize, &str)| {
-        let is_literal = literal.get(literal.partition_point(|r| r.end <= start)).is_some_and(|r| r.start <= start);
+        let is_literal = literal
+            .get(literal.partition_point(|r| r.end <= start))
+            .is_some_and(|r| r.start <= start);
         if is_literal || text[..start].ends_with(|c: char| !c.is_whitespace()) {
             return None;
         }
         let rest = &text[start + 1..];
-        let ends_word = |&(at, c): &(usize, char)| c.is_whitespace() && !(c == ' ' && rest[..at].ends_with('\\'));
-        let length = rest.char_indices().take(4096).find(ends_word).map_or(rest.len().min(4096), |(at, _)| at);
+        let ends_word = |&(at, c): &(usize, char)| {
+            c.is_whitespace() && !(c == ' ' && rest[..at].ends_with('\\'))
+        };
+        let length = rest
+            .char_indices()
+            .take(4096)
+            .find(ends_word)
+            .map_or(rest.len().min(4096), |(at, _)| at);
         let word = rest.get(..length)?.split('#').next()?.replace("\\ ", " ");
         let name = word.trim_end_matches(['.', ',', ';', ':', '!', '?', ')']);
-        let named =
-            name.strip_prefix("~/").map_or(path.with_file_name(name), |rest| project.environment.home.join(rest));
-        named.is_file().then(|| (start..start + 1 + length, real(&named)))
+        let named = name
+            .strip_prefix("~/")
+            .map_or(path.with_file_name(name), |rest| {
+                project.environment.home.join(rest)
+            });
+        named
+            .is_file()
+            .then(|| (start..start + 1 + length, real(&named)))
     };
     text.match_indices('@').filter_map(mention).collect()
 }
 
 fn without_import_lines(text: &str, mentions: &[(Range<usize>, PathBuf)]) -> String {
-    let (mut kept, mut done) = (String::new(), 0);
+    let mut kept = String::new();
+    let mut done = 0;
     for (range, _) in mentions {
         let starts_line = range.start == 0 || text[..range.start].ends_with('\n');
         if starts_line && matches!(text.as_bytes().get(range.end), None | Some(b'\n')) {

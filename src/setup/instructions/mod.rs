@@ -47,7 +47,8 @@ pub enum Scope {
 
 impl Request<'_> {
     fn covers(&self, folder: Option<&Path>) -> bool {
-        self.scope.is_none_or(|scope| (scope == Scope::Project) == folder.is_some())
+        self.scope
+            .is_none_or(|scope| (scope == Scope::Project) == folder.is_some())
     }
 }
 
@@ -112,11 +113,25 @@ pub fn plan(environment: &Environment, request: Request) -> Result<Plan> {
     let source = Agent::of(request.from)?;
     let target = Agent::of(request.to)?;
     if request.from == request.to {
-        return Err(Error::Usage("the source and the target are the same client".into()));
+        return Err(Error::Usage(
+            "the source and the target are the same client".into(),
+        ));
     }
-    let plan = route::plan(&project::Project::at(environment, request.folder)?, request, source, target)?;
-    let title = format!("instructions from {} to {}", request.from.name, request.to.name);
-    Ok(Plan { title, folder: request.folder.into(), ..plan })
+    let plan = route::plan(
+        &project::Project::at(environment, request.folder)?,
+        request,
+        source,
+        target,
+    )?;
+    let title = format!(
+        "instructions from {} to {}",
+        request.from.name, request.to.name
+    );
+    Ok(Plan {
+        title,
+        folder: request.folder.into(),
+        ..plan
+    })
 }
 
 /// A client that loads instruction files.
@@ -135,7 +150,10 @@ impl<'a> Agent<'a> {
                 format!("{label} uses the instruction files of the agent that it runs"),
                 "name that agent instead",
             )),
-            None => Err(Error::refused(format!("{label}'s instruction files are not known"), "copy them by hand")),
+            None => Err(Error::refused(
+                format!("{label}'s instruction files are not known"),
+                "copy them by hand",
+            )),
         }
     }
 
@@ -149,16 +167,39 @@ impl Plan {
     /// Makes all the changes or none, unless one of the files has changed since they were worked out. Gives the number
     /// by which the run can be undone.
     pub fn apply(&self, environment: &Environment) -> Result<Option<i64>> {
-        let Some(last) = self.changes.last() else { return Ok(None) };
+        let Some(last) = self.changes.last() else {
+            return Ok(None);
+        };
         let lock = StoreLock::take(&Location::loose_files(environment))?;
         transaction::recover::<FileRecord>(&lock, &transaction::no_index)?;
         let cwd = self.folder.to_string_lossy().into_owned();
         let id = format!("{} in {cwd}", self.title);
-        let entry = IndexEntry { id: id.clone(), title: self.title.clone(), cwd, updated_at: environment.now };
+        let entry = IndexEntry {
+            id: id.clone(),
+            title: self.title.clone(),
+            cwd,
+            updated_at: environment.now,
+        };
         let files = self.changes.iter().filter_map(Change::new_file).collect();
-        let plan = plan::Plan { path: last.path.clone(), files, ..plan::Plan::default() };
-        let mut staged = Staged::new(Some(&lock), &id, FileRecord { entry, origin: None }, plan)?;
+        let plan = plan::Plan {
+            path: last.path.clone(),
+            files,
+            ..plan::Plan::default()
+        };
+        let mut staged = Staged::new(
+            Some(&lock),
+            &id,
+            FileRecord {
+                entry,
+                origin: None,
+            },
+            plan,
+        )?;
         staged.replace_found(self.changes.iter().filter_map(Change::found).collect());
-        Ok(Committer::new(&lock, &transaction::no_index, "instructions", &last.path).commit_alone(staged)?.run)
+        Ok(
+            Committer::new(&lock, &transaction::no_index, "instructions", &last.path)
+                .commit_alone(staged)?
+                .run,
+        )
     }
 }

@@ -21,19 +21,34 @@ impl<'a> Project<'a> {
     pub fn at(environment: &'a Environment, folder: &Path) -> Result<Self> {
         let folder = dunce::canonicalize(folder).at(folder)?;
         if !folder.is_dir() {
-            return Err(Error::Usage(format!("{} is not a folder", folder.display())));
+            return Err(Error::Usage(format!(
+                "{} is not a folder",
+                folder.display()
+            )));
         }
         let home = real(&environment.home);
-        let mut candidates = folder.ancestors().take_while(|folder| !home.starts_with(folder)).peekable();
+        let mut candidates = folder
+            .ancestors()
+            .take_while(|folder| !home.starts_with(folder))
+            .peekable();
         let nearest = candidates.peek().copied();
         let repository = candidates.find(|folder| folder.join(".git").exists());
-        let (root, is_repository) = (repository.or(nearest).map(Path::to_owned), repository.is_some());
-        Ok(Self { environment, folder, root, is_repository })
+        let root = repository.or(nearest).map(Path::to_owned);
+        let is_repository = repository.is_some();
+        Ok(Self {
+            environment,
+            folder,
+            root,
+            is_repository,
+        })
     }
 
     /// Whether a path with its links resolved is among the project's files.
     pub fn holds(&self, path: &Path) -> bool {
-        let inside = self.root.as_ref().and_then(|root| path.strip_prefix(root).ok());
+        let inside = self
+            .root
+            .as_ref()
+            .and_then(|root| path.strip_prefix(root).ok());
         inside.is_some_and(|inside| !inside.iter().any(|name| name.eq_ignore_ascii_case(".git")))
     }
 
@@ -47,19 +62,27 @@ impl<'a> Project<'a> {
     }
 
     pub fn tracks(&self, path: &Path) -> Result<bool> {
-        self.asks(&["--literal-pathspecs", "ls-files", "--error-unmatch"], path)
+        self.asks(
+            &["--literal-pathspecs", "ls-files", "--error-unmatch"],
+            path,
+        )
     }
 
     /// Whether a link that came with the repository leads this path out of it.
     pub fn leads_away(&self, path: &Path) -> Result<bool> {
-        let link = path.ancestors().filter(|link| self.holds(link) && link.is_symlink()).last();
-        link.filter(|_| !self.holds(&real(path))).map_or(Ok(false), |link| self.tracks(link))
+        let link = path
+            .ancestors()
+            .filter(|link| self.holds(link) && link.is_symlink())
+            .last();
+        link.filter(|_| !self.holds(&real(path)))
+            .map_or(Ok(false), |link| self.tracks(link))
     }
 
     /// Whether git ignores the file, or would once it is named in the [exclude file](Self::exclude_file).
     pub fn can_hide(&self, path: &Path) -> Result<bool> {
         // With `--verbose`, a rule that starts with `!` counts as a match. Such a rule outranks the exclude file.
-        Ok(self.ignores(path)? || !self.tracks(path)? && !self.asks(&["check-ignore", "--verbose"], path)?)
+        Ok(self.ignores(path)?
+            || !self.tracks(path)? && !self.asks(&["check-ignore", "--verbose"], path)?)
     }
 
     /// This clone's own list of files to ignore.
@@ -70,7 +93,10 @@ impl<'a> Project<'a> {
 
     /// How a file is named in carried text: never by more of its path than its reader needs.
     pub fn label(&self, path: &Path) -> String {
-        let inside = self.root.as_ref().and_then(|root| path.strip_prefix(root).ok());
+        let inside = self
+            .root
+            .as_ref()
+            .and_then(|root| path.strip_prefix(root).ok());
         inside.map_or_else(|| self.label_for_every_project(path), plain)
     }
 
@@ -80,11 +106,25 @@ impl<'a> Project<'a> {
     }
 
     fn asks(&self, question: &[&str], path: &Path) -> Result<bool> {
-        let arguments = question.iter().chain(&["--"]).map(OsStr::new).chain([path.as_os_str()]);
+        let arguments = question
+            .iter()
+            .chain(&["--"])
+            .map(OsStr::new)
+            .chain([path.as_os_str()]);
         // A repository within the repository, such as a submodule, answers for its own files.
-        let nearest = path.ancestors().skip(1).find(|folder| folder.is_dir()).unwrap_or(&self.folder);
+        let nearest = path
+            .ancestors()
+            .skip(1)
+            .find(|folder| folder.is_dir())
+            .unwrap_or(&self.folder);
         Ok(self.holds(path)
-            && self.git([OsStr::new("-C"), nearest.as_os_str()].into_iter().chain(arguments))?.is_some())
+            && self
+                .git(
+                    [OsStr::new("-C"), nearest.as_os_str()]
+                        .into_iter()
+                        .chain(arguments),
+                )?
+                .is_some())
     }
 
     /// What git prints for a yes; `None` for a no, and outside a repository.
@@ -96,11 +136,21 @@ impl<'a> Project<'a> {
             let reason = format!("cannot tell which of this repository's files are private: {why}");
             Error::refused(reason, "check that `git status` works in the project")
         };
-        let program = self.environment.program("git").ok_or_else(|| unsure("git is not on the PATH"))?;
+        let program = self
+            .environment
+            .program("git")
+            .ok_or_else(|| unsure("git is not on the PATH"))?;
         let mut git = Command::new(&program);
-        git.env_clear().envs(&self.environment.variables).current_dir(&self.folder).stdin(Stdio::null());
+        git.env_clear()
+            .envs(&self.environment.variables)
+            .current_dir(&self.folder)
+            .stdin(Stdio::null());
         // A repository's settings can name any program as its monitor.
-        let output = git.args(["-c", "core.fsmonitor=false"]).args(arguments).output().at(&program)?;
+        let output = git
+            .args(["-c", "core.fsmonitor=false"])
+            .args(arguments)
+            .output()
+            .at(&program)?;
         match output.status.code() {
             Some(0) => Ok(Some(String::from_utf8_lossy(&output.stdout).into_owned())),
             Some(1) => Ok(None),
@@ -110,16 +160,29 @@ impl<'a> Project<'a> {
 }
 
 fn plain(path: &Path) -> String {
-    path.to_string_lossy().replace('\\', "/").replace(|c: char| c.is_control() || c == '`', " ")
+    path.to_string_lossy()
+        .replace('\\', "/")
+        .replace(|c: char| c.is_control() || c == '`', " ")
 }
 
 /// Whether its name marks a file in a project as one person's own, to any client.
 pub fn has_private_name(path: &Path) -> bool {
-    CLIENTS.iter().filter_map(|client| client.instructions?.private_file).any(|name| path.ends_with(name))
+    CLIENTS
+        .iter()
+        .filter_map(|client| client.instructions?.private_file)
+        .any(|name| path.ends_with(name))
 }
 
 /// A path with the links resolved in as much of it as exists.
 pub fn real(path: &Path) -> PathBuf {
-    let resolve = |known: &Path| Some(dunce::canonicalize(known).ok()?.join(path.strip_prefix(known).ok()?));
-    path.ancestors().find_map(resolve).map_or_else(|| path.into(), |real| real.components().collect())
+    let resolve = |known: &Path| {
+        Some(
+            dunce::canonicalize(known)
+                .ok()?
+                .join(path.strip_prefix(known).ok()?),
+        )
+    };
+    path.ancestors()
+        .find_map(resolve)
+        .map_or_else(|| path.into(), |real| real.components().collect())
 }

@@ -18,18 +18,27 @@ impl Goal {
         }
         let since = std::mem::replace(&mut self.since, messages.len());
         self.objective = Some(objective.clone());
-        !messages.iter().skip(since).filter_map(Message::step).flat_map(|step| step.calls()).any(sets_objective)
+        !messages
+            .iter()
+            .skip(since)
+            .filter_map(Message::step)
+            .flat_map(|step| step.calls())
+            .any(sets_objective)
     }
 
     /// Forgets an objective that was first told at `position` or later.
     pub fn truncate(&mut self, position: usize) {
         if position <= self.since {
-            *self = Self { objective: None, since: position };
+            *self = Self {
+                objective: None,
+                since: position,
+            };
         }
     }
 }
 
 fn sets_objective(call: &Call) -> bool {
     let args = call.args.as_str();
-    call.name.ends_with("_goal") && args.contains(r#""objective""#) || args.contains("tools.create_goal(")
+    call.name.ends_with("_goal") && args.contains(r#""objective""#)
+        || args.contains("tools.create_goal(")
 }

@@ -18,7 +18,12 @@ pub struct Limits {
 impl Limits {
     /// The limits of a target whose model is unknown: those that every provider meets.
     pub const fn new(tools: &'static Toolbox) -> Self {
-        Self { tools, window: 200_000, items: 16_384, images: ImageLimits::COMMON }
+        Self {
+            tools,
+            window: 200_000,
+            items: 16_384,
+            images: ImageLimits::COMMON,
+        }
     }
 }
 
@@ -28,22 +33,22 @@ pub struct ImageLimits {
     /// The formats.
     pub media_types: &'static [&'static str],
     /// The largest size, in bytes of base64.
-    pub most_base64: usize,
+    pub max_base64: usize,
     /// The shortest side, in pixels.
-    pub least_side: u32,
+    pub min_side: u32,
     /// The longest side, in pixels.
-    pub most_side: u32,
+    pub max_side: u32,
     /// The smallest area, in pixels.
-    pub least_area: u32,
+    pub min_area: u32,
 }
 
 impl ImageLimits {
     /// What Anthropic's and OpenAI's APIs both accept.
     pub const COMMON: Self = Self {
         media_types: &["image/png", "image/jpeg", "image/webp", "image/gif"],
-        most_base64: 5_242_880,
-        least_side: 1,
-        most_side: 8000,
-        least_area: 1,
+        max_base64: 5_242_880,
+        min_side: 1,
+        max_side: 8000,
+        min_area: 1,
     };
 }

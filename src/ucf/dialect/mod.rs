@@ -7,5 +7,5 @@ mod tools;
 
 pub use goal::Goal;
 pub use limits::{ImageLimits, Limits};
-pub use markers::{Markers, Voice, element};
+pub use markers::{Authorship, Markers, element};
 pub use tools::{Arg, Tool, Toolbox};

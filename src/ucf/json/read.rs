@@ -7,8 +7,8 @@ use serde::de::Error as _;
 
 use super::{VERSION, v1};
 use crate::ucf::{
-    self, Action, Author, Call, Diff, File, Input, Json, Kind, Note, Notes, Param, Part, Raw, Session, Stamp, Step,
-    Text, Timestamp, ToolResult, Transcript, Usage,
+    self, Action, Author, Call, Diff, File, Input, Json, Note, Notes, Param, Part, Raw, RawTime,
+    Session, Step, Text, Timestamp, ToolKind, ToolResult, Transcript, Usage,
 };
 
 /// A document that has been read.
@@ -27,20 +27,33 @@ pub fn parse(json: &str, notes: &mut Notes) -> serde_json::Result<Parsed> {
     }
     let check = |version| match version {
         Some(known @ 1..=VERSION) => Ok(known),
-        Some(later) => Err(format!("this is UCF version {later}, and this chatport reads 1 and {VERSION}")),
+        Some(later) => Err(format!(
+            "this is UCF version {later}, and this chatport reads 1 and {VERSION}"
+        )),
         None => Err("this is not a UCF document: it has no \"version\"".into()),
     };
     if !json.trim_start().starts_with('{') {
-        return Err(serde_json::Error::custom("this is not a UCF document: it is not a JSON object"));
+        return Err(serde_json::Error::custom(
+            "this is not a UCF document: it is not a JSON object",
+        ));
     }
     // A later version may have any shape, and its number is then the cause worth naming.
     let document: Document = serde_json::from_str(json).map_err(|error| {
-        let complaint = serde_json::from_str(json).ok().and_then(|Versioned { version }| check(version).err());
+        let complaint = serde_json::from_str(json)
+            .ok()
+            .and_then(|Versioned { version }| check(version).err());
         complaint.map_or(error, serde_json::Error::custom)
     })?;
     let version = check(document.version).map_err(serde_json::Error::custom)?;
-    let session = if version == 1 { v1::session(document, notes) } else { document.session(notes) };
-    Ok(Parsed { session: session.map_err(serde_json::Error::custom)?, version })
+    let session = if version == 1 {
+        v1::session(document, notes)
+    } else {
+        document.session(notes)
+    };
+    Ok(Parsed {
+        session: session.map_err(serde_json::Error::custom)?,
+        version,
+    })
 }
 
 #[derive(Default, Deserialize)]
@@ -54,9 +67,9 @@ pub(super) struct Document<'a> {
     cwd: Option<String>,
     branch: Option<String>,
     #[serde(default, borrow)]
-    created_at: Stamp<'a>,
+    created_at: RawTime<'a>,
     #[serde(default, borrow)]
-    updated_at: Stamp<'a>,
+    updated_at: RawTime<'a>,
     parent_call_id: Option<String>,
     #[serde(borrow)]
     pub messages: Vec<Message<'a>>,
@@ -75,7 +88,7 @@ pub(super) struct Message<'a> {
     #[serde(borrow)]
     text: Option<&'a Raw>,
     #[serde(default, borrow)]
-    timestamp: Stamp<'a>,
+    timestamp: RawTime<'a>,
     model_id: Option<String>,
     tool_call_id: Option<String>,
     usage: Option<Usage>,
@@ -105,7 +118,9 @@ impl TryFrom<String> for Role {
             "assistant" => Ok(Self::Assistant),
             "tool" => Ok(Self::Tool),
             "system" | "developer" => Ok(Self::System),
-            _ => Err(format!("the role {role:?} is none of user, assistant, tool and system")),
+            _ => Err(format!(
+                "the role {role:?} is none of user, assistant, tool and system"
+            )),
         }
     }
 }
@@ -153,7 +168,7 @@ pub(super) struct Block<'a> {
     pub call_id: Option<String>,
     #[serde(deserialize_with = "present")]
     args: Option<Json>,
-    kind: Option<Kind>,
+    kind: Option<ToolKind>,
     #[serde(borrow)]
     input: Option<BTreeMap<Param, &'a Raw>>,
     pub is_error: Option<bool>,
@@ -183,7 +198,8 @@ impl Document<'_> {
         for (number, mut message) in (1..).zip(self.messages) {
             let id = message.id.take();
             let position = message.add_to(&mut transcript, &positions, notes);
-            positions.extend(id.zip(position.map_err(|reason| format!("message {number}: {reason}"))?));
+            positions
+                .extend(id.zip(position.map_err(|reason| format!("message {number}: {reason}"))?));
         }
         let children = self.children.into_iter().flatten();
         Ok(Session {
@@ -197,7 +213,9 @@ impl Document<'_> {
             updated_at: self.updated_at.noted(notes),
             parent_call: self.parent_call_id,
             messages: transcript.finish(),
-            children: children.map(|child| child.session(notes)).collect::<Result<_, _>>()?,
+            children: children
+                .map(|child| child.session(notes))
+                .collect::<Result<_, _>>()?,
         })
     }
 }
@@ -206,19 +224,28 @@ impl<'a> Message<'a> {
     /// Its blocks; one made of `text` if it has none.
     pub(super) fn blocks(&mut self) -> &mut Vec<Block<'a>> {
         // Beside an empty list, an empty text is only the derived one.
-        let text = self.text.take().filter(|text| self.blocks.is_none() || text.get() != "\"\"");
+        let text = self
+            .text
+            .take()
+            .filter(|text| self.blocks.is_none() || text.get() != "\"\"");
         let blocks = self.blocks.get_or_insert_default();
         if let Some(raw) = text.filter(|_| blocks.is_empty()) {
             let text = Text::from_raw(raw).unwrap_or_else(|| Json::from_raw(raw).as_str().into());
-            blocks.push(Block { text: Some(text), ..Block::default() });
+            blocks.push(Block {
+                text: Some(text),
+                ..Block::default()
+            });
         }
-        if let Some(first) =
-            blocks.first_mut().filter(|first| self.role == Role::Tool && first.r#type == BlockType::Text)
+        if let Some(first) = blocks
+            .first_mut()
+            .filter(|first| self.role == Role::Tool && first.r#type == BlockType::Text)
         {
             first.r#type = BlockType::ToolResult;
         }
         if let Some(id) = self.tool_call_id.take() {
-            blocks.iter_mut().for_each(|block| _ = block.call_id.get_or_insert_with(|| id.clone()));
+            blocks
+                .iter_mut()
+                .for_each(|block| _ = block.call_id.get_or_insert_with(|| id.clone()));
         }
         blocks
     }
@@ -232,14 +259,20 @@ impl<'a> Message<'a> {
     ) -> Result<Option<usize>, String> {
         let time = self.timestamp.noted(notes);
         let is_hollow = self.text.is_none() && self.blocks.is_none() && self.compaction.is_none();
-        notes.add_many(Note::DamagedRecord, is_hollow.into());
-        let (mut parts, mut blocks, mut results) = (Vec::new(), Vec::new(), Vec::<(String, ToolResult)>::new());
+        notes.add_if(Note::DamagedRecord, is_hollow);
+        let mut parts = Vec::new();
+        let mut blocks = Vec::new();
+        let mut results = Vec::<(String, ToolResult)>::new();
         let by_model = self.role == Role::Assistant;
         for block in std::mem::take(self.blocks()) {
             match block.r#type {
-                BlockType::Text if by_model => blocks.push(ucf::Block::Text(block.text.unwrap_or_default())),
+                BlockType::Text if by_model => {
+                    blocks.push(ucf::Block::Text(block.text.unwrap_or_default()))
+                }
                 BlockType::Text => parts.push(Part::Text(block.text.unwrap_or_default())),
-                BlockType::Reasoning if by_model => blocks.push(ucf::Block::Reasoning(block.text.unwrap_or_default())),
+                BlockType::Reasoning if by_model => {
+                    blocks.push(ucf::Block::Reasoning(block.text.unwrap_or_default()))
+                }
                 BlockType::ToolCall if by_model => blocks.push(block.call()?.into()),
                 BlockType::ToolResult => results.push(block.result(time)),
                 BlockType::File => match results.last_mut() {
@@ -251,17 +284,36 @@ impl<'a> Message<'a> {
         }
         let mut position = by_model.then(|| {
             let interrupted = self.interrupted.unwrap_or_default();
-            transcript.step(Step { time, model: self.model_id, usage: self.usage, interrupted, blocks })
+            transcript.step(Step {
+                time,
+                model: self.model_id,
+                usage: self.usage,
+                interrupted,
+                blocks,
+            })
         });
         let only_results = parts.is_empty() && !results.is_empty();
-        results.into_iter().for_each(|(id, result)| transcript.result(&id, result, notes));
+        for (id, result) in results {
+            transcript.result(&id, result, notes);
+        }
 
-        let author = self.author.unwrap_or(if self.role == Role::User { Author::Human } else { Author::Harness });
-        let input = Input { author, time, parts };
+        let author = self.author.unwrap_or(if self.role == Role::User {
+            Author::Human
+        } else {
+            Author::Harness
+        });
+        let input = Input {
+            author,
+            time,
+            parts,
+        };
         if let Some(compaction) = self.compaction {
             let mut seen = HashSet::new();
             let mut find = |ids: Option<Vec<String>>| {
-                let found = ids.iter().flatten().filter_map(|id| positions.get(id).copied());
+                let found = ids
+                    .iter()
+                    .flatten()
+                    .filter_map(|id| positions.get(id).copied());
                 found.filter(|&position| seen.insert(position)).collect()
             };
             position = Some(transcript.compaction(ucf::Compaction {
@@ -281,24 +333,49 @@ impl<'a> Message<'a> {
 impl Block<'_> {
     fn call(self) -> Result<Call, String> {
         let name = self.tool.ok_or("a tool_call has no \"tool\"")?;
-        let mut call = Call::new(self.call_id.unwrap_or_default(), name, self.args.unwrap_or_default());
+        let mut call = Call::new(
+            self.call_id.unwrap_or_default(),
+            name,
+            self.args.unwrap_or_default(),
+        );
         if let Some((kind, input)) = self.kind.zip(self.input) {
             let action = call.action.insert(Action::new(kind));
             for (param, raw) in input {
-                action.set(param, param.read(raw).ok_or_else(|| format!("the input {param:?} has the wrong type"))?);
+                action.set(
+                    param,
+                    param
+                        .read(raw)
+                        .ok_or_else(|| format!("the input {param:?} has the wrong type"))?,
+                );
             }
         }
         Ok(call)
     }
 
     fn result(self, time: Option<Timestamp>) -> (String, ToolResult) {
-        let is_error = self.is_error.unwrap_or(self.exit_code.is_some_and(|code| code != 0));
+        let is_error = self
+            .is_error
+            .unwrap_or(self.exit_code.is_some_and(|code| code != 0));
         let plain = ToolResult::new(time, self.text.unwrap_or_default(), is_error);
-        let (exit_code, diffs) = (self.exit_code, self.diffs.unwrap_or_default());
-        (self.call_id.unwrap_or_default(), ToolResult { exit_code, diffs, ..plain })
+        let exit_code = self.exit_code;
+        let diffs = self.diffs.unwrap_or_default();
+        (
+            self.call_id.unwrap_or_default(),
+            ToolResult {
+                exit_code,
+                diffs,
+                ..plain
+            },
+        )
     }
 
     fn file(self) -> File {
-        File { name: self.path, media_type: self.media_type, data: self.data, content: self.content, pixels: None }
+        File {
+            name: self.path,
+            media_type: self.media_type,
+            data: self.data,
+            content: self.content,
+            pixels: None,
+        }
     }
 }

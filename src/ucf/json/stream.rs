@@ -20,7 +20,11 @@ pub struct Documents<R> {
 impl<R: Read> Documents<R> {
     /// The documents in a stream of UTF-8.
     pub fn new(reader: R) -> Self {
-        Self { reader: BufReader::with_capacity(256 * 1024, reader), ahead: Vec::new(), swallowed: None }
+        Self {
+            reader: BufReader::with_capacity(256 * 1024, reader),
+            ahead: Vec::new(),
+            swallowed: None,
+        }
     }
 
     fn read(&mut self) -> io::Result<Option<Vec<u8>>> {
@@ -36,7 +40,13 @@ impl<R: Read> Documents<R> {
                 let reason = format!("a document is over {} GB", LARGEST >> 30);
                 return Err(io::Error::new(io::ErrorKind::FileTooLarge, reason));
             };
-            if self.reader.by_ref().take(room + 1).read_until(b'\n', &mut text)? == 0 {
+            if self
+                .reader
+                .by_ref()
+                .take(room + 1)
+                .read_until(b'\n', &mut text)?
+                == 0
+            {
                 break;
             }
             if !text[start..].trim_ascii_start().starts_with(b"{") {
@@ -53,7 +63,9 @@ impl<R: Read> Documents<R> {
             }
         }
         if !doubtful.is_empty() && serde_json::from_slice::<IgnoredAny>(&text).is_err() {
-            let next = doubtful.into_iter().rfind(|&start| serde_json::from_slice::<Document>(&text[start..]).is_ok());
+            let next = doubtful
+                .into_iter()
+                .rfind(|&start| serde_json::from_slice::<Document>(&text[start..]).is_ok());
             self.swallowed = next.map(|start| text.split_off(start));
         }
         Ok((!text.trim_ascii().is_empty()).then_some(text))
@@ -71,7 +83,16 @@ impl<R: Read> Iterator for Documents<R> {
     type Item = io::Result<String>;
 
     fn next(&mut self) -> Option<Self::Item> {
-        let not_text = |_| io::Error::new(io::ErrorKind::InvalidData, "it is not UTF-8 text (save it as UTF-8)");
-        Some(self.read().transpose()?.and_then(|bytes| String::from_utf8(bytes).map_err(not_text)))
+        let not_text = |_| {
+            io::Error::new(
+                io::ErrorKind::InvalidData,
+                "it is not UTF-8 text (save it as UTF-8)",
+            )
+        };
+        Some(
+            self.read()
+                .transpose()?
+                .and_then(|bytes| String::from_utf8(bytes).map_err(not_text)),
+        )
     }
 }

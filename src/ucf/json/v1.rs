@@ -5,8 +5,7 @@ use std::collections::{HashMap, HashSet};
 use serde::Deserialize;
 
 use super::read::{Block, BlockType, Compaction, Document, Message, Role};
-use crate::ucf::Delegations;
-use crate::ucf::{File, Note, Notes, Raw, Session, Text};
+use crate::ucf::{Delegations, File, Note, Notes, Raw, Session, Text};
 
 #[derive(Default, Deserialize)]
 #[serde(rename_all = "camelCase", default)]
@@ -63,7 +62,9 @@ pub(super) fn session(mut document: Document, notes: &mut Notes) -> Result<Sessi
         let metadata: Metadata = typed(message.metadata).unwrap_or_default();
         if metadata.subagent != Some(true) {
             main.push(message);
-        } else if let Some((_, messages)) = places.get(&metadata.agent_id).and_then(|&at: &usize| children.get_mut(at))
+        } else if let Some((_, messages)) = places
+            .get(&metadata.agent_id)
+            .and_then(|&at: &usize| children.get_mut(at))
         {
             messages.push(message);
         } else {
@@ -75,10 +76,19 @@ pub(super) fn session(mut document: Document, notes: &mut Notes) -> Result<Sessi
     let by_source: Option<HashMap<String, Model>> = typed(document.metadata);
     document.messages = upgrade(main, notes);
     let mut session = document.session(notes)?;
-    let selection = session.model.as_ref().and_then(|model| serde_json::from_str::<Model>(model).ok());
-    let named = by_source.into_iter().flat_map(HashMap::into_values).chain(selection).find_map(|found| found.model);
+    let selection = session
+        .model
+        .as_ref()
+        .and_then(|model| serde_json::from_str::<Model>(model).ok());
+    let named = by_source
+        .into_iter()
+        .flat_map(HashMap::into_values)
+        .chain(selection)
+        .find_map(|found| found.model);
     session.model = named.or(session.model);
-    session.title.take_if(|title| Some(&*title) == session.cwd.as_ref());
+    session
+        .title
+        .take_if(|title| Some(&*title) == session.cwd.as_ref());
 
     // Where no link was recorded, a child belongs to the next call whose arguments hold its first prompt.
     let mut starters = Delegations::default();
@@ -92,13 +102,19 @@ pub(super) fn session(mut document: Document, notes: &mut Notes) -> Result<Sessi
         document.messages = upgrade(messages, notes);
         let child = document.session(notes)?;
         let parent_call = metadata.parent_call.or(starters.claim(&child));
-        session.children.push(Session { id: metadata.agent_id, parent_call, ..child });
+        session.children.push(Session {
+            id: metadata.agent_id,
+            parent_call,
+            ..child
+        });
     }
     Ok(session)
 }
 
 fn upgrade<'a>(mut messages: Vec<Message<'a>>, notes: &mut Notes) -> Vec<Message<'a>> {
-    let blocks = messages.iter_mut().flat_map(|message| message.blocks().iter());
+    let blocks = messages
+        .iter_mut()
+        .flat_map(|message| message.blocks().iter());
     let answered: HashSet<String> = blocks
         .filter(|block| block.r#type == BlockType::ToolResult)
         .filter_map(|block| block.call_id.clone())
@@ -111,7 +127,9 @@ fn upgrade<'a>(mut messages: Vec<Message<'a>>, notes: &mut Notes) -> Vec<Message
         // T3 Code's and Synara's calls are in system messages, as activities.
         if message.role == Role::System && has_results(&message) {
             message.role = Role::Assistant;
-            message.blocks().retain(|block| block.r#type != BlockType::Text);
+            message
+                .blocks()
+                .retain(|block| block.r#type != BlockType::Text);
         }
         match (message.role, upgraded.last_mut()) {
             (Role::System, _) => match typed::<Metadata>(message.metadata) {
@@ -129,8 +147,13 @@ fn upgrade<'a>(mut messages: Vec<Message<'a>>, notes: &mut Notes) -> Vec<Message
                 continue;
             }
             (Role::User, _) => {
-                let texts = message.blocks().iter().filter(|block| block.r#type == BlockType::Text);
-                prompts.extend(texts.filter_map(|block| Some((block.text.clone()?, number.to_string()))));
+                let texts = message
+                    .blocks()
+                    .iter()
+                    .filter(|block| block.r#type == BlockType::Text);
+                prompts.extend(
+                    texts.filter_map(|block| Some((block.text.clone()?, number.to_string()))),
+                );
             }
             _ => {}
         }
@@ -140,18 +163,37 @@ fn upgrade<'a>(mut messages: Vec<Message<'a>>, notes: &mut Notes) -> Vec<Message
 }
 
 fn has_results(message: &Message) -> bool {
-    message.blocks.iter().flatten().last().is_some_and(|block| block.r#type == BlockType::ToolResult)
+    message
+        .blocks
+        .iter()
+        .flatten()
+        .last()
+        .is_some_and(|block| block.r#type == BlockType::ToolResult)
 }
 
 /// Undoes version 1's encodings in the blocks of message `number`.
 fn mended<'a>(blocks: Vec<Block<'a>>, number: usize, answered: &HashSet<String>) -> Vec<Block<'a>> {
-    let (mut mended, mut results) = (Vec::new(), Vec::new());
+    let mut mended = Vec::new();
+    let mut results = Vec::new();
     for mut block in blocks {
-        block.content.take_if(|content| content.escaped() == "[image]");
-        if block.r#type == BlockType::ToolCall && block.call_id.as_ref().is_none_or(|id| !answered.contains(id)) {
-            results.extend(inner_result(&mut block, || format!("call_{number}_{}", mended.len())));
+        block
+            .content
+            .take_if(|content| content.escaped() == "[image]");
+        if block.r#type == BlockType::ToolCall
+            && block
+                .call_id
+                .as_ref()
+                .is_none_or(|id| !answered.contains(id))
+        {
+            results.extend(inner_result(&mut block, || {
+                format!("call_{number}_{}", mended.len())
+            }));
         }
-        let images = if block.r#type == BlockType::ToolResult { unpack(&mut block) } else { None };
+        let images = if block.r#type == BlockType::ToolResult {
+            unpack(&mut block)
+        } else {
+            None
+        };
         mended.push(block);
         mended.extend(images.into_iter().flatten());
     }
@@ -161,18 +203,31 @@ fn mended<'a>(blocks: Vec<Block<'a>>, number: usize, answered: &HashSet<String>)
 
 /// A result that was a list is stored as its JSON. This leaves the text in the block, and gives the images.
 fn unpack<'a>(result: &mut Block) -> Option<Vec<Block<'a>>> {
-    let encoded = result.text.as_ref().filter(|text| text.escaped().starts_with(r#"[{\""#))?;
-    let (mut texts, mut images) = (Vec::new(), Vec::new());
-    let is_list = ["text", "image", "input_text", "input_image"].map(|kind| format!(r#"\"type\":\"{kind}\""#));
-    is_list.iter().find(|mark| encoded.escaped().contains(*mark))?;
-    for Piece { text, source, image_url } in serde_json::from_str::<Vec<Piece>>(&encoded.decode()).ok()? {
+    let encoded = result
+        .text
+        .as_ref()
+        .filter(|text| text.escaped().starts_with(r#"[{\""#))?;
+    let mut texts = Vec::new();
+    let mut images = Vec::new();
+    let is_list = ["text", "image", "input_text", "input_image"]
+        .map(|kind| format!(r#"\"type\":\"{kind}\""#));
+    is_list
+        .iter()
+        .find(|mark| encoded.escaped().contains(*mark))?;
+    for Piece {
+        text,
+        source,
+        image_url,
+    } in serde_json::from_str::<Vec<Piece>>(&encoded.decode()).ok()?
+    {
         let inline = source.map(|bytes| File::from_base64(bytes.media_type, bytes.data));
         let Some(file) = inline.or_else(|| image_url.as_ref().map(File::from_url)) else {
             texts.push(text?);
             continue;
         };
         let mut image = Block::default();
-        (image.r#type, image.media_type, image.data) = (BlockType::File, file.media_type, file.data);
+        (image.r#type, image.media_type, image.data) =
+            (BlockType::File, file.media_type, file.data);
         images.push(image);
     }
     result.text = Some(Text::join(&texts, "\n").into_owned());
@@ -181,19 +236,32 @@ fn unpack<'a>(result: &mut Block) -> Option<Vec<Block<'a>>> {
 
 /// The result that a call holds inside itself.
 fn inner_result<'a>(block: &mut Block<'a>, fresh_id: impl FnOnce() -> String) -> Option<Block<'a>> {
-    let output = block.output.or_else(|| typed::<Output>(block.metadata)?.output)?;
+    let output = block
+        .output
+        .or_else(|| typed::<Output>(block.metadata)?.output)?;
     let mut result = Block::default();
     result.r#type = BlockType::ToolResult;
     result.call_id = Some(block.call_id.get_or_insert_with(fresh_id).clone());
     result.text = Some(Text::from_raw(output).unwrap_or_else(|| output.get().into()));
-    result.is_error = typed::<&str>(block.status).map(|status| matches!(status, "error" | "failed"));
+    result.is_error =
+        typed::<&str>(block.status).map(|status| matches!(status, "error" | "failed"));
     Some(result)
 }
 
 fn compact(message: &mut Message, metadata: Metadata, prompts: &HashMap<Text, String>) {
-    let parts = metadata.replacement_history.into_iter().flatten().flat_map(|item| item.content).flatten();
-    let kept_before = parts.filter_map(|part| prompts.get(&part.text?).cloned()).collect();
-    message.compaction = Some(Box::new(Compaction { kept_before: Some(kept_before), ..Compaction::default() }));
+    let parts = metadata
+        .replacement_history
+        .into_iter()
+        .flatten()
+        .flat_map(|item| item.content)
+        .flatten();
+    let kept_before = parts
+        .filter_map(|part| prompts.get(&part.text?).cloned())
+        .collect();
+    message.compaction = Some(Box::new(Compaction {
+        kept_before: Some(kept_before),
+        ..Compaction::default()
+    }));
     // The text is only a placeholder when the summary was encrypted.
     if metadata.message.is_none_or(|summary| summary.is_blank()) {
         message.blocks().clear();

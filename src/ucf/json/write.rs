@@ -8,7 +8,9 @@ use schemars::JsonSchema;
 use serde::{Serialize, Serializer};
 
 use super::VERSION;
-use crate::ucf::{self, Author, Diff, Json, Kind, Param, Part, Session, Text, Timestamp, Usage, Value};
+use crate::ucf::{
+    self, ArgValue, Author, Diff, Json, Param, Part, Session, Text, Timestamp, ToolKind, Usage,
+};
 
 /// How a document is laid out.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -30,8 +32,13 @@ pub fn write(out: &mut impl Write, session: &Session, layout: Layout) -> io::Res
 
 /// The JSON Schema of what [`write`] writes. It requires of a session and a message only what a reader needs.
 pub fn schema() -> String {
-    let generator = schemars::generate::SchemaSettings::draft2020_12().for_serialize().into_generator();
-    format!("{:#}\n", generator.into_root_schema_for::<Document>().as_value())
+    let generator = schemars::generate::SchemaSettings::draft2020_12()
+        .for_serialize()
+        .into_generator();
+    format!(
+        "{:#}\n",
+        generator.into_root_schema_for::<Document>().as_value()
+    )
 }
 
 /// A conversation in the Unified Chat Format, version 2.
@@ -143,7 +150,11 @@ struct Compaction<'a> {
 }
 
 #[derive(Serialize, JsonSchema)]
-#[serde(tag = "type", rename_all = "snake_case", rename_all_fields = "camelCase")]
+#[serde(
+    tag = "type",
+    rename_all = "snake_case",
+    rename_all_fields = "camelCase"
+)]
 enum Block<'a> {
     Text {
         text: &'a Text,
@@ -158,11 +169,11 @@ enum Block<'a> {
         args: &'a Json,
         /// What the call does, if its arguments fit a known kind exactly.
         #[serde(skip_serializing_if = "Option::is_none")]
-        kind: Option<Kind>,
+        kind: Option<ToolKind>,
         /// The arguments under the names of their `kind`. A target's own tool is made from these.
         #[serde(skip_serializing_if = "Option::is_none")]
         #[schemars(with = "Option<BTreeMap<Param, Json>>")]
-        input: Option<BTreeMap<Param, &'a Value>>,
+        input: Option<BTreeMap<Param, &'a ArgValue>>,
     },
     ToolResult {
         tool_call_id: &'a str,
@@ -193,8 +204,17 @@ fn id(position: usize) -> String {
 
 fn messages<S: Serializer>(messages: &[ucf::Message], serializer: S) -> Result<S::Ok, S::Error> {
     serializer.collect_seq(messages.iter().enumerate().flat_map(|(position, own)| {
-        let head = Message { id: Some(id(position)), timestamp: own.time().map(|time| time.0), ..message(own) };
-        [head].into_iter().chain(own.step().into_iter().flat_map(ucf::Step::calls).filter_map(result))
+        let head = Message {
+            id: Some(id(position)),
+            timestamp: own.time().map(|time| time.0),
+            ..message(own)
+        };
+        [head].into_iter().chain(
+            own.step()
+                .into_iter()
+                .flat_map(ucf::Step::calls)
+                .filter_map(result),
+        )
     }))
 }
 
@@ -223,15 +243,32 @@ fn message(message: &ucf::Message) -> Message<'_> {
                 kept_before: compaction.kept_before.iter().copied().map(id).collect(),
                 kept_after: compaction.kept_after.iter().copied().map(id).collect(),
             }),
-            blocks: compaction.summary.iter().map(|text| Block::Text { text }).collect(),
+            blocks: compaction
+                .summary
+                .iter()
+                .map(|text| Block::Text { text })
+                .collect(),
             ..Message::default()
         },
     }
 }
 
 fn result(call: &ucf::Call) -> Option<Message<'_>> {
-    let ucf::ToolResult { time, text, is_error, exit_code, files, diffs } = call.result.as_ref()?;
-    let result = Block::ToolResult { tool_call_id: &call.id, text, is_error: *is_error, exit_code: *exit_code, diffs };
+    let ucf::ToolResult {
+        time,
+        text,
+        is_error,
+        exit_code,
+        files,
+        diffs,
+    } = call.result.as_ref()?;
+    let result = Block::ToolResult {
+        tool_call_id: &call.id,
+        text,
+        is_error: *is_error,
+        exit_code: *exit_code,
+        diffs,
+    };
     Some(Message {
         role: Role::Tool,
         timestamp: time.map(|time| time.0),
@@ -256,7 +293,13 @@ fn block(block: &ucf::Block) -> Block<'_> {
             call_id: &call.id,
             args: &call.args,
             kind: call.kind(),
-            input: call.action.as_ref().map(|action| action.args().iter().map(|(key, value)| (*key, value)).collect()),
+            input: call.action.as_ref().map(|action| {
+                action
+                    .args()
+                    .iter()
+                    .map(|(key, value)| (*key, value))
+                    .collect()
+            }),
         },
     }
 }

@@ -6,7 +6,12 @@ use crate::sandbox::Sandbox;
 fn checkup(sandbox: &Sandbox, client: &str) -> (Option<i32>, Value) {
     let output = sandbox.run(&["doctor", "--json"]);
     let all: Vec<Value> = serde_json::from_str(&output.stdout).unwrap();
-    (output.code, all.into_iter().find(|checkup| checkup["source"] == client).unwrap())
+    (
+        output.code,
+        all.into_iter()
+            .find(|checkup| checkup["source"] == client)
+            .unwrap(),
+    )
 }
 
 #[test]
@@ -24,9 +29,14 @@ fn a_sound_store_shows_its_format_and_the_tested_release_and_is_not_changed() {
 #[test]
 fn a_damaged_database_is_one_error_with_a_next_step() {
     let sandbox = three_sessions();
-    sandbox.write(".local/share/opencode/opencode.db", "this is no database".repeat(100));
+    sandbox.write(
+        ".local/share/opencode/opencode.db",
+        "this is no database".repeat(100),
+    );
     let (code, opencode) = checkup(&sandbox, "opencode");
-    let [problem] = &opencode["problems"].as_array().unwrap()[..] else { panic!("{opencode}") };
+    let [problem] = &opencode["problems"].as_array().unwrap()[..] else {
+        panic!("{opencode}")
+    };
     assert!(code == Some(1) && problem["severity"] == "error");
     assert!(problem["hint"].as_str().unwrap().contains("backup"));
     assert_eq!(checkup(&sandbox, "codex").1["sessions"], 3);
@@ -35,10 +45,22 @@ fn a_damaged_database_is_one_error_with_a_next_step() {
 #[test]
 fn an_unreadable_session_is_named_and_the_others_are_counted() {
     let sandbox = three_sessions();
-    sandbox.write(&format!(".codex/sessions/2026/03/09/rollout-2026-03-09T10-00-00-{}.jsonl.zst", id(9)), "not zstd");
+    sandbox.write(
+        &format!(
+            ".codex/sessions/2026/03/09/rollout-2026-03-09T10-00-00-{}.jsonl.zst",
+            id(9)
+        ),
+        "not zstd",
+    );
     let output = sandbox.run(&["doctor", "codex"]);
     assert_eq!(output.code, Some(1));
-    assert!(["3 readable", &id(9), "hint:"].iter().all(|part| output.stdout.contains(part)), "{}", output.stdout);
+    assert!(
+        ["3 readable", &id(9), "hint:"]
+            .iter()
+            .all(|part| output.stdout.contains(part)),
+        "{}",
+        output.stdout
+    );
 }
 
 #[test]
@@ -48,13 +70,20 @@ fn a_damaged_record_is_only_a_warning() {
     let text = std::fs::read_to_string(&log).unwrap();
     std::fs::write(&log, text.replacen('\n', "\n{\"timestamp\":\"2026\n", 1)).unwrap();
     let shown = sandbox.ok(&["doctor", "codex"]);
-    assert!(shown.contains("damaged records") && shown.contains(&format!("chatport info codex {}", id(1))), "{shown}");
+    assert!(
+        shown.contains("damaged records")
+            && shown.contains(&format!("chatport info codex {}", id(1))),
+        "{shown}"
+    );
 }
 
 #[test]
 fn a_running_client_is_seen() {
     let sandbox = three_sessions();
     sandbox.port(&["-t", "claudecode"]);
-    sandbox.write(&format!(".claude/sessions/{}.json", std::process::id()), "{}");
+    sandbox.write(
+        &format!(".claude/sessions/{}.json", std::process::id()),
+        "{}",
+    );
     assert_eq!(checkup(&sandbox, "claudecode").1["running"], true);
 }

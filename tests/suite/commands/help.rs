@@ -13,16 +13,27 @@ Data goes to stdout, and all else to stderr. The exit code is 0 for success, 1 i
 
 fn commands(sandbox: &Sandbox) -> Vec<String> {
     let help = sandbox.ok(&["--help"]);
-    let rows = help.lines().skip_while(|line| *line != "Commands:").skip(1).take_while(|line| !line.is_empty());
+    let rows = help
+        .lines()
+        .skip_while(|line| *line != "Commands:")
+        .skip(1)
+        .take_while(|line| !line.is_empty());
     let names = rows.filter_map(|row| row.strip_prefix("  ")?.split(' ').next());
-    names.filter(|name| !["", "help"].contains(name)).map(String::from).collect()
+    names
+        .filter(|name| !["", "help"].contains(name))
+        .map(String::from)
+        .collect()
 }
 
 #[test]
 fn the_reference_is_the_real_help() {
     let sandbox = Sandbox::new();
     let block = |args: &[&str]| {
-        let lines: Vec<String> = sandbox.ok(args).lines().map(|line| line.trim_end().into()).collect();
+        let lines: Vec<String> = sandbox
+            .ok(args)
+            .lines()
+            .map(|line| line.trim_end().into())
+            .collect();
         format!("\n```text\n{}\n```\n", lines.join("\n"))
     };
     let mut page = OPENING.to_owned() + &block(&["--help"]);
@@ -34,7 +45,10 @@ fn the_reference_is_the_real_help() {
         std::fs::write(&path, &page).unwrap();
     }
     let stored = std::fs::read_to_string(path).unwrap().replace("\r\n", "\n");
-    assert!(stored == page, "docs/commands.md is stale: run `UPDATE=1 cargo test help::`");
+    assert!(
+        stored == page,
+        "docs/commands.md is stale: run `UPDATE=1 cargo test help::`"
+    );
 }
 
 #[test]
@@ -45,7 +59,8 @@ fn every_command_has_examples() {
     for name in commands {
         let help = sandbox.ok(&[&name, "--help"]);
         assert!(
-            help.split_once("Examples:").is_some_and(|(_, rest)| rest.contains(&format!("chatport {name}"))),
+            help.split_once("Examples:")
+                .is_some_and(|(_, rest)| rest.contains(&format!("chatport {name}"))),
             "{name}"
         );
     }
@@ -56,7 +71,14 @@ fn completions_know_the_commands_and_the_clients() {
     let sandbox = Sandbox::new();
     for shell in ["bash", "zsh", "fish", "powershell", "elvish"] {
         let script = sandbox.ok(&["completions", shell]);
-        assert!(script.contains("resume") && script.contains("last-turns"), "{shell}");
+        assert!(
+            script.contains("resume") && script.contains("last-turns"),
+            "{shell}"
+        );
     }
-    assert!(sandbox.ok(&["completions", "bash"]).contains("codex claudecode opencode"));
+    assert!(
+        sandbox
+            .ok(&["completions", "bash"])
+            .contains("codex claudecode opencode")
+    );
 }

@@ -35,7 +35,10 @@ fn codex_session(sandbox: &Sandbox, day: u32, cwd: &Path, prompt: &str) -> PathB
         .replace("019cb84a-5d00-7c21-9f3a-6b2e8d41c7a5", &id(day))
         .replace("2026-03-04", &format!("2026-03-{day:02}"))
         .replace("/home/dev/shop", &escaped(cwd.to_str().unwrap()))
-        .replace("The checkout total is one cent short. Find out why.", &escaped(prompt));
+        .replace(
+            "The checkout total is one cent short. Find out why.",
+            &escaped(prompt),
+        );
     let name = format!("rollout-2026-03-{day:02}T10-00-00-{}.jsonl", id(day));
     sandbox.write(&format!(".codex/sessions/2026/03/{day:02}/{name}"), rollout)
 }
@@ -53,7 +56,11 @@ fn three_sessions() -> Sandbox {
 
 /// One field of each row.
 fn column<'a>(rows: &'a Value, name: &str) -> Vec<&'a str> {
-    rows.as_array().unwrap().iter().map(|row| row[name].as_str().unwrap()).collect()
+    rows.as_array()
+        .unwrap()
+        .iter()
+        .map(|row| row[name].as_str().unwrap())
+        .collect()
 }
 
 /// A program in `<home>/bin` that says where and how it was started, and exits with 7.

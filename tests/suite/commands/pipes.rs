@@ -6,35 +6,51 @@ use std::process::Stdio;
 use crate::sandbox::{Output, Sandbox};
 
 const EXAMPLE: &str = include_str!("../../../examples/codex-session.jsonl");
-const DOCUMENT: &str =
-    r#"{"version": 2, "sessionId": "piped", "messages": [{"role": "user", "text": "From the pipe"}]}"#;
+const DOCUMENT: &str = r#"{"version": 2, "sessionId": "piped", "messages": [{"role": "user", "text": "From the pipe"}]}"#;
 
 /// A home whose project has a session of its own, and a UCF file of another.
 fn home() -> Sandbox {
     let sandbox = Sandbox::new();
-    let rollout = EXAMPLE.replace("/home/dev/shop", &sandbox.project.to_str().unwrap().replace('\\', "/"));
-    sandbox.write(".codex/sessions/2026/03/04/rollout-2026-03-04T10-00-00-example.jsonl", rollout);
+    let rollout = EXAMPLE.replace(
+        "/home/dev/shop",
+        &sandbox.project.to_str().unwrap().replace('\\', "/"),
+    );
+    sandbox.write(
+        ".codex/sessions/2026/03/04/rollout-2026-03-04T10-00-00-example.jsonl",
+        rollout,
+    );
     sandbox.write("shop/x.json", DOCUMENT);
     sandbox
 }
 
 /// With `None`, the pipe stays open and nothing is written to it.
 fn fed(sandbox: &Sandbox, args: &[&str], input: Option<&str>) -> (Option<i32>, String) {
-    let mut child =
-        sandbox.command(args).stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::null()).spawn().unwrap();
+    let mut child = sandbox
+        .command(args)
+        .stdin(Stdio::piped())
+        .stdout(Stdio::piped())
+        .stderr(Stdio::null())
+        .spawn()
+        .unwrap();
     let mut stdin = child.stdin.take();
     if let Some(input) = input {
         stdin.take().unwrap().write_all(input.as_bytes()).unwrap();
     }
     let output = child.wait_with_output().unwrap();
-    (output.status.code(), String::from_utf8(output.stdout).unwrap())
+    (
+        output.status.code(),
+        String::from_utf8(output.stdout).unwrap(),
+    )
 }
 
 #[test]
 fn an_empty_or_idle_input_neither_counts_nor_hangs() {
     for input in [None, Some(""), Some(" \r\n")] {
         let (code, output) = fed(&home(), &["port", "-t", "json"], input);
-        assert!(code == Some(0) && output.contains(r#""codex""#), "{input:?}");
+        assert!(
+            code == Some(0) && output.contains(r#""codex""#),
+            "{input:?}"
+        );
     }
 }
 
@@ -49,7 +65,9 @@ fn piped_ucf_is_the_source_however_late_it_comes() {
         "$0 port --all -t json -o - < x.json",
     ] {
         let mut shell = std::process::Command::new("/bin/sh");
-        shell.args(["-c", line, env!("CARGO_BIN_EXE_chatport")]).current_dir(&sandbox.project);
+        shell
+            .args(["-c", line, env!("CARGO_BIN_EXE_chatport")])
+            .current_dir(&sandbox.project);
         let output = Output::of(shell.env_clear().env("HOME", &sandbox.home));
         assert!(
             output.stdout.contains("From the pipe") && !output.stdout.contains("codex"),
@@ -62,8 +80,14 @@ fn piped_ucf_is_the_source_however_late_it_comes() {
 #[test]
 fn other_input_is_an_error_unless_the_source_is_named() {
     let sandbox = home();
-    assert_eq!(fed(&sandbox, &["port", "-t", "json"], Some("# Notes")).0, Some(1));
-    assert_eq!(fed(&sandbox, &["port", "-f", "codex", "-t", "json"], None).0, Some(0));
+    assert_eq!(
+        fed(&sandbox, &["port", "-t", "json"], Some("# Notes")).0,
+        Some(1)
+    );
+    assert_eq!(
+        fed(&sandbox, &["port", "-f", "codex", "-t", "json"], None).0,
+        Some(0)
+    );
 }
 
 #[test]

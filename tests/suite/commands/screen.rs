@@ -15,7 +15,7 @@ pub const DOWN: &str = "\x1b[B";
 pub const CTRL_C: &str = "\x03";
 
 /// Only so that a test that hangs ends.
-const PATIENCE: Duration = Duration::from_secs(60);
+const BUSY_TIMEOUT: Duration = Duration::from_secs(60);
 const ROWS: u16 = 60;
 
 pub struct Screen {
@@ -35,29 +35,46 @@ impl Screen {
     }
 
     pub fn with(sandbox: &Sandbox, args: &[&str], cols: u16, variables: &[(&str, &str)]) -> Self {
-        let pair = native_pty_system().openpty(PtySize { rows: ROWS, cols, ..PtySize::default() }).unwrap();
+        let pair = native_pty_system()
+            .openpty(PtySize {
+                rows: ROWS,
+                cols,
+                ..PtySize::default()
+            })
+            .unwrap();
         let sealed = sandbox.command(args);
         let mut command = CommandBuilder::new(sealed.get_program());
         command.args(args);
         command.cwd(&sandbox.project);
         command.env_clear();
-        sealed.get_envs().for_each(|(name, value)| command.env(name, value.unwrap()));
+        for (name, value) in sealed.get_envs() {
+            command.env(name, value.unwrap());
+        }
         command.env("PATH", sandbox.home.join("bin"));
-        [("TERM", "xterm-256color")].iter().chain(variables).for_each(|(name, value)| command.env(name, value));
+        for (name, value) in [("TERM", "xterm-256color")].iter().chain(variables) {
+            command.env(name, value);
+        }
         let modes_at_start = format!("{:?}", pair.master.get_termios());
         let child = pair.slave.spawn_command(command).unwrap();
-        let (mut reader, (sender, output)) = (pair.master.try_clone_reader().unwrap(), mpsc::channel());
+        let mut reader = pair.master.try_clone_reader().unwrap();
+        let (sender, output) = mpsc::channel();
         std::thread::spawn(move || {
             let mut buffer = [0; 4096];
             while let Ok(count @ 1..) = reader.read(&mut buffer) {
                 let _ = sender.send(buffer[..count].to_vec());
             }
         });
-        let (keyboard, parser) = (
-            pair.master.take_writer().unwrap(),
-            vt100::Parser::new(ROWS.try_into().unwrap(), cols.try_into().unwrap(), 0),
-        );
-        Self { child, master: pair.master, keyboard, output, parser, modes_at_start, raw: Vec::new() }
+        let keyboard = pair.master.take_writer().unwrap();
+        let parser = vt100::Parser::new(ROWS.try_into().unwrap(), cols.try_into().unwrap(), 0);
+        Self {
+            child,
+            master: pair.master,
+            keyboard,
+            output,
+            parser,
+            modes_at_start,
+            raw: Vec::new(),
+        }
     }
 
     pub fn text(&self) -> String {
@@ -65,13 +82,17 @@ impl Screen {
     }
 
     pub fn line_with(&self, wanted: &str) -> String {
-        self.text().lines().find(|line| line.contains(wanted)).unwrap().into()
+        self.text()
+            .lines()
+            .find(|line| line.contains(wanted))
+            .unwrap()
+            .into()
     }
 
     /// False once the program has ended.
     #[track_caller]
     fn read_more(&mut self) -> bool {
-        match self.output.recv_timeout(PATIENCE) {
+        match self.output.recv_timeout(BUSY_TIMEOUT) {
             Ok(bytes) => {
                 self.parser.process(&bytes);
                 self.raw.extend(bytes);
@@ -112,7 +133,10 @@ impl Screen {
         let code = self.child.wait().unwrap().exit_code();
         let screen = self.parser.screen();
         assert!(!screen.hide_cursor() && !screen.bracketed_paste());
-        assert_eq!(format!("{:?}", self.master.get_termios()), self.modes_at_start);
+        assert_eq!(
+            format!("{:?}", self.master.get_termios()),
+            self.modes_at_start
+        );
         code
     }
 }

@@ -2,32 +2,57 @@
 
 use chatport::passes::{History, live_tokens};
 use chatport::ucf::dialect::Limits;
-use chatport::ucf::{Action, Input, Kind, Message, Note, Param, Session, Todo, TodoStatus, Value};
+use chatport::ucf::{
+    Action, ArgValue, Input, Message, Note, Param, Session, Todo, TodoStatus, ToolKind,
+};
 
 use super::generate::{call_of, conversation, png, samples};
 use super::{PLAIN, answer, compaction, handed, log, prompt, seen, session, step};
 
-const SMALL: Limits = Limits { window: 10_000, ..PLAIN };
+const SMALL: Limits = Limits {
+    window: 10_000,
+    ..PLAIN
+};
 
 /// Turns of about 280 tokens each.
 fn turns(count: usize) -> Vec<Message> {
     (0..count)
-        .flat_map(|n| [prompt(&format!("ask {n}")), answer(&"work ".repeat(200)), answer(&format!("end {n}"))])
+        .flat_map(|n| {
+            [
+                prompt(&format!("ask {n}")),
+                answer(&"work ".repeat(200)),
+                answer(&format!("end {n}")),
+            ]
+        })
         .collect()
 }
 
 fn within(tokens: usize) -> History {
-    History { max_tokens: Some(tokens), ..History::default() }
+    History {
+        max_tokens: Some(tokens),
+        ..History::default()
+    }
 }
 
 #[test]
 fn the_fitted_context_is_within_any_budget_and_the_log_keeps_everything() {
-    let said = |session: &Session| Vec::from_iter(log(session).into_iter().filter(|line| !line.starts_with('#')));
+    let said = |session: &Session| {
+        Vec::from_iter(
+            log(session)
+                .into_iter()
+                .filter(|line| !line.starts_with('#')),
+        )
+    };
     for source in samples(conversation(), 60) {
         let whole = handed(source.clone(), History::default(), &PLAIN).0;
         for budget in [100, 101, 160, 333, 700, 1500, 4000] {
             let fitted = handed(source.clone(), within(budget), &PLAIN).0;
-            assert!(live_tokens(&fitted) <= budget, "{} over {budget}: {:#?}", live_tokens(&fitted), seen(&fitted));
+            assert!(
+                live_tokens(&fitted) <= budget,
+                "{} over {budget}: {:#?}",
+                live_tokens(&fitted),
+                seen(&fitted)
+            );
             assert_eq!(said(&fitted), said(&whole));
         }
     }
@@ -39,38 +64,95 @@ fn a_history_over_four_fifths_of_the_window_is_fitted_into_half() {
     assert!((7500..=8000).contains(&live_tokens(&roomy)) && notes.count(Note::Fitted) == 0);
 
     let (fitted, notes) = handed(session(turns(30)), History::default(), &SMALL);
-    assert!((3750..=5000).contains(&live_tokens(&fitted)), "{}", live_tokens(&fitted));
-    assert_eq!(seen(&fitted)[1..], log(&session(turns(30)))[notes.count(Note::Fitted)..]);
+    assert!(
+        (3750..=5000).contains(&live_tokens(&fitted)),
+        "{}",
+        live_tokens(&fitted)
+    );
+    assert_eq!(
+        seen(&fitted)[1..],
+        log(&session(turns(30)))[notes.count(Note::Fitted)..]
+    );
 }
 
 #[test]
 fn too_many_items_or_images_are_fitted_too() {
-    let fitted = handed(session(turns(30)), History::default(), &Limits { items: 100, ..PLAIN }).0;
+    let fitted = handed(
+        session(turns(30)),
+        History::default(),
+        &Limits {
+            items: 100,
+            ..PLAIN
+        },
+    )
+    .0;
     assert_eq!(seen(&fitted).len(), 1 + 50);
 
     let pictures = |side, count| {
-        let picture = Message::Input(Input { parts: vec![png(side, 9).into()], ..Input::default() });
-        seen(&handed(session(vec![picture; count]), History::default(), &Limits { window: 1_000_000, ..PLAIN }).0).len()
+        let picture = Message::Input(Input {
+            parts: vec![png(side, 9).into()],
+            ..Input::default()
+        });
+        seen(
+            &handed(
+                session(vec![picture; count]),
+                History::default(),
+                &Limits {
+                    window: 1_000_000,
+                    ..PLAIN
+                },
+            )
+            .0,
+        )
+        .len()
     };
-    assert_eq!((pictures(2000, 70), pictures(2000, 101), pictures(2001, 21)), (70, 1 + 80, 1 + 16));
+    assert_eq!(
+        (pictures(2000, 70), pictures(2000, 101), pictures(2001, 21)),
+        (70, 1 + 80, 1 + 16)
+    );
 }
 
 #[test]
 fn the_digest_says_what_it_is_and_has_prompts_closing_answers_files_and_open_todos() {
-    let todo = |content: &str, status| Todo { content: content.into(), status };
-    let mut plan = Action::new(Kind::Todo);
-    plan.set(Param::Todos, Value::Todos(vec![todo("Test", TodoStatus::Completed), todo("Ship", TodoStatus::Pending)]));
-    let write = Action::new(Kind::Write).with(Param::Path, "cart.py").with(Param::Content, "x");
+    let todo = |content: &str, status| Todo {
+        content: content.into(),
+        status,
+    };
+    let mut plan = Action::new(ToolKind::Todo);
+    plan.set(
+        Param::Todos,
+        ArgValue::Todos(vec![
+            todo("Test", TodoStatus::Completed),
+            todo("Ship", TodoStatus::Pending),
+        ]),
+    );
+    let write = Action::new(ToolKind::Write)
+        .with(Param::Path, "cart.py")
+        .with(Param::Content, "x");
     let mut messages = turns(400);
     messages.insert(1, step([plan, write].map(call_of)));
     let digest = seen(&handed(session(messages), within(4000), &PLAIN).0).remove(0);
 
-    assert!(digest.starts_with("#[A digest of the earlier conversation. chatport made it without a model"));
-    assert!(digest.contains("]\n\nUser: ask 0\n\n[…]\n\n") && digest.contains("User: ask 388\n\nAssistant: end 388"));
-    assert!(digest.ends_with("Files changed, latest first:\n- cart.py\n\nOpen todos:\n- Ship"), "{digest}");
+    assert!(
+        digest.starts_with(
+            "#[A digest of the earlier conversation. chatport made it without a model"
+        )
+    );
+    assert!(
+        digest.contains("]\n\nUser: ask 0\n\n[…]\n\n")
+            && digest.contains("User: ask 388\n\nAssistant: end 388")
+    );
+    assert!(
+        digest.ends_with("Files changed, latest first:\n- cart.py\n\nOpen todos:\n- Ship"),
+        "{digest}"
+    );
     // The cut falls inside the last turn that it quotes, whose closing answer the model is sent itself.
     let (whole_turns, cut_turn) = digest.rsplit_once("User: ").unwrap();
-    assert!(!digest.contains("ask 100") && !whole_turns.contains("work") && cut_turn.contains("Assistant: work"));
+    assert!(
+        !digest.contains("ask 100")
+            && !whole_turns.contains("work")
+            && cut_turn.contains("Assistant: work")
+    );
     assert!(live_tokens(&session([prompt(&digest)])) <= 4000 / 4);
 }
 
@@ -80,26 +162,44 @@ fn an_unreadable_summary_gives_way_to_a_digest_and_no_more_than_the_source_saw()
     let (fitted, notes) = handed(source.clone(), History::default(), &PLAIN);
     let context = seen(&fitted);
     assert!(context[0].contains("User: ask 49\n\nAssistant: end 49"));
-    assert_eq!((&context[1..], notes.count(Note::UnreadableSummary)), (&seen(&source)[1..], 1));
+    assert_eq!(
+        (&context[1..], notes.count(Note::UnreadableSummary)),
+        (&seen(&source)[1..], 1)
+    );
     assert_eq!(fitted.counts().turns, 53);
 }
 
 #[test]
 fn the_last_turn_stays_whole_at_the_digests_expense() {
     let last = [prompt("last"), answer(&"x".repeat(3200))];
-    let fitted = handed(session([turns(9), last.to_vec()].concat()), within(1000), &PLAIN).0;
+    let fitted = handed(
+        session([turns(9), last.to_vec()].concat()),
+        within(1000),
+        &PLAIN,
+    )
+    .0;
     assert_eq!(seen(&fitted)[1..], log(&session(last)));
     assert!(live_tokens(&fitted) <= 1000);
 }
 
 #[test]
 fn a_step_larger_than_the_budget_reaches_the_model_only_through_the_digest() {
-    let fitted = handed(session([prompt("p"), answer(&"é\n".repeat(9000))]), within(1000), &PLAIN).0;
-    assert!(matches!(&seen(&fitted)[..], [digest] if digest.contains("User: p\n\nAssistant: é\né")));
+    let fitted = handed(
+        session([prompt("p"), answer(&"é\n".repeat(9000))]),
+        within(1000),
+        &PLAIN,
+    )
+    .0;
+    assert!(
+        matches!(&seen(&fitted)[..], [digest] if digest.contains("User: p\n\nAssistant: é\né"))
+    );
 }
 
 #[test]
 fn a_child_is_fitted_into_the_window() {
-    let parent = Session { children: vec![session(turns(60))], ..session(turns(1)) };
+    let parent = Session {
+        children: vec![session(turns(60))],
+        ..session(turns(1))
+    };
     assert!(live_tokens(&handed(parent, History::default(), &SMALL).0.children[0]) <= 5000);
 }

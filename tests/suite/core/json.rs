@@ -3,7 +3,7 @@
 use std::fs;
 
 use chatport::ucf::json::{self, Documents, Layout};
-use chatport::ucf::{Kind, Note, Notes, Session, Timestamp};
+use chatport::ucf::{Note, Notes, Session, Timestamp, ToolKind};
 
 use super::generate::{THEN, conversation, samples};
 use super::{log, prompt, read, seen, session};
@@ -23,7 +23,10 @@ fn parsed(document: &str) -> Session {
 }
 
 fn of_messages(messages: &str) -> (Session, Notes) {
-    read(format!(r#"{{"version":2,"children":null,"messages":[{messages}]}}"#)).unwrap()
+    read(format!(
+        r#"{{"version":2,"children":null,"messages":[{messages}]}}"#
+    ))
+    .unwrap()
 }
 
 fn refusal(file: impl AsRef<[u8]>) -> String {
@@ -44,15 +47,28 @@ fn the_schema_is_up_to_date() {
     if std::env::var_os("UPDATE").is_some() {
         fs::write(path, json::schema()).unwrap();
     }
-    assert!(fs::read_to_string(path).unwrap() == json::schema(), "{path} is stale: run the tests with UPDATE=1");
+    assert!(
+        fs::read_to_string(path).unwrap() == json::schema(),
+        "{path} is stale: run the tests with UPDATE=1"
+    );
 }
 
 #[test]
 fn the_minimal_document_in_the_docs_has_all_that_the_schema_requires() {
-    let block = include_str!("../../../docs/ucf.md").split("```json").nth(1).unwrap().split("```").next().unwrap();
-    let [document, schema] = [block, &json::schema()].map(|json| json.parse::<serde_json::Value>().unwrap());
-    let messages =
-        document["messages"].as_array().unwrap().iter().map(|message| (message, &schema["$defs"]["Message"]));
+    let block = include_str!("../../../docs/ucf.md")
+        .split("```json")
+        .nth(1)
+        .unwrap()
+        .split("```")
+        .next()
+        .unwrap();
+    let [document, schema] =
+        [block, &json::schema()].map(|json| json.parse::<serde_json::Value>().unwrap());
+    let messages = document["messages"]
+        .as_array()
+        .unwrap()
+        .iter()
+        .map(|message| (message, &schema["$defs"]["Message"]));
     for (object, shape) in messages.chain([(&document, &schema)]) {
         for member in shape["required"].as_array().unwrap() {
             assert!(object.get(member.as_str().unwrap()).is_some(), "{member}");
@@ -69,15 +85,27 @@ fn a_file_of_the_first_release_stays_readable() {
     let work = "Looking.+Bash=1 failed+Edit=Edited+Task=Two places";
     assert_eq!(
         seen(&session),
-        ["Why is the café's total off?", "#Kept notes\n\nRounding was fixed.", work, "(Done)", "+db_query="]
+        [
+            "Why is the café's total off?",
+            "#Kept notes\n\nRounding was fixed.",
+            work,
+            "(Done)",
+            "+db_query="
+        ]
     );
     assert!(session.calls().map(|call| call.kind()).eq([
-        Some(Kind::Shell),
-        Some(Kind::Edit),
-        Some(Kind::Subagent),
+        Some(ToolKind::Shell),
+        Some(ToolKind::Edit),
+        Some(ToolKind::Subagent),
         None
     ]));
-    assert_eq!((session.counts().attachments, session.children[0].parent_call.as_deref()), (2, Some("c3")));
+    assert_eq!(
+        (
+            session.counts().attachments,
+            session.children[0].parent_call.as_deref()
+        ),
+        (2, Some("c3"))
+    );
     // Every field was understood, or writing it again would lose one.
     let value = |json: &str| serde_json::from_str::<serde_json::Value>(json).unwrap();
     assert_eq!(value(&written(&session, Layout::OneLine)), value(&file));
@@ -113,16 +141,23 @@ fn messages_written_by_hand_need_only_a_role_and_a_text() {
            {"role":"tool","toolCallId":"1","text":"one"},
            {"role":"assistant","text":42}"#,
     );
-    assert_eq!((log(&session).join(" "), notes), ("p +a=one+b=two 42".into(), Notes::default()));
+    assert_eq!(
+        (log(&session).join(" "), notes),
+        ("p +a=one+b=two 42".into(), Notes::default())
+    );
     assert_eq!(session.created_at, Some(Timestamp(THEN)));
 }
 
 #[test]
 fn an_unreadable_date_and_a_message_with_no_text_are_counted() {
-    let (session, notes) =
-        of_messages(r#"{"role":"user","text":"p","timestamp":"03/04/2026"},{"role":"user","content":"q"}"#);
+    let (session, notes) = of_messages(
+        r#"{"role":"user","text":"p","timestamp":"03/04/2026"},{"role":"user","content":"q"}"#,
+    );
     assert_eq!(session.messages, [prompt("p")]);
-    assert_eq!(Vec::from_iter(notes.iter()), [(Note::DamagedRecord, 1), (Note::UnreadableTime, 1)]);
+    assert_eq!(
+        Vec::from_iter(notes.iter()),
+        [(Note::DamagedRecord, 1), (Note::UnreadableTime, 1)]
+    );
 }
 
 #[test]
@@ -140,17 +175,25 @@ fn a_stream_holds_documents_in_any_layout_and_a_torn_one_costs_no_other() {
     let one = session([prompt("}\n{")]);
     let [line, indented] = [Layout::OneLine, Layout::Indented].map(|layout| written(&one, layout));
     let stream = format!("{{\"version\":2,\"tit\n{line}\n{indented}{indented}{line}");
-    let documents: Vec<String> = Documents::new(stream.as_bytes()).map(Result::unwrap).collect();
-    assert_eq!(Vec::from_iter(documents[1..].iter().map(|document| parsed(document))), vec![one; 4]);
+    let documents: Vec<String> = Documents::new(stream.as_bytes())
+        .map(Result::unwrap)
+        .collect();
+    assert_eq!(
+        Vec::from_iter(documents[1..].iter().map(|document| parsed(document))),
+        vec![one; 4]
+    );
 }
 
 #[test]
 fn deep_nesting_is_carried_in_arguments_and_refused_in_children() {
     let args = "[".repeat(100_000) + &"]".repeat(100_000);
-    let call = format!(r#"{{"role":"assistant","blocks":[{{"type":"tool_call","tool":"t","args":{args}}}]}}"#);
+    let call = format!(
+        r#"{{"role":"assistant","blocks":[{{"type":"tool_call","tool":"t","args":{args}}}]}}"#
+    );
     assert!(written(&of_messages(&call).0, Layout::Indented).contains(&args));
 
-    let nested = |depth| r#"{"version":2,"messages":[],"children":["#.repeat(depth) + &"]}".repeat(depth);
+    let nested =
+        |depth| r#"{"version":2,"messages":[],"children":["#.repeat(depth) + &"]}".repeat(depth);
     assert!(read(nested(50)).is_ok());
     assert!(refusal(nested(100_000)).contains("recursion limit exceeded"));
 }

@@ -21,7 +21,10 @@ use chatport::ucf::{Author, Block, Call, Compaction, Input, Message, Notes, Sess
 const PLAIN: Limits = Limits::new(&Toolbox(&[]));
 
 fn session(messages: impl IntoIterator<Item = Message>) -> Session {
-    Session { messages: messages.into_iter().collect(), ..Session::default() }
+    Session {
+        messages: messages.into_iter().collect(),
+        ..Session::default()
+    }
 }
 
 fn prompt(text: &str) -> Message {
@@ -29,7 +32,10 @@ fn prompt(text: &str) -> Message {
 }
 
 fn step(blocks: impl IntoIterator<Item = impl Into<Block>>) -> Message {
-    Message::Step(Step { blocks: blocks.into_iter().map(Into::into).collect(), ..Step::default() })
+    Message::Step(Step {
+        blocks: blocks.into_iter().map(Into::into).collect(),
+        ..Step::default()
+    })
 }
 
 fn answer(text: &str) -> Message {
@@ -37,30 +43,56 @@ fn answer(text: &str) -> Message {
 }
 
 fn compaction(summary: Option<&str>, kept_before: &[usize], kept_after: &[usize]) -> Message {
-    let (summary, kept_before, kept_after) = (summary.map(Into::into), kept_before.into(), kept_after.into());
-    Message::Compaction(Compaction { summary, kept_before, kept_after, ..Compaction::default() })
+    let summary = summary.map(Into::into);
+    let kept_before = kept_before.into();
+    let kept_after = kept_after.into();
+    Message::Compaction(Compaction {
+        summary,
+        kept_before,
+        kept_after,
+        ..Compaction::default()
+    })
 }
 
 /// The session as a writer receives it.
 fn handed(mut session: Session, history: History, limits: &Limits) -> (Session, Notes) {
     let mut notes = Notes::default();
-    passes::for_client(&mut session, &history, limits, true, "/shop", &mut notes).unwrap();
+    passes::for_client(
+        &mut session,
+        &history,
+        limits,
+        passes::Origin::OtherClient,
+        "/shop",
+        &mut notes,
+    )
+    .unwrap();
     (session, notes)
 }
 
 /// The session in a UCF file, as a port reads it.
 fn read(file: impl AsRef<[u8]>) -> chatport::Result<(Session, Notes)> {
     let mut notes = Notes::default();
-    Ok((Original::from_stream(file.as_ref(), "in.json".as_ref())?.read(&mut notes)?, notes))
+    Ok((
+        Original::from_stream(file.as_ref(), "in.json".as_ref())?.read(&mut notes)?,
+        notes,
+    ))
 }
 
 /// A message in a few words: its text, and each call's name and result.
 fn line(message: &Message) -> String {
-    let call = |call: &Call| format!("+{}={}", call.name, call.result.clone().unwrap_or_default().text);
+    let call = |call: &Call| {
+        format!(
+            "+{}={}",
+            call.name,
+            call.result.clone().unwrap_or_default().text
+        )
+    };
     match message {
         Message::Input(input) if input.author == Author::Human => input.text().to_string(),
         Message::Input(input) => format!("({})", input.text()),
-        Message::Step(step) => step.calls().fold(step.text().to_string(), |line, next| line + &call(next)),
+        Message::Step(step) => step
+            .calls()
+            .fold(step.text().to_string(), |line, next| line + &call(next)),
         Message::Compaction(compaction) => format!("#{}", compaction.text()),
     }
 }
@@ -72,5 +104,9 @@ fn log(session: &Session) -> Vec<String> {
 
 /// What the model sees.
 fn seen(session: &Session) -> Vec<String> {
-    session.context().into_iter().map(|position| line(&session.messages[position])).collect()
+    session
+        .context()
+        .into_iter()
+        .map(|position| line(&session.messages[position]))
+        .collect()
 }

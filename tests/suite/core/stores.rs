@@ -14,21 +14,41 @@ use super::{answer, prompt, session};
 use crate::home::{Home, writable};
 
 fn ported(home: &Home, client: &'static Client, session: &Session) -> (Report, Entry) {
-    let session = Session { id: Some("one".into()), ..session.clone() };
+    let session = Session {
+        id: Some("one".into()),
+        ..session.clone()
+    };
     let report = home.port(home.original(&session), client, Options::default());
-    let entry = home.source(client).store.find(report.target_id.as_ref().unwrap()).unwrap().unwrap();
+    let entry = home
+        .source(client)
+        .store
+        .find(report.target_id.as_ref().unwrap())
+        .unwrap()
+        .unwrap();
     (report, entry)
 }
 
 fn set_age(path: &Path, seconds: u64) {
     let time = SystemTime::now() - Duration::from_secs(seconds);
-    for file in walkdir::WalkDir::new(path).into_iter().flatten().filter(|file| file.file_type().is_file()) {
-        File::options().write(true).open(file.path()).unwrap().set_modified(time).unwrap();
+    for file in walkdir::WalkDir::new(path)
+        .into_iter()
+        .flatten()
+        .filter(|file| file.file_type().is_file())
+    {
+        File::options()
+            .write(true)
+            .open(file.path())
+            .unwrap()
+            .set_modified(time)
+            .unwrap();
     }
 }
 
 fn greeting(home: &Home) -> PathBuf {
-    home.0.write("shop/in.json", r#"{"version": 2, "messages": [{"role": "user", "text": "Hello"}]}"#)
+    home.0.write(
+        "shop/in.json",
+        r#"{"version": 2, "messages": [{"role": "user", "text": "Hello"}]}"#,
+    )
 }
 
 #[test]
@@ -38,18 +58,39 @@ fn names_and_aliases_are_distinct_and_a_writer_is_there_if_promised() {
         for name in [client.name].iter().chain(client.aliases) {
             assert_eq!(chatport::clients::named(name), Some(*client));
         }
-        let has_writer = home.source(client).store.writer(&Default::default()).is_ok();
+        let has_writer = home
+            .source(client)
+            .store
+            .writer(&Default::default())
+            .is_ok();
         assert_eq!(has_writer, client.writing.is_some(), "{}", client.name);
-        assert!(client.relatives.iter().all(|relative| relative.relatives.contains(client)), "{}", client.name);
+        assert!(
+            client
+                .relatives
+                .iter()
+                .all(|relative| relative.relatives.contains(client)),
+            "{}",
+            client.name
+        );
     }
 }
 
 #[test]
 fn a_change_in_a_subagent_alone_changes_the_fingerprint() {
     let with_child = |said: &[&str]| {
-        let child = session([prompt("Count")].into_iter().chain(said.iter().map(|text| answer(text))));
-        let child = Session { children: vec![child], ..session([prompt("Delegate"), answer("Yes")]) };
-        Session { children: vec![child], ..session([prompt("Go"), answer("Done")]) }
+        let child = session(
+            [prompt("Count")]
+                .into_iter()
+                .chain(said.iter().map(|text| answer(text))),
+        );
+        let child = Session {
+            children: vec![child],
+            ..session([prompt("Delegate"), answer("Yes")])
+        };
+        Session {
+            children: vec![child],
+            ..session([prompt("Go"), answer("Done")])
+        }
     };
     for client in writable() {
         let home = Home::new();
@@ -59,7 +100,8 @@ fn a_change_in_a_subagent_alone_changes_the_fingerprint() {
         assert_eq!(fingerprint(), before, "{}", client.name);
         let log = home.file_holding("herons").unwrap();
         // The rows may still be in the side file of the database.
-        let is_database = log.with_extension("") == home.source(client).store.root().with_extension("");
+        let is_database =
+            log.with_extension("") == home.source(client).store.root().with_extension("");
         if is_database {
             ported(&home, client, &with_child(&["herons", "egrets"]));
         } else {
@@ -72,7 +114,9 @@ fn a_change_in_a_subagent_alone_changes_the_fingerprint() {
 #[test]
 fn a_list_shows_the_title_folder_and_time_of_the_whole_session_however_long_its_last_message() {
     let march = Timestamp::parse("2026-03-04T10:00:00Z").unwrap();
-    for (client, length) in writable().flat_map(|client| [10, 300_000].map(|length| (client, length))) {
+    for (client, length) in
+        writable().flat_map(|client| [10, 300_000].map(|length| (client, length)))
+    {
         let home = Home::new();
         let mut messages = [prompt("Go"), answer(&"a ".repeat(length))];
         for (minutes, message) in (0..).zip(&mut messages) {
@@ -85,11 +129,23 @@ fn a_list_shows_the_title_folder_and_time_of_the_whole_session_however_long_its_
         let (report, _) = ported(&home, client, &session(messages));
         let whole = home.read(&report).0;
         let sources = [home.source(client)];
-        let listed = Catalog::of(&sources, &Filter::default()).listings.remove(0).summary;
-        assert_eq!((&listed.title, &listed.cwd), (&whole.title, &whole.cwd), "{}", client.name);
+        let listed = Catalog::of(&sources, &Filter::default())
+            .listings
+            .remove(0)
+            .summary;
+        assert_eq!(
+            (&listed.title, &listed.cwd),
+            (&whole.title, &whole.cwd),
+            "{}",
+            client.name
+        );
         // Synara would archive a thread that seems idle, so it is given the time of the port.
         let lag = listed.updated_at.unwrap().0.abs_diff(march.0 + 60_000);
-        assert!(lag < 1000 || client.name == "synara", "{}: {lag} ms", client.name);
+        assert!(
+            lag < 1000 || client.name == "synara",
+            "{}: {lag} ms",
+            client.name
+        );
     }
 }
 
@@ -102,17 +158,36 @@ fn of_two_copies_of_a_session_the_newer_wins() {
         if home.source(client).store.kind() != StoreKind::Folder {
             continue;
         }
-        let first = root.join(entry.path.strip_prefix(&root).unwrap().iter().next().unwrap());
+        let first = root.join(
+            entry
+                .path
+                .strip_prefix(&root)
+                .unwrap()
+                .iter()
+                .next()
+                .unwrap(),
+        );
         let second = root.join("--elsewhere--");
         for (path, bytes) in home.0.files(first.to_str().unwrap()) {
-            home.0.write(second.join(path.strip_prefix(&first).unwrap()).to_str().unwrap(), bytes);
+            home.0.write(
+                second
+                    .join(path.strip_prefix(&first).unwrap())
+                    .to_str()
+                    .unwrap(),
+                bytes,
+            );
         }
         for (older, newer) in [(&first, &second), (&second, &first)] {
             set_age(older, 120);
             set_age(newer, 60);
             let found = home.source(client).store.find(&entry.id).unwrap().unwrap();
             assert!(found.path.starts_with(newer), "{}", client.name);
-            assert_eq!(home.source(client).store.entries().unwrap(), [found], "{}", client.name);
+            assert_eq!(
+                home.source(client).store.entries().unwrap(),
+                [found],
+                "{}",
+                client.name
+            );
         }
     }
 }
@@ -127,19 +202,25 @@ fn whatever_a_read_shows_a_search_finds() {
             let mut texts = Vec::new();
             for message in &whole.messages {
                 match message {
-                    Message::Input(input) if input.author != Author::Harness => texts.extend(input.texts()),
-                    Message::Step(step) => texts.extend(step.blocks.iter().filter_map(|block| match block {
-                        Block::Text(text) => Some(text),
-                        Block::Call(call) => Some(&call.result.as_ref()?.text),
-                        Block::Reasoning(_) => None,
-                    })),
+                    Message::Input(input) if input.author != Author::Harness => {
+                        texts.extend(input.texts())
+                    }
+                    Message::Step(step) => {
+                        texts.extend(step.blocks.iter().filter_map(|block| match block {
+                            Block::Text(text) => Some(text),
+                            Block::Call(call) => Some(&call.result.as_ref()?.text),
+                            Block::Reasoning(_) => None,
+                        }))
+                    }
                     _ => {}
                 }
             }
             let sources = [home.source(client)];
             for text in texts.into_iter().filter(|text| !text.is_blank()).take(12) {
                 let phrase: String = text.decode().trim().chars().take(30).collect();
-                let hits = catalog::search(&sources, &Filter::default(), &Query::text(&phrase).unwrap()).hits;
+                let hits =
+                    catalog::search(&sources, &Filter::default(), &Query::text(&phrase).unwrap())
+                        .hits;
                 assert_eq!(hits.len(), 1, "{}: {phrase:?}", client.name);
             }
         }
@@ -154,26 +235,58 @@ fn a_port_to_another_place_says_how_to_resume_from_there() {
         let store = home.source(client).store;
         let elsewhere = home.0.home.join("elsewhere");
         let named = if store.kind() == StoreKind::Database {
-            home.0.write("elsewhere/other.db", fs::read(store.root()).unwrap())
+            home.0
+                .write("elsewhere/other.db", fs::read(store.root()).unwrap())
         } else {
             elsewhere.clone()
         };
-        let output =
-            home.0.run(&["port", "--force", "-s", "in.json", "-t", client.name, "-o", named.to_str().unwrap()]);
+        let output = home.0.run(&[
+            "port",
+            "--force",
+            "-s",
+            "in.json",
+            "-t",
+            client.name,
+            "-o",
+            named.to_str().unwrap(),
+        ]);
         let (_, steps) = output.stderr.split_once("Resume:").expect(&output.stderr);
         let steps = steps.split("note:").next().unwrap();
-        assert!(steps.contains(elsewhere.to_str().unwrap()), "{}: {steps}", client.name);
+        assert!(
+            steps.contains(elsewhere.to_str().unwrap()),
+            "{}: {steps}",
+            client.name
+        );
     }
 }
 
 #[test]
 fn an_output_with_the_name_of_a_file_never_becomes_a_folder() {
-    for (client, name) in writable().flat_map(|client| ["out.jsonl", "out.json"].map(|name| (client, name))) {
+    for (client, name) in
+        writable().flat_map(|client| ["out.jsonl", "out.json"].map(|name| (client, name)))
+    {
         let home = Home::new();
         greeting(&home);
-        let output = home.0.run(&["port", "--force", "-s", "in.json", "-t", client.name, "-o", name]);
+        let output = home.0.run(&[
+            "port",
+            "--force",
+            "-s",
+            "in.json",
+            "-t",
+            client.name,
+            "-o",
+            name,
+        ]);
         let path = home.0.project.join(name);
-        assert!(if output.code == Some(0) { path.is_file() } else { !path.exists() }, "{} {name}", client.name);
+        assert!(
+            if output.code == Some(0) {
+                path.is_file()
+            } else {
+                !path.exists()
+            },
+            "{} {name}",
+            client.name
+        );
     }
 }
 
@@ -192,14 +305,34 @@ fn settings_that_cannot_be_read_are_reported() {
         ("dsh", ".dsh/settings.yaml"),
     ];
     for client in writable() {
-        let (_, file) = settings.iter().find(|(name, _)| *name == client.name).expect(client.name);
+        let (_, file) = settings
+            .iter()
+            .find(|(name, _)| *name == client.name)
+            .expect(client.name);
         let home = Home::new();
         greeting(&home);
-        let port = ["port", "--force", "--again", "-s", "in.json", "-t", client.name, "--cwd", "."];
+        let port = [
+            "port",
+            "--force",
+            "--again",
+            "-s",
+            "in.json",
+            "-t",
+            client.name,
+            "--cwd",
+            ".",
+        ];
         home.0.ok(&port);
         let path = home.0.write(file, "{ key: 'sk-kept-quiet', [");
-        for told in [home.0.run(&port).stderr, home.0.run(&["doctor", client.name]).stdout] {
-            assert!(told.contains(path.to_str().unwrap()) && !told.contains("sk-kept"), "{}: {told}", client.name);
+        for told in [
+            home.0.run(&port).stderr,
+            home.0.run(&["doctor", client.name]).stdout,
+        ] {
+            assert!(
+                told.contains(path.to_str().unwrap()) && !told.contains("sk-kept"),
+                "{}: {told}",
+                client.name
+            );
         }
     }
 }
@@ -209,15 +342,37 @@ fn an_option_that_means_nothing_for_the_target_is_refused() {
     let home = Home::new();
     greeting(&home);
     let port = |target: &str, flags: &[&str]| {
-        home.0.run(&[&["port", "--dry-run", "-s", "in.json", "-t", target], flags].concat()).code
+        home.0
+            .run(&[&["port", "--dry-run", "-s", "in.json", "-t", target], flags].concat())
+            .code
     };
     for client in writable() {
-        assert_eq!(port(client.name, &["--reasoning"]), Some(2), "{}", client.name);
+        assert_eq!(
+            port(client.name, &["--reasoning"]),
+            Some(2),
+            "{}",
+            client.name
+        );
         for option in chatport::clients::options() {
-            let expected = if client.options().contains(&option) { 0 } else { 2 };
+            let expected = if client.options().contains(&option) {
+                0
+            } else {
+                2
+            };
             let flags = [&*format!("--{}", option.name), option.values[0].name];
-            assert_eq!(port(client.name, &flags), Some(expected), "{} {flags:?}", client.name);
+            assert_eq!(
+                port(client.name, &flags),
+                Some(expected),
+                "{} {flags:?}",
+                client.name
+            );
         }
     }
-    assert_eq!([port("md", &["--reasoning"]), port("md", &["--agent", "codex"])], [Some(0), Some(2)]);
+    assert_eq!(
+        [
+            port("md", &["--reasoning"]),
+            port("md", &["--agent", "codex"])
+        ],
+        [Some(0), Some(2)]
+    );
 }

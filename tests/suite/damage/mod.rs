@@ -24,8 +24,17 @@ fn whatever_is_read_from_a_damaged_store_can_be_ported() {
             let seeds = (0..8).map(|change| (8 * round + change) as u64);
             specimen.fill(&seeds.fold(sound.clone(), |contents, seed| mutated(&contents, seed)));
             let target = CLIENTS[(number + round) % CLIENTS.len()];
-            let port = || specimen.sessions().iter().for_each(|(session, _)| assert_portable(session, target));
-            faults.extend(catch_unwind(AssertUnwindSafe(port)).err().map(|_| (specimen.client.name, number, round)));
+            let port = || {
+                specimen
+                    .sessions()
+                    .iter()
+                    .for_each(|(session, _)| assert_portable(session, target))
+            };
+            faults.extend(
+                catch_unwind(AssertUnwindSafe(port))
+                    .err()
+                    .map(|_| (specimen.client.name, number, round)),
+            );
         }
     }
     assert_eq!(faults, []);

@@ -37,14 +37,28 @@ const ODD_VALUES: [&str; 24] = [
 
 /// `contents` with one change, chosen by `seed`.
 pub fn mutated(contents: &[u8], seed: u64) -> Vec<u8> {
-    static SCALAR: LazyLock<Regex> =
-        LazyLock::new(|| Regex::new(r#"(?-u)"(?:[^"\\\n]|\\.)*"|-?[0-9][0-9.]*|true|false|null"#).unwrap());
-    static LINE: LazyLock<Regex> = LazyLock::new(|| Regex::new(&format!(r"(?-u)[^\n\x{SEPARATOR:02X}]+\n?")).unwrap());
-    let draw = |which: u8, bound: usize| (xxh3_64_with_seed(&[which], seed) % bound.max(1) as u64) as usize;
-    let pick = |which, ranges: &[Range<usize>]| ranges.get(draw(which, ranges.len())).cloned().unwrap_or_default();
-    let [scalars, lines] = [&SCALAR, &LINE].map(|regex| Vec::from_iter(regex.find_iter(contents).map(|m| m.range())));
-    let values: Vec<_> = scalars.into_iter().filter(|range| contents.get(range.end) != Some(&b':')).collect();
-    let (value, line) = (pick(0, &values), pick(1, &lines));
+    static SCALAR: LazyLock<Regex> = LazyLock::new(|| {
+        Regex::new(r#"(?-u)"(?:[^"\\\n]|\\.)*"|-?[0-9][0-9.]*|true|false|null"#).unwrap()
+    });
+    static LINE: LazyLock<Regex> =
+        LazyLock::new(|| Regex::new(&format!(r"(?-u)[^\n\x{SEPARATOR:02X}]+\n?")).unwrap());
+    let draw = |which: u8, bound: usize| {
+        (xxh3_64_with_seed(&[which], seed) % bound.max(1) as u64) as usize
+    };
+    let pick = |which, ranges: &[Range<usize>]| {
+        ranges
+            .get(draw(which, ranges.len()))
+            .cloned()
+            .unwrap_or_default()
+    };
+    let [scalars, lines] =
+        [&SCALAR, &LINE].map(|regex| Vec::from_iter(regex.find_iter(contents).map(|m| m.range())));
+    let values: Vec<_> = scalars
+        .into_iter()
+        .filter(|range| contents.get(range.end) != Some(&b':'))
+        .collect();
+    let value = pick(0, &values);
+    let line = pick(1, &lines);
     let (place, new) = match draw(2, 10) {
         0..=3 => (value, ODD_VALUES[draw(3, ODD_VALUES.len())].as_bytes()),
         4..=5 => (value, &contents[pick(3, &values)]),

@@ -16,7 +16,11 @@ const FEW: usize = 8;
 impl Home {
     fn own_folder(&self) -> PathBuf {
         let store = self.source().store;
-        let base = if store.kind() == StoreKind::Database { store.root().parent().unwrap() } else { store.root() };
+        let base = if store.kind() == StoreKind::Database {
+            store.root().parent().unwrap()
+        } else {
+            store.root()
+        };
         base.join(".chatport")
     }
 
@@ -27,20 +31,37 @@ impl Home {
         let sizes = |prefix: &str| -> Vec<u64> {
             let files = fs::read_dir(&own_folder).into_iter().flatten().flatten();
             let named = files.filter(|file| file.file_name().to_string_lossy().starts_with(prefix));
-            named.filter_map(|file| Some(file.metadata().ok()?.len())).collect()
+            named
+                .filter_map(|file| Some(file.metadata().ok()?.len()))
+                .collect()
         };
         let delay = xxhash_rust::xxh3::xxh3_64(&seed.to_le_bytes()) % (2000 << (seed % 7));
         let files = self.files("");
         for attempt in 0..40 {
             // A run that has nothing left to write records no intent.
-            let watched = if seed.is_multiple_of(4) || attempt > 8 { "lock" } else { "imports" };
+            let watched = if seed.is_multiple_of(4) || attempt > 8 {
+                "lock"
+            } else {
+                "imports"
+            };
             let before = sizes(watched);
-            let mut child = self.command(args).stdout(Stdio::null()).stderr(Stdio::null()).spawn().unwrap();
+            let mut child = self
+                .command(args)
+                .stdout(Stdio::null())
+                .stderr(Stdio::null())
+                .spawn()
+                .unwrap();
             while sizes(watched) == before && attempt < 20 && child.try_wait().unwrap().is_none() {
                 std::thread::sleep(Duration::from_micros(200));
             }
             std::thread::sleep(Duration::from_micros(delay >> attempt));
-            if child.kill().and_then(|()| child.wait()).unwrap().signal().is_some() {
+            if child
+                .kill()
+                .and_then(|()| child.wait())
+                .unwrap()
+                .signal()
+                .is_some()
+            {
                 return;
             }
             self.reset("", &files);
@@ -52,23 +73,37 @@ impl Home {
     #[track_caller]
     fn assert_valid(&self, lengths: &[usize]) {
         if self.target == "dsh" {
-            serde_json::from_slice::<Value>(&fs::read(self.home.join(".dsh/storages/workspace.json")).unwrap())
-                .unwrap();
+            serde_json::from_slice::<Value>(
+                &fs::read(self.home.join(".dsh/storages/workspace.json")).unwrap(),
+            )
+            .unwrap();
         } else if matches!(self.target, "codex" | "opencode") {
-            let verdict: String = self.connection().query_row("PRAGMA integrity_check", [], |row| row.get(0)).unwrap();
+            let verdict: String = self
+                .connection()
+                .query_row("PRAGMA integrity_check", [], |row| row.get(0))
+                .unwrap();
             assert_eq!(verdict, "ok");
         }
         if self.target == "codex" {
             assert!(self.rollouts().iter().all(|path| Path::new(path).is_file()));
         }
         let copies = self.copies();
-        assert!(copies.iter().all(|length| lengths.contains(length)), "{copies:?}");
+        assert!(
+            copies.iter().all(|length| lengths.contains(length)),
+            "{copies:?}"
+        );
     }
 
     fn rollouts(&self) -> Vec<String> {
         let database = self.connection();
-        let mut query = database.prepare("SELECT rollout_path FROM threads").unwrap();
-        query.query_map([], |row| row.get(0)).unwrap().map(Result::unwrap).collect()
+        let mut query = database
+            .prepare("SELECT rollout_path FROM threads")
+            .unwrap();
+        query
+            .query_map([], |row| row.get(0))
+            .unwrap()
+            .map(Result::unwrap)
+            .collect()
     }
 
     /// One more run leaves each session there once, in every index, and nothing else.
@@ -79,10 +114,20 @@ impl Home {
         assert_eq!(self.copies(), vec![length; sessions]);
         let text = |path: &str| fs::read_to_string(self.home.join(path)).unwrap();
         match self.target {
-            "dsh" => assert_eq!(text(".dsh/storages/workspace.json").matches("\"session-").count(), sessions),
+            "dsh" => assert_eq!(
+                text(".dsh/storages/workspace.json")
+                    .matches("\"session-")
+                    .count(),
+                sessions
+            ),
             "codex" => {
-                let names = text(".codex/session_index.jsonl").matches("Question").count();
-                assert_eq!((self.rollouts().len(), names), (self.source().store.entries().unwrap().len(), sessions));
+                let names = text(".codex/session_index.jsonl")
+                    .matches("Question")
+                    .count();
+                assert_eq!(
+                    (self.rollouts().len(), names),
+                    (self.source().store.entries().unwrap().len(), sessions)
+                );
             }
             _ => {}
         }
@@ -95,7 +140,10 @@ impl Home {
             .into_keys()
             .filter(|path| is_ours(path) && !path.starts_with(self.home.join(LEDGER)))
             .collect();
-        assert!(ours.len() == 1 && ours[0].to_string_lossy().contains("imports"), "{ours:?}");
+        assert!(
+            ours.len() == 1 && ours[0].to_string_lossy().contains("imports"),
+            "{ours:?}"
+        );
     }
 
     fn all_within(&self, blocks: u32) -> Output {
@@ -106,9 +154,23 @@ impl Home {
     fn within(&self, blocks: u32, args: &[&str]) -> Output {
         let chatport = self.command(args);
         let mut shell = Command::new("/bin/sh");
-        shell.args(["-c", &format!("trap '' XFSZ; ulimit -f {blocks}; exec \"$@\""), "sh"]);
-        shell.arg(chatport.get_program()).args(chatport.get_args()).current_dir(&self.project).env_clear();
-        Output::of(shell.envs(chatport.get_envs().filter_map(|(name, value)| Some((name, value?)))))
+        shell.args([
+            "-c",
+            &format!("trap '' XFSZ; ulimit -f {blocks}; exec \"$@\""),
+            "sh",
+        ]);
+        shell
+            .arg(chatport.get_program())
+            .args(chatport.get_args())
+            .current_dir(&self.project)
+            .env_clear();
+        Output::of(
+            shell.envs(
+                chatport
+                    .get_envs()
+                    .filter_map(|(name, value)| Some((name, value?))),
+            ),
+        )
     }
 }
 
@@ -116,9 +178,20 @@ impl Home {
 fn survives_kills(target: &'static str, sessions: usize) {
     let first: u64 = std::env::var("CHATPORT_SEED").map_or(0, |seed| seed.parse().unwrap());
     let mut seeds = first * 100..;
-    let home = Home { out: (target == "claudecode").then_some("~/out/projects"), ..Home::new(target, sessions) };
-    let is_left_out = |path: &PathBuf| path.starts_with(home.home.join(".claude")) || path.ends_with(".chatport/lock");
-    let targets = || Vec::from_iter(home.contents().into_iter().filter(|(path, _)| !is_left_out(path)));
+    let home = Home {
+        out: (target == "claudecode").then_some("~/out/projects"),
+        ..Home::new(target, sessions)
+    };
+    let is_left_out = |path: &PathBuf| {
+        path.starts_with(home.home.join(".claude")) || path.ends_with(".chatport/lock")
+    };
+    let targets = || {
+        Vec::from_iter(
+            home.contents()
+                .into_iter()
+                .filter(|(path, _)| !is_left_out(path)),
+        )
+    };
     let before = targets();
     let port = home.porting(&["--all"]);
     for length in [2, 4] {
@@ -132,10 +205,17 @@ fn survives_kills(target: &'static str, sessions: usize) {
             home.delegate(number);
         }
     }
-    while let Some(run) = home.json(&["undo", "--list", "--json"]).get(0).map(|run| run["id"].to_string()) {
+    while let Some(run) = home
+        .json(&["undo", "--list", "--json"])
+        .get(0)
+        .map(|run| run["id"].to_string())
+    {
         home.kill(&["undo", "--force", &run], seeds.next().unwrap());
         home.assert_valid(&[2, 4]);
-        if home.ok(&["undo", "--list", "--json"]).contains(&format!("\"id\": {run},")) {
+        if home
+            .ok(&["undo", "--list", "--json"])
+            .contains(&format!("\"id\": {run},"))
+        {
             home.ok(&["undo", "--force", &run]);
         }
     }
@@ -170,19 +250,35 @@ fn every_other_store_survives_kills() {
 fn an_undo_of_an_update_that_ran_out_of_room_is_finished_by_the_next() {
     for target in ["codex", "t3", "dsh", "omp"] {
         let home = Home::new(target, 0);
-        let noise: String =
-            (0..40_000u64).map(|n| format!("{:x} ", xxhash_rust::xxh3::xxh3_64(&n.to_le_bytes()))).collect();
+        let noise: String = (0..40_000u64)
+            .map(|n| format!("{:x} ", xxhash_rust::xxh3::xxh3_64(&n.to_le_bytes())))
+            .collect();
         home.say(0, &home.project, &noise);
         home.all(&[]);
         let targets = || {
-            Vec::from_iter(home.contents().into_iter().filter(|(path, _)| !path.starts_with(home.home.join(".claude"))))
+            Vec::from_iter(
+                home.contents()
+                    .into_iter()
+                    .filter(|(path, _)| !path.starts_with(home.home.join(".claude"))),
+            )
         };
         let first = targets();
         home.grow(0);
         home.delegate(0);
         assert_eq!(home.all(&[]), "1 updated");
-        assert_eq!(home.within(500, &["undo", "--force"]).code, Some(1), "{target}");
-        assert_eq!(home.json(&["undo", "--force", "--json"])["restored"].as_array().unwrap().len(), 1, "{target}");
+        assert_eq!(
+            home.within(500, &["undo", "--force"]).code,
+            Some(1),
+            "{target}"
+        );
+        assert_eq!(
+            home.json(&["undo", "--force", "--json"])["restored"]
+                .as_array()
+                .unwrap()
+                .len(),
+            1,
+            "{target}"
+        );
         assert!(targets() == first, "{target}");
         assert_eq!(home.runs(), [1]);
     }
@@ -195,9 +291,17 @@ fn a_full_disk_leaves_whole_sessions_or_none() {
         let home = Home::new(target, 3);
         home.say(3, &home.project, &"word ".repeat(50_000));
         let output = home.all_within(blocks);
-        assert!(output.code == Some(1) && output.stdout.contains("failed"), "{target}: {}", output.stderr);
+        assert!(
+            output.code == Some(1) && output.stdout.contains("failed"),
+            "{target}: {}",
+            output.stderr
+        );
         home.assert_valid(&[2]);
-        assert_eq!(home.copies().len(), output.stdout.matches("\"written\"").count(), "{target}");
+        assert_eq!(
+            home.copies().len(),
+            output.stdout.matches("\"written\"").count(),
+            "{target}"
+        );
         home.assert_completed(4, 2);
         assert_eq!(home.runs().iter().sum::<u64>(), 4, "{target}");
     }

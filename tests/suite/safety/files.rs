@@ -12,7 +12,11 @@ impl Home {
 fn carry_on(target: &str, log: &Path) {
     let key = if target == "claudecode" { "uuid" } else { "id" };
     let text = fs::read_to_string(log).unwrap();
-    let last = text.lines().rev().find_map(|line| line.parse::<Value>().unwrap().get(key).cloned()).unwrap();
+    let last = text
+        .lines()
+        .rev()
+        .find_map(|line| line.parse::<Value>().unwrap().get(key).cloned())
+        .unwrap();
     let message = json!({"role": "user", "content": "Mine"});
     let line = if target == "claudecode" {
         json!({"type": "user", "uuid": "mine", "parentUuid": last, "message": message})
@@ -35,7 +39,10 @@ fn a_continued_log_is_never_replaced() {
         home.grow(0);
         for (session, format) in [(id(0), target), (id(1), target), (id(0), "markdown")] {
             let refusal = home.fails(&["port", "-s", &session, "-t", format, "-o", "chat.jsonl"]);
-            assert!(refusal.contains("conversation that would be lost"), "{target}: {refusal}");
+            assert!(
+                refusal.contains("conversation that would be lost"),
+                "{target}: {refusal}"
+            );
         }
         assert_eq!(home.undo(&["--force"]), "0 removed, 0 restored, 1 refused");
         assert_eq!(home.text("chat.jsonl"), continued, "{target}");
@@ -54,7 +61,11 @@ fn a_log_that_has_nothing_of_its_own_is_brought_up_to_date_without_a_record() {
 
 #[test]
 fn undo_brings_back_each_file_that_was_replaced() {
-    for (target, name) in [("markdown", "notes.md"), ("pi", "notes.jsonl"), ("opencode", "notes.json")] {
+    for (target, name) in [
+        ("markdown", "notes.md"),
+        ("pi", "notes.jsonl"),
+        ("opencode", "notes.json"),
+    ] {
         let home = Home::new(target, 1);
         home.write(&format!("shop/{name}"), "My own notes");
         home.one(0, &["-o", name]);
@@ -91,7 +102,11 @@ fn an_export_that_was_edited_stays_and_undo_says_where_the_earlier_file_is() {
     home.write("shop/notes.md", "Edited");
     let told = home.fails(&["undo", "--force"]);
     let folder = told.trim_end().rsplit_once("is kept in ").unwrap().1;
-    assert!(home.files(folder).values().any(|bytes| bytes == b"My own notes"));
+    assert!(
+        home.files(folder)
+            .values()
+            .any(|bytes| bytes == b"My own notes")
+    );
     assert_eq!(home.text("notes.md"), "Edited");
 }
 
@@ -116,7 +131,13 @@ fn a_link_stays_a_link_and_a_file_keeps_its_mode_through_an_undo() {
         home.one(0, &["-o", name]);
         assert!(home.project.join(name).is_symlink() && home.text("../real").contains("Question"));
         home.undo(&["--force"]);
-        assert_eq!((home.text(name), real.metadata().unwrap().permissions().mode() & 0o777), ("Mine".into(), 0o640));
+        assert_eq!(
+            (
+                home.text(name),
+                real.metadata().unwrap().permissions().mode() & 0o777
+            ),
+            ("Mine".into(), 0o640)
+        );
     }
 }
 
@@ -126,8 +147,22 @@ fn a_link_to_standard_output_is_written_through() {
     let home = Home::new("markdown", 1);
     let link = home.project.join("stdout");
     std::os::unix::fs::symlink("/proc/self/fd/1", &link).unwrap();
-    let redirected = fs::File::options().append(true).open(home.write("shop/log", "Earlier\n")).unwrap();
+    let redirected = fs::File::options()
+        .append(true)
+        .open(home.write("shop/log", "Earlier\n"))
+        .unwrap();
     let mut command = home.command(&["port", "-s", &id(0), "-t", "markdown", "-o", "stdout"]);
-    assert!(command.stdout(redirected).output().unwrap().status.success());
-    assert!(link.is_symlink() && home.text("log").starts_with("Earlier\n") && home.text("log").contains("Question"));
+    assert!(
+        command
+            .stdout(redirected)
+            .output()
+            .unwrap()
+            .status
+            .success()
+    );
+    assert!(
+        link.is_symlink()
+            && home.text("log").starts_with("Earlier\n")
+            && home.text("log").contains("Question")
+    );
 }

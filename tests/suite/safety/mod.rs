@@ -68,8 +68,19 @@ fn id(number: usize) -> String {
 }
 
 fn append(path: &Path, lines: &[Value]) {
-    let mut file = fs::File::options().append(true).create(true).open(path).unwrap();
-    file.write_all(lines.iter().map(|line| format!("{line}\n")).collect::<String>().as_bytes()).unwrap();
+    let mut file = fs::File::options()
+        .append(true)
+        .create(true)
+        .open(path)
+        .unwrap();
+    file.write_all(
+        lines
+            .iter()
+            .map(|line| format!("{line}\n"))
+            .collect::<String>()
+            .as_bytes(),
+    )
+    .unwrap();
 }
 
 fn path_of(report: &Value) -> PathBuf {
@@ -80,22 +91,41 @@ fn path_of(report: &Value) -> PathBuf {
 fn tally(outcome: &Value) -> String {
     let mut counts = BTreeMap::new();
     for report in outcome["sessions"].as_array().unwrap() {
-        *counts.entry(report["status"].as_str().unwrap()).or_insert(0) += 1;
+        *counts
+            .entry(report["status"].as_str().unwrap())
+            .or_insert(0) += 1;
     }
-    counts.iter().map(|(status, count)| format!("{count} {status}")).collect::<Vec<_>>().join(", ")
+    counts
+        .iter()
+        .map(|(status, count)| format!("{count} {status}"))
+        .collect::<Vec<_>>()
+        .join(", ")
 }
 
 impl Home {
     fn new(target: &'static str, sessions: usize) -> Self {
-        let home = Self { sandbox: Sandbox::new(), target, out: None };
+        let home = Self {
+            sandbox: Sandbox::new(),
+            target,
+            out: None,
+        };
         let database = |path: &str, client: &str| {
-            let schema = fs::read_to_string(crate::sandbox::fixture(&format!("{client}/schema.sql"))).unwrap();
-            let statements = format!("PRAGMA synchronous = OFF; PRAGMA journal_mode = WAL; {schema}");
-            Connection::open(home.write(path, "")).unwrap().execute_batch(&statements).unwrap();
+            let schema =
+                fs::read_to_string(crate::sandbox::fixture(&format!("{client}/schema.sql")))
+                    .unwrap();
+            let statements =
+                format!("PRAGMA synchronous = OFF; PRAGMA journal_mode = WAL; {schema}");
+            Connection::open(home.write(path, ""))
+                .unwrap()
+                .execute_batch(&statements)
+                .unwrap();
         };
         if matches!(target, "codex" | "t3" | "synara") {
             database(CODEX_DB, "codex");
-            home.write(".codex/session_index.jsonl", "{\"id\":\"theirs\",\"thread_name\":\"Theirs\"}\n");
+            home.write(
+                ".codex/session_index.jsonl",
+                "{\"id\":\"theirs\",\"thread_name\":\"Theirs\"}\n",
+            );
             home.write(".codex/sessions/.keep", "");
         }
         match target {
@@ -109,12 +139,15 @@ impl Home {
             "grok" => drop(home.write(".grok/config.toml", "[models]\ndefault = \"mine\"\n")),
             _ => {}
         }
-        (0..sessions).for_each(|number| home.grow(number));
+        for number in 0..sessions {
+            home.grow(number);
+        }
         home
     }
 
     fn log(&self, number: usize) -> PathBuf {
-        self.home.join(format!(".claude/projects/shop/{}.jsonl", id(number)))
+        self.home
+            .join(format!(".claude/projects/shop/{}.jsonl", id(number)))
     }
 
     fn grow(&self, number: usize) {
@@ -125,23 +158,38 @@ impl Home {
     fn say(&self, number: usize, cwd: &Path, answer: &str) {
         let log = self.log(number);
         fs::create_dir_all(log.parent().unwrap()).unwrap();
-        let turn = fs::read_to_string(&log).unwrap_or_default().matches("Question").count();
+        let turn = fs::read_to_string(&log)
+            .unwrap_or_default()
+            .matches("Question")
+            .count();
         let time = Timestamp(FIRST_DAY + number as i64 * DAY + turn as i64 * 1000).to_string();
         let line = |role: &str, parent: Option<String>, content: Value| {
             json!({"type": role, "uuid": format!("{role}-{turn}"), "parentUuid": parent, "sessionId": id(number),
                 "cwd": cwd, "timestamp": time, "message": {"role": role, "content": content}})
         };
         let before = turn.checked_sub(1).map(|turn| format!("assistant-{turn}"));
-        let prompt = line("user", before, json!(format!("Question {turn} of {number}")));
+        let prompt = line(
+            "user",
+            before,
+            json!(format!("Question {turn} of {number}")),
+        );
         append(
             &log,
-            &[prompt, line("assistant", Some(format!("user-{turn}")), json!([{"type": "text", "text": answer}]))],
+            &[
+                prompt,
+                line(
+                    "assistant",
+                    Some(format!("user-{turn}")),
+                    json!([{"type": "text", "text": answer}]),
+                ),
+            ],
         );
     }
 
     /// Adds a prompt to a copy, as its client would.
     fn carry_on(&self, report: &Value) {
-        let (id, later) = (report["targetId"].as_str().unwrap(), Timestamp(Timestamp::now().0 + 1000));
+        let id = report["targetId"].as_str().unwrap();
+        let later = Timestamp(Timestamp::now().0 + 1000);
         if self.target == "opencode" {
             return self.sql(&format!(
                 r#"INSERT INTO message VALUES ('msg_z{id}', '{id}', {0}, {0}, '{{"role":"user","time":{{"created":{0}}}}}');
@@ -150,11 +198,19 @@ impl Home {
             ));
         }
         let item = json!({"type": "message", "role": "user", "content": [{"type": "input_text", "text": "Mine"}]});
-        append(&path_of(report), &[json!({"timestamp": later.to_string(), "type": "response_item", "payload": item})]);
+        append(
+            &path_of(report),
+            &[json!({"timestamp": later.to_string(), "type": "response_item", "payload": item})],
+        );
     }
 
     fn connection(&self) -> Connection {
-        Connection::open(self.home.join(if self.target == "codex" { CODEX_DB } else { OPENCODE_DB })).unwrap()
+        Connection::open(self.home.join(if self.target == "codex" {
+            CODEX_DB
+        } else {
+            OPENCODE_DB
+        }))
+        .unwrap()
     }
 
     fn sql(&self, statements: &str) {
@@ -164,7 +220,20 @@ impl Home {
     /// The arguments that port from Claude Code to the target.
     fn porting<'a>(&self, more: &[&'a str]) -> Vec<&'a str> {
         let out = Vec::from_iter(self.out.into_iter().flat_map(|out| ["-o", out]));
-        [&["port", "--force", "--json", "-f", "claudecode", "-t", self.target], &out[..], more].concat()
+        [
+            &[
+                "port",
+                "--force",
+                "--json",
+                "-f",
+                "claudecode",
+                "-t",
+                self.target,
+            ],
+            &out[..],
+            more,
+        ]
+        .concat()
     }
 
     #[track_caller]
@@ -188,13 +257,21 @@ impl Home {
     /// How many sessions each run in the ledger has, newest first.
     fn runs(&self) -> Vec<u64> {
         let runs = self.json(&["undo", "--list", "--json"]);
-        runs.as_array().unwrap().iter().map(|run| run["sessions"].as_u64().unwrap()).collect()
+        runs.as_array()
+            .unwrap()
+            .iter()
+            .map(|run| run["sessions"].as_u64().unwrap())
+            .collect()
     }
 
     fn source(&self) -> Source {
         let environment = self.environment();
         let out = self.out.map(|out| environment.resolve(Path::new(out)));
-        Source::new(clients::named(self.target).unwrap(), &environment, out.as_deref())
+        Source::new(
+            clients::named(self.target).unwrap(),
+            &environment,
+            out.as_deref(),
+        )
     }
 
     /// Gives a source session a subagent.
@@ -204,7 +281,10 @@ impl Home {
                 "sessionId": id(number), "timestamp": Timestamp(FIRST_DAY).to_string(),
                 "message": {"role": role, "content": [{"type": "text", "text": "Count them"}]}})
         };
-        let log = self.log(number).with_extension("").join("subagents/agent-a1.jsonl");
+        let log = self
+            .log(number)
+            .with_extension("")
+            .join("subagents/agent-a1.jsonl");
         fs::create_dir_all(log.parent().unwrap()).unwrap();
         append(&log, &[line("user", None), line("assistant", Some("user"))]);
     }
@@ -215,16 +295,25 @@ impl Home {
         for path in present.keys().filter(|path| !files.contains_key(*path)) {
             fs::remove_file(path).unwrap();
         }
-        for (path, bytes) in files.iter().filter(|(path, bytes)| present.get(*path) != Some(bytes)) {
+        for (path, bytes) in files
+            .iter()
+            .filter(|(path, bytes)| present.get(*path) != Some(bytes))
+        {
             self.write(path.to_str().unwrap(), bytes);
         }
     }
 
     /// A copy of the whole home, in another place.
     fn copy(&self) -> Self {
-        let copy = Self { sandbox: Sandbox::new(), ..*self };
+        let copy = Self {
+            sandbox: Sandbox::new(),
+            ..*self
+        };
         for (path, bytes) in self.files("") {
-            copy.write(path.strip_prefix(&self.home).unwrap().to_str().unwrap(), bytes);
+            copy.write(
+                path.strip_prefix(&self.home).unwrap().to_str().unwrap(),
+                bytes,
+            );
         }
         copy
     }
@@ -233,10 +322,17 @@ impl Home {
     #[track_caller]
     fn copies(&self) -> Vec<usize> {
         let source = self.source();
-        let mut entries = if source.store.exists() { source.store.entries().unwrap() } else { Vec::new() };
+        let mut entries = if source.store.exists() {
+            source.store.entries().unwrap()
+        } else {
+            Vec::new()
+        };
         entries.retain(|entry| !source.store.is_hidden(entry).unwrap());
         let mut notes = Notes::default();
-        let mut counts: Vec<_> = entries.iter().map(|e| source.read(e, &mut notes).unwrap().messages.len()).collect();
+        let mut counts: Vec<_> = entries
+            .iter()
+            .map(|e| source.read(e, &mut notes).unwrap().messages.len())
+            .collect();
         assert_eq!(notes.count(Note::DamagedRecord), 0);
         counts.sort_unstable();
         counts
@@ -244,15 +340,26 @@ impl Home {
 
     /// All that the clients own: each file's bytes, and each database's rows.
     fn contents(&self) -> BTreeMap<PathBuf, String> {
-        let ours = [LEDGER, "/.chatport/imports", "-wal", "-shm", ".chatport-backup"];
+        let ours = [
+            LEDGER,
+            "/.chatport/imports",
+            "-wal",
+            "-shm",
+            ".chatport-backup",
+        ];
         let theirs = self.files("").into_iter().filter(|(path, _)| {
             let path = path.to_string_lossy().replace('\\', "/");
             !ours.iter().any(|part| path.contains(part))
         });
-        let text = |path: &Path, bytes: &[u8]| match bytes.starts_with(b"SQLite format") {
-            true => rows(&Connection::open(path).unwrap()),
-            false => bytes.escape_ascii().to_string(),
+        let text = |path: &Path, bytes: &[u8]| {
+            if bytes.starts_with(b"SQLite format") {
+                rows(&Connection::open(path).unwrap())
+            } else {
+                bytes.escape_ascii().to_string()
+            }
         };
-        theirs.map(|(path, bytes)| (path.clone(), text(&path, &bytes))).collect()
+        theirs
+            .map(|(path, bytes)| (path.clone(), text(&path, &bytes)))
+            .collect()
     }
 }

@@ -16,8 +16,15 @@ mod running {
             let link = home.home.join(program);
             let _ = std::os::unix::fs::symlink("/bin/sh", &link);
             let mut shell = Command::new(link);
-            shell.args(["-c", "echo; read line"]).env_clear().env("HOME", &home.home);
-            let mut child = shell.stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().unwrap();
+            shell
+                .args(["-c", "echo; read line"])
+                .env_clear()
+                .env("HOME", &home.home);
+            let mut child = shell
+                .stdin(Stdio::piped())
+                .stdout(Stdio::piped())
+                .spawn()
+                .unwrap();
             std::io::Read::read_exact(child.stdout.as_mut().unwrap(), &mut [0]).unwrap();
             Self(child)
         }
@@ -34,9 +41,15 @@ mod running {
         let home = Home::new("omp", 2);
         home.all(&[]);
         let open = home.one(0, &[]);
-        home.write(".omp/agent/terminal-sessions/pts-1", format!("/shop\n{}\n", path_of(&open).display()));
+        home.write(
+            ".omp/agent/terminal-sessions/pts-1",
+            format!("/shop\n{}\n", path_of(&open).display()),
+        );
         let elsewhere = Running::new(&Home::new("omp", 0), "omp");
-        assert_eq!(home.undo(&["--dry-run"]), "2 removed, 0 restored, 0 refused");
+        assert_eq!(
+            home.undo(&["--dry-run"]),
+            "2 removed, 0 restored, 0 refused"
+        );
         drop(elsewhere);
 
         let omp = Running::new(&home, "omp");
@@ -44,7 +57,10 @@ mod running {
         assert_eq!(home.undo(&["--force"]), "1 removed, 0 restored, 1 refused");
         home.grow(0);
         assert_eq!(home.all(&[]), "1 skipped, 1 written");
-        assert_eq!(home.one(0, &["--dry-run"])["reason"], "the earlier copy is open, so this is a new session");
+        assert_eq!(
+            home.one(0, &["--dry-run"])["reason"],
+            "the earlier copy is open, so this is a new session"
+        );
         assert_eq!(fs::read(path_of(&open)).unwrap(), before);
         drop(omp);
         assert_eq!(home.all(&[]), "1 unchanged, 1 updated");
@@ -80,8 +96,17 @@ fn a_session_that_is_open_in_claude_code_is_not_undone() {
 fn resuming_what_is_there_needs_no_writer() {
     let home = Home::new("t3", 1);
     let thread = home.one(0, &[]);
-    home.write(".t3/userdata/server-runtime.json", json!({"pid": std::process::id()}).to_string());
-    home.ok(&["resume", thread["targetId"].as_str().unwrap(), "-t", "t3", "--print"]);
+    home.write(
+        ".t3/userdata/server-runtime.json",
+        json!({"pid": std::process::id()}).to_string(),
+    );
+    home.ok(&[
+        "resume",
+        thread["targetId"].as_str().unwrap(),
+        "-t",
+        "t3",
+        "--print",
+    ]);
     assert_eq!(home.undo(&["--force"]), "0 removed, 0 restored, 1 refused");
 }
 
@@ -92,7 +117,10 @@ fn an_archived_copy_is_not_reported_as_ready() {
         let copy = home.one(0, &[]);
         let log = path_of(&copy);
         let move_to = |folder: &str| {
-            home.write(&format!("{folder}/{}", log.file_name().unwrap().display()), fs::read(&log).unwrap());
+            home.write(
+                &format!("{folder}/{}", log.file_name().unwrap().display()),
+                fs::read(&log).unwrap(),
+            );
             fs::remove_file(&log).unwrap();
         };
         match target {
@@ -102,11 +130,21 @@ fn an_archived_copy_is_not_reported_as_ready() {
             )),
             "codex" => move_to(".codex/archived_sessions"),
             "omp" => move_to(".omp/agent/archive/sessions/-shop"),
-            _ => Connection::open(&log).unwrap().execute_batch("UPDATE session SET time_archived = 1").unwrap(),
+            _ => Connection::open(&log)
+                .unwrap()
+                .execute_batch("UPDATE session SET time_archived = 1")
+                .unwrap(),
         }
         let again = home.one(0, &[]);
-        assert!(again["status"] == "skipped" && again["resume"].is_null(), "{target}: {again}");
+        assert!(
+            again["status"] == "skipped" && again["resume"].is_null(),
+            "{target}: {again}"
+        );
         assert_eq!(home.all(&[]), "1 skipped", "{target}");
-        assert_eq!(home.undo(&["--force"]), "0 removed, 0 restored, 1 refused", "{target}");
+        assert_eq!(
+            home.undo(&["--force"]),
+            "0 removed, 0 restored, 1 refused",
+            "{target}"
+        );
     }
 }

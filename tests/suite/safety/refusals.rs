@@ -5,8 +5,22 @@ use super::*;
 impl Home {
     #[track_caller]
     fn refuses(&self, args: &[&str], cause: &str) {
-        let folders = || walkdir::WalkDir::new(&self.home).sort_by_file_name().into_iter().flatten();
-        let state = || (self.contents(), Vec::from_iter(folders().map(|e| e.into_path()).filter(|path| path.is_dir())));
+        let folders = || {
+            walkdir::WalkDir::new(&self.home)
+                .sort_by_file_name()
+                .into_iter()
+                .flatten()
+        };
+        let state = || {
+            (
+                self.contents(),
+                Vec::from_iter(
+                    folders()
+                        .map(|e| e.into_path())
+                        .filter(|path| path.is_dir()),
+                ),
+            )
+        };
         let before = state();
         let error = self.fails(args);
         assert!(error.contains(cause), "{args:?}: {error}");
@@ -20,7 +34,10 @@ fn a_session_that_cannot_be_found_or_read_writes_nothing() {
     home.write("shop/broken.json", "{\"version\": 2, \"mess");
     home.refuses(&home.porting(&["-s", "cccccccc"]), "no session");
     home.refuses(&home.porting(&["-s", "aaaa"]), "fits 2 sessions");
-    home.refuses(&["port", "--all", "-f", "codex", "-t", "pi"], "no Codex store");
+    home.refuses(
+        &["port", "--all", "-f", "codex", "-t", "pi"],
+        "no Codex store",
+    );
     home.refuses(&["port", "-s", "broken.json", "-t", "pi"], "broken.json");
     home.refuses(&["port", "-s", "missing.json", "-t", "pi"], "missing.json");
 }
@@ -37,13 +54,44 @@ fn a_database_is_never_created() {
 fn an_output_that_names_the_source_is_refused() {
     let home = Home::new("json", 1);
     home.all(&["-o", "out"]);
-    let (log, session) = (home.log(0), id(0));
+    let log = home.log(0);
+    let session = id(0);
     for target in ["markdown", "pi"] {
-        home.refuses(&["port", "-s", &session, "-t", target, "-o", log.to_str().unwrap()], "is the source");
-        home.refuses(&["port", "--all", "-t", target, "-o", "~/.claude/projects"], "is the source");
+        home.refuses(
+            &[
+                "port",
+                "-s",
+                &session,
+                "-t",
+                target,
+                "-o",
+                log.to_str().unwrap(),
+            ],
+            "is the source",
+        );
+        home.refuses(
+            &["port", "--all", "-t", target, "-o", "~/.claude/projects"],
+            "is the source",
+        );
     }
-    home.refuses(&["port", "-s", &session, "-t", "pi", "-o", "~/.claude/projects"], "is the source");
-    home.refuses(&["port", "--all", "-f", "json", "-s", "out", "-t", "json", "-o", "out"], "is the source");
+    home.refuses(
+        &[
+            "port",
+            "-s",
+            &session,
+            "-t",
+            "pi",
+            "-o",
+            "~/.claude/projects",
+        ],
+        "is the source",
+    );
+    home.refuses(
+        &[
+            "port", "--all", "-f", "json", "-s", "out", "-t", "json", "-o", "out",
+        ],
+        "is the source",
+    );
 }
 
 #[test]
@@ -51,10 +99,16 @@ fn a_missing_project_folder_stops_one_port_to_a_live_store_and_is_a_note_elsewhe
     let home = Home::new("pi", 0);
     home.say(0, &home.home.join("gone"), "Done.");
     home.refuses(&home.porting(&["-s", &id(0)]), "--cwd");
-    assert!(home.ok(&home.porting(&["-s", &id(0), "--dry-run"])).contains("the real run needs a project folder"));
+    assert!(
+        home.ok(&home.porting(&["-s", &id(0), "--dry-run"]))
+            .contains("the real run needs a project folder")
+    );
     let bulk = home.json(&home.porting(&["--all"]))["sessions"][0].take();
     for report in [home.one(0, &["-o", "elsewhere"]), bulk] {
-        assert_eq!(report["notes"], json!([{"kind": "missing_cwd", "count": 1}]));
+        assert_eq!(
+            report["notes"],
+            json!([{"kind": "missing_cwd", "count": 1}])
+        );
     }
 }
 
@@ -62,8 +116,14 @@ fn a_missing_project_folder_stops_one_port_to_a_live_store_and_is_a_note_elsewhe
 fn a_guarded_store_takes_force() {
     for target in ["claudecode", "opencode", "zcode", "t3", "synara"] {
         let home = Home::new(target, 1);
-        home.refuses(&["port", "-f", "claudecode", "-s", &id(0), "-t", target], "--force");
-        home.refuses(&["port", "-f", "claudecode", "--all", "-t", target], "--force");
+        home.refuses(
+            &["port", "-f", "claudecode", "-s", &id(0), "-t", target],
+            "--force",
+        );
+        home.refuses(
+            &["port", "-f", "claudecode", "--all", "-t", target],
+            "--force",
+        );
     }
 }
 
@@ -72,7 +132,10 @@ fn a_destination_that_cannot_be_written_fails_only_the_sessions_that_go_there() 
     let home = Home::new("codex", 3);
     // A file in a folder's place stops root too, which a mode would not.
     let obstacle = home.write(".codex/sessions/2025", "");
-    home.refuses(&home.porting(&["--all", "-o", "~/.codex/sessions/2025/sessions"]), "2025");
+    home.refuses(
+        &home.porting(&["--all", "-o", "~/.codex/sessions/2025/sessions"]),
+        "2025",
+    );
     assert_eq!(tally(&home.all_failing()), "1 failed, 2 written");
     assert_eq!((home.copies(), home.runs()), (vec![2, 2], vec![2]));
     assert!(!rows(&home.connection()).contains("Question 0 of 0"));
@@ -85,11 +148,15 @@ fn a_destination_that_cannot_be_written_fails_only_the_sessions_that_go_there() 
 #[test]
 fn a_busy_database_gets_nothing_until_it_is_free() {
     let home = Home::new("codex", 2);
-    let (before, client) = (home.contents(), home.connection());
+    let before = home.contents();
+    let client = home.connection();
     client.execute_batch("BEGIN IMMEDIATE").unwrap();
     let outcome = home.all_failing();
     drop(client);
-    assert!(tally(&outcome) == "2 failed" && outcome.to_string().contains("locked by another program"), "{outcome}");
+    assert!(
+        tally(&outcome) == "2 failed" && outcome.to_string().contains("locked by another program"),
+        "{outcome}"
+    );
     assert_eq!((home.contents(), home.runs()), (before, vec![]));
     assert_eq!(home.all(&[]), "2 written");
 }
@@ -98,7 +165,9 @@ fn a_busy_database_gets_nothing_until_it_is_free() {
 fn a_commit_that_fails_at_its_last_step_puts_everything_back() {
     let home = Home::new("codex", 1);
     home.all(&[]);
-    (0..2).for_each(|number| home.grow(number));
+    for number in 0..2 {
+        home.grow(number);
+    }
     home.sql(
         "CREATE TABLE broken (thread TEXT REFERENCES threads DEFERRABLE INITIALLY DEFERRED);
          CREATE TRIGGER late AFTER INSERT ON threads WHEN new.title LIKE '% of 1'

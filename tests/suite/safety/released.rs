@@ -20,8 +20,14 @@ fn moved() -> Home {
         let name = path.strip_prefix(&stored).unwrap().to_str().unwrap();
         match name.strip_suffix(".sql") {
             Some(database) => {
-                let statements = format!("PRAGMA foreign_keys = OFF; {}", String::from_utf8(bytes).unwrap());
-                Connection::open(home.write(database, "")).unwrap().execute_batch(&statements).unwrap();
+                let statements = format!(
+                    "PRAGMA foreign_keys = OFF; {}",
+                    String::from_utf8(bytes).unwrap()
+                );
+                Connection::open(home.write(database, ""))
+                    .unwrap()
+                    .execute_batch(&statements)
+                    .unwrap();
             }
             None => drop(home.write(name, bytes)),
         }
@@ -34,13 +40,30 @@ fn moved() -> Home {
 fn in_place() -> Home {
     let home = moved();
     let here = home.home.to_str().unwrap();
-    for (path, bytes) in home.files("").into_iter().filter(|(path, _)| path.parent().unwrap().ends_with(".chatport")) {
-        fs::write(path, String::from_utf8(bytes).unwrap().replace(RELEASED_HOME, here)).unwrap();
+    for (path, bytes) in home
+        .files("")
+        .into_iter()
+        .filter(|(path, _)| path.parent().unwrap().ends_with(".chatport"))
+    {
+        fs::write(
+            path,
+            String::from_utf8(bytes)
+                .unwrap()
+                .replace(RELEASED_HOME, here),
+        )
+        .unwrap();
     }
     let ledger = Connection::open(home.home.join(LEDGER).join("ledger.sqlite")).unwrap();
-    for (table, column) in [("run", "path"), ("session", "import"), ("session", "previous")] {
+    for (table, column) in [
+        ("run", "path"),
+        ("session", "import"),
+        ("session", "previous"),
+    ] {
         ledger
-            .execute(&format!("UPDATE {table} SET {column} = replace({column}, ?1, ?2)"), [RELEASED_HOME, here])
+            .execute(
+                &format!("UPDATE {table} SET {column} = replace({column}, ?1, ?2)"),
+                [RELEASED_HOME, here],
+            )
             .unwrap();
     }
     home
@@ -56,7 +79,15 @@ fn homes() -> Vec<Home> {
 
 impl Home {
     fn again(&self, flags: &[&str]) -> String {
-        tally(&self.json(&[&["port", "--all", "--force", "--json", "-f", "claudecode"], flags].concat()))
+        tally(
+            &self.json(
+                &[
+                    &["port", "--all", "--force", "--json", "-f", "claudecode"],
+                    flags,
+                ]
+                .concat(),
+            ),
+        )
     }
 
     /// Takes back the ten runs, whose sessions must be all that is left.
@@ -66,9 +97,9 @@ impl Home {
             assert_eq!(self.undo(&["--force"]), "0 removed, 1 restored, 0 refused");
         }
         let copied = |text: &str| {
-            self.contents()
-                .into_iter()
-                .any(|(path, held)| !path.starts_with(self.home.join(".claude")) && held.contains(text))
+            self.contents().into_iter().any(|(path, held)| {
+                !path.starts_with(self.home.join(".claude")) && held.contains(text)
+            })
         };
         assert!(copied("Question 0 of 0") && !copied("Question 1 of 0"));
         for _ in PORTS {
@@ -90,7 +121,11 @@ fn its_copies_keep_their_ids_and_are_updated_in_place() {
     for home in homes() {
         assert!(home.ok(&["list", "codex", "--json"]).contains(&id(1)));
         for flags in PORTS {
-            assert_eq!([home.again(flags), home.again(flags)], ["2 updated", "2 unchanged"], "{flags:?}");
+            assert_eq!(
+                [home.again(flags), home.again(flags)],
+                ["2 updated", "2 unchanged"],
+                "{flags:?}"
+            );
         }
         for _ in PORTS {
             assert_eq!(home.undo(&["--force"]), "0 removed, 2 restored, 0 refused");
@@ -102,12 +137,22 @@ fn its_copies_keep_their_ids_and_are_updated_in_place() {
 #[test]
 fn a_copy_that_was_continued_gets_no_twin() {
     let home = moved();
-    for (path, _) in home.files("notes").iter().filter(|(path, _)| path.extension().is_some()) {
+    for (path, _) in home
+        .files("notes")
+        .iter()
+        .filter(|(path, _)| path.extension().is_some())
+    {
         append(path, &[json!("Mine")]);
     }
     // As if that release had read the same logs differently.
     let journal = home.home.join("notes/.chatport/imports");
-    fs::write(&journal, fs::read_to_string(&journal).unwrap().replace(r#""content":""#, r#""content":"0"#)).unwrap();
+    fs::write(
+        &journal,
+        fs::read_to_string(&journal)
+            .unwrap()
+            .replace(r#""content":""#, r#""content":"0"#),
+    )
+    .unwrap();
     assert_eq!(home.again(PORTS[4]), "2 unchanged");
     home.grow(0);
     assert_eq!(home.again(PORTS[4]), "1 unchanged, 1 written");
@@ -116,14 +161,23 @@ fn a_copy_that_was_continued_gets_no_twin() {
 #[test]
 fn what_it_was_in_the_middle_of_is_finished() {
     let lines = |home: &Home| {
-        Vec::from_iter(fs::read_to_string(home.home.join("notes/.chatport/imports")).unwrap().lines().map(String::from))
+        Vec::from_iter(
+            fs::read_to_string(home.home.join("notes/.chatport/imports"))
+                .unwrap()
+                .lines()
+                .map(String::from),
+        )
     };
-    let store = |home: &Home, lines: &[String]| home.write("notes/.chatport/imports", lines.join("\n"));
+    let store =
+        |home: &Home, lines: &[String]| home.write("notes/.chatport/imports", lines.join("\n"));
     // Killed after an update had landed, and killed at the start of that update's undo.
     let unlanded = moved();
     store(&unlanded, lines(&unlanded).split_last().unwrap().1);
     let undoing = moved();
-    let earlier = lines(&undoing).into_iter().find(|line| line.contains("Question 0 of 0")).unwrap();
+    let earlier = lines(&undoing)
+        .into_iter()
+        .find(|line| line.contains("Question 0 of 0"))
+        .unwrap();
     store(&undoing, &[lines(&undoing), vec![earlier]].concat());
     for home in [unlanded, undoing] {
         home.undo_released_runs();

@@ -11,33 +11,80 @@ impl Home {
         let undone: Value = serde_json::from_str(&output.stdout).expect(&output.stderr);
         let count = |what: &str| undone[what].as_array().unwrap().len();
         assert_eq!(output.code, Some((count("refused") > 0).into()));
-        ["removed", "restored", "refused"].map(|what| format!("{} {what}", count(what))).join(", ")
+        ["removed", "restored", "refused"]
+            .map(|what| format!("{} {what}", count(what)))
+            .join(", ")
     }
 }
 
 #[test]
 fn every_target_is_as_it_was_after_an_undo_of_an_update_and_of_a_first_port() {
     let with_subagent = fixture("claudecode/projects");
-    for target in ["claudecode", "codex", "opencode", "grok", "t3", "synara", "zcode", "omp", "pi", "dsh", "json"] {
+    for target in [
+        "claudecode",
+        "codex",
+        "opencode",
+        "grok",
+        "t3",
+        "synara",
+        "zcode",
+        "omp",
+        "pi",
+        "dsh",
+        "json",
+    ] {
         let home = Home::new(target, 2);
-        let out: &[&str] = if matches!(target, "claudecode" | "json") { &["-o", "~/out"] } else { &[] };
-        let targets = || Vec::from_iter(home.contents().into_iter().filter(|(path, _)| *path != home.log(0)));
+        let out: &[&str] = if matches!(target, "claudecode" | "json") {
+            &["-o", "~/out"]
+        } else {
+            &[]
+        };
+        let targets = || {
+            Vec::from_iter(
+                home.contents()
+                    .into_iter()
+                    .filter(|(path, _)| *path != home.log(0)),
+            )
+        };
         let empty = targets();
         home.all(out);
         let ported = targets();
         home.grow(0);
         assert_eq!(home.all(out), "1 unchanged, 1 updated", "{target}");
         assert_eq!(
-            home.all(&[out, &["--from-path", with_subagent.to_str().unwrap(), "--cwd", "."]].concat()),
+            home.all(
+                &[
+                    out,
+                    &["--from-path", with_subagent.to_str().unwrap(), "--cwd", "."]
+                ]
+                .concat()
+            ),
             "2 written"
         );
 
-        assert_eq!(home.undo(&["--force"]), "2 removed, 0 restored, 0 refused", "{target}");
-        assert_eq!(home.undo(&["--force"]), "0 removed, 1 restored, 0 refused", "{target}");
+        assert_eq!(
+            home.undo(&["--force"]),
+            "2 removed, 0 restored, 0 refused",
+            "{target}"
+        );
+        assert_eq!(
+            home.undo(&["--force"]),
+            "0 removed, 1 restored, 0 refused",
+            "{target}"
+        );
         assert_eq!(targets(), ported, "{target}");
-        assert_eq!(home.undo(&["--force"]), "2 removed, 0 restored, 0 refused", "{target}");
+        assert_eq!(
+            home.undo(&["--force"]),
+            "2 removed, 0 restored, 0 refused",
+            "{target}"
+        );
         assert_eq!(targets(), empty, "{target}");
-        assert!(home.files("").keys().all(|path| !path.to_string_lossy().contains("imports")), "{target}");
+        assert!(
+            home.files("")
+                .keys()
+                .all(|path| !path.to_string_lossy().contains("imports")),
+            "{target}"
+        );
     }
 }
 
@@ -48,7 +95,10 @@ fn undo_asks_first_and_a_dry_run_changes_nothing() {
     home.all(&[]);
     let before = home.files("");
     assert!(home.fails(&["undo"]).contains("--force"));
-    assert_eq!(home.undo(&["--dry-run"]), "1 removed, 0 restored, 0 refused");
+    assert_eq!(
+        home.undo(&["--dry-run"]),
+        "1 removed, 0 restored, 0 refused"
+    );
     assert_eq!(home.files(""), before);
     home.undo(&["--force"]);
     assert_eq!(home.all(&[]), "1 written");
@@ -72,10 +122,19 @@ fn an_earlier_run_waits_for_the_update_that_came_after_it() {
     home.all(&[]);
     home.grow(0);
     home.all(&[]);
-    assert_eq!(home.undo(&["1", "--force"]), "1 removed, 0 restored, 1 refused");
-    assert_eq!(home.undo(&["2", "--force"]), "0 removed, 1 restored, 0 refused");
+    assert_eq!(
+        home.undo(&["1", "--force"]),
+        "1 removed, 0 restored, 1 refused"
+    );
+    assert_eq!(
+        home.undo(&["2", "--force"]),
+        "0 removed, 1 restored, 0 refused"
+    );
     assert_eq!(home.one(0, &["--dry-run"])["status"], "updated");
-    assert_eq!(home.undo(&["1", "--force"]), "1 removed, 0 restored, 0 refused");
+    assert_eq!(
+        home.undo(&["1", "--force"]),
+        "1 removed, 0 restored, 0 refused"
+    );
 }
 
 #[test]
@@ -103,9 +162,13 @@ fn an_undo_that_was_cut_short_is_finished_by_the_next() {
     home.all(&[]);
     let index = home.home.join(".codex/session_index.jsonl");
     let aside = index.with_extension("aside");
-    fs::rename(&index, &aside).and_then(|()| fs::create_dir(&index)).unwrap();
+    fs::rename(&index, &aside)
+        .and_then(|()| fs::create_dir(&index))
+        .unwrap();
     home.fails(&["undo", "--force"]);
-    fs::remove_dir(&index).and_then(|()| fs::rename(&aside, &index)).unwrap();
+    fs::remove_dir(&index)
+        .and_then(|()| fs::rename(&aside, &index))
+        .unwrap();
     home.undo(&["--force"]);
     assert_eq!((home.contents(), home.runs()), (before, vec![]));
 }

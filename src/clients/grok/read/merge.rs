@@ -29,9 +29,13 @@ struct Head {
 
 impl Head {
     fn take_from(chat: &mut Vec<Message>) -> Option<Self> {
-        let position = chat.iter().position(|message| message.compaction().is_some())?;
+        let position = chat
+            .iter()
+            .position(|message| message.compaction().is_some())?;
         let mut kept: Vec<_> = chat.drain(..=position).collect();
-        let Some(Message::Compaction(compaction)) = kept.pop() else { return None };
+        let Some(Message::Compaction(compaction)) = kept.pop() else {
+            return None;
+        };
         Some(Self { kept, compaction })
     }
 }
@@ -41,7 +45,9 @@ pub fn merge(shown: Log, mut live: Log, folder: &Path, notes: &mut Notes) -> Vec
     let skipped = head.as_ref().map_or(0, |head| head.kept.len() + 1);
     // From a prompt's position in what is left of the chat to its position in the updates.
     let prompts: BTreeMap<usize, usize> = (live.turns.0.iter())
-        .filter_map(|(index, position)| Some((position.checked_sub(skipped)?, *shown.turns.0.get(index)?)))
+        .filter_map(|(index, position)| {
+            Some((position.checked_sub(skipped)?, *shown.turns.0.get(index)?))
+        })
         .collect();
     let mut merged = Merged {
         messages: Vec::with_capacity(shown.messages.len().max(live.messages.len())),
@@ -51,20 +57,31 @@ pub fn merge(shown: Log, mut live: Log, folder: &Path, notes: &mut Notes) -> Vec
         folder,
     };
     if let Some(head) = head {
-        let marker = merged.shown.as_slice().iter().rposition(|message| message.compaction().is_some());
-        let end = marker.or_else(|| prompts.values().next().copied()).unwrap_or(merged.shown.len());
+        let marker = merged
+            .shown
+            .as_slice()
+            .iter()
+            .rposition(|message| message.compaction().is_some());
+        let end = marker
+            .or_else(|| prompts.values().next().copied())
+            .unwrap_or(merged.shown.len());
         merged.take_until(end, notes);
-        notes.add_many(Note::MissingHistory, (end == 0).into());
+        notes.add_if(Note::MissingHistory, end == 0);
         let time = marker.and_then(|_| merged.take()?.time());
         merged.compact(head, time);
     }
     for (position, message) in live.messages.into_iter().enumerate() {
-        let numbered = prompts.get(&position).copied().filter(|&twin| twin >= merged.cursor);
+        let numbered = prompts
+            .get(&position)
+            .copied()
+            .filter(|&twin| twin >= merged.cursor);
         match numbered.or_else(|| merged.find(&message)) {
             Some(twin) => {
                 merged.take_until(twin, notes);
                 let shown = merged.take();
-                merged.messages.extend(shown.map(|shown| combine(shown, message)));
+                merged
+                    .messages
+                    .extend(shown.map(|shown| combine(shown, message)));
             }
             None if merged.is_rebuilt(&message) => {}
             None => merged.messages.push(message),
@@ -86,7 +103,9 @@ impl Merged<'_> {
         {
             if let Message::Compaction(compaction) = &message {
                 let file = self.checkpoints.get(&(self.cursor - 1));
-                match file.and_then(|file| Head::take_from(&mut chat::read_checkpoint(self.folder, file)?)) {
+                match file.and_then(|file| {
+                    Head::take_from(&mut chat::read_checkpoint(self.folder, file)?)
+                }) {
                     Some(head) => {
                         self.compact(head, compaction.time);
                         continue;
@@ -102,18 +121,31 @@ impl Merged<'_> {
     fn compact(&mut self, head: Head, time: Option<Timestamp>) {
         const SEARCHED: usize = 256;
         let end = self.messages.len();
-        let last_prompt = self.messages.iter().rposition(|message| message.prompt().is_some());
+        let last_prompt = self
+            .messages
+            .iter()
+            .rposition(|message| message.prompt().is_some());
         let mut kept_before: Vec<usize> = Vec::new();
         for copy in head.kept {
-            let start = kept_before.last().map_or(0, |last| last + 1).max(end.saturating_sub(SEARCHED));
-            let original = (start..end).rev().find(|&position| same(&self.messages[position], &copy));
-            let original = original.or(last_prompt.filter(|_| copy.prompt().is_some() && kept_before.is_empty()));
+            let start = kept_before
+                .last()
+                .map_or(0, |last| last + 1)
+                .max(end.saturating_sub(SEARCHED));
+            let original = (start..end)
+                .rev()
+                .find(|&position| same(&self.messages[position], &copy));
+            let original = original
+                .or(last_prompt.filter(|_| copy.prompt().is_some() && kept_before.is_empty()));
             kept_before.push(original.unwrap_or_else(|| {
                 self.messages.push(copy);
                 self.messages.len() - 1
             }));
         }
-        self.messages.push(Message::Compaction(Compaction { time, kept_before, ..head.compaction }));
+        self.messages.push(Message::Compaction(Compaction {
+            time,
+            kept_before,
+            ..head.compaction
+        }));
     }
 
     /// The position in the updates of a message of the chat.
@@ -123,18 +155,34 @@ impl Merged<'_> {
             return self.shown.as_slice().first()?.step().map(|_| self.cursor);
         }
         // The chat may open with rows that are older than all updates: a fork's inheritance, or another tool's import.
-        let reach = if self.cursor == 0 && live.step().is_some_and(|step| step.calls().next().is_none()) {
+        let reach = if self.cursor == 0
+            && live
+                .step()
+                .is_some_and(|step| step.calls().next().is_none())
+        {
             1
         } else {
             LOOKAHEAD
         };
-        self.shown.as_slice().iter().take(reach).position(|shown| same(shown, live)).map(|ahead| self.cursor + ahead)
+        self.shown
+            .as_slice()
+            .iter()
+            .take(reach)
+            .position(|shown| same(shown, live))
+            .map(|ahead| self.cursor + ahead)
     }
 
     /// A rewind in a compacted session rebuilds the chat with each turn's texts run together, and without its calls.
     fn is_rebuilt(&self, live: &Message) -> bool {
-        let is_bare = |step: &Step| step.model.is_none() && matches!(step.blocks[..], [Block::Text(_)]);
-        live.step().is_some_and(is_bare) && self.shown.as_slice().first().and_then(Message::step).is_some()
+        let is_bare =
+            |step: &Step| step.model.is_none() && matches!(step.blocks[..], [Block::Text(_)]);
+        live.step().is_some_and(is_bare)
+            && self
+                .shown
+                .as_slice()
+                .first()
+                .and_then(Message::step)
+                .is_some()
     }
 }
 
@@ -143,15 +191,22 @@ fn same(shown: &Message, live: &Message) -> bool {
         (Message::Input(shown), Message::Input(live)) => {
             let is_command = |input: &Input| {
                 input.author == Author::Harness
-                    && input.texts().any(|text| text.escaped().starts_with(frames::USER_COMMAND))
+                    && input
+                        .texts()
+                        .any(|text| text.escaped().starts_with(frames::USER_COMMAND))
             };
             shown.text() == live.text() || is_command(shown) && is_command(live)
         }
-        (Message::Step(shown), Message::Step(live)) => match (shown.calls().next(), live.calls().next()) {
-            (Some(first), Some(_)) if live.calls().any(|call| call.id == first.id) => true,
-            (Some(_), Some(first)) => shown.calls().any(|call| call.id == first.id),
-            _ => live.texts().next().is_some() && shown.text() == live.text() || shown.blocks == live.blocks,
-        },
+        (Message::Step(shown), Message::Step(live)) => {
+            match (shown.calls().next(), live.calls().next()) {
+                (Some(first), Some(_)) if live.calls().any(|call| call.id == first.id) => true,
+                (Some(_), Some(first)) => shown.calls().any(|call| call.id == first.id),
+                _ => {
+                    live.texts().next().is_some() && shown.text() == live.text()
+                        || shown.blocks == live.blocks
+                }
+            }
+        }
         _ => false,
     }
 }
@@ -176,18 +231,29 @@ fn combine_steps(mut shown: Step, live: Step) -> Step {
     shown.model = live.model.or(shown.model);
     shown.interrupted |= live.interrupted;
     let has_text = shown.texts().next().is_some();
-    let has_reasoning = shown.blocks.iter().any(|block| matches!(block, Block::Reasoning(_)));
-    let (mut missing, mut twins) = (Vec::new(), HashMap::new());
+    let has_reasoning = shown
+        .blocks
+        .iter()
+        .any(|block| matches!(block, Block::Reasoning(_)));
+    let mut missing = Vec::new();
+    let mut twins = HashMap::new();
     for (position, block) in shown.blocks.iter().enumerate().rev() {
         if let Block::Call(call) = block {
-            twins.entry(call.id.clone()).or_insert_with(Vec::new).push(position);
+            twins
+                .entry(call.id.clone())
+                .or_insert_with(Vec::new)
+                .push(position);
         }
     }
     for block in live.blocks {
         match block {
             Block::Text(_) if has_text => {}
             Block::Reasoning(_) if has_reasoning => {}
-            Block::Call(call) => match twins.get_mut(&call.id).and_then(Vec::pop).map(|twin| &mut shown.blocks[twin]) {
+            Block::Call(call) => match twins
+                .get_mut(&call.id)
+                .and_then(Vec::pop)
+                .map(|twin| &mut shown.blocks[twin])
+            {
                 Some(Block::Call(twin)) => combine_calls(twin, *call),
                 _ => shown.blocks.push(Block::Call(call)),
             },
@@ -200,7 +266,10 @@ fn combine_steps(mut shown: Step, live: Step) -> Step {
 
 fn combine_calls(shown: &mut Call, live: Call) {
     // Only the updates have the whole list after a call that changed some of its todos.
-    let todos = shown.action.take().filter(|action| !action.todos().is_empty());
+    let todos = shown
+        .action
+        .take()
+        .filter(|action| !action.todos().is_empty());
     (shown.name, shown.args, shown.action) = (live.name, live.args, live.action.or(todos));
     match (&mut shown.result, live.result) {
         (Some(shown), Some(live)) if live.text.escaped() != frames::ERASED => {

@@ -10,18 +10,16 @@ use std::collections::{BTreeMap, HashMap, HashSet, VecDeque};
 use std::io::Read;
 use std::path::Path;
 
-use self::records::{Notification, Row, RowKind, SummaryFile, Update};
-use super::layout::{self, CHAT, SUMMARY, UPDATES};
-use super::store::Sessions;
+use super::paths::{self, CHAT, SUMMARY, UPDATES};
 use super::{frames, tools};
-use crate::client::Entry;
 use crate::client::Summary;
-use crate::client::kit::children::{self, Child, Member};
+use crate::client::kit::children::{Child, Member};
 use crate::error::At;
 use crate::storage::files;
 use crate::storage::jsonl::Lines;
 use crate::ucf::{Author, Input, Message, Note, Notes, Param, Part, Session, title};
 use crate::{Error, Result};
+use records::{Notification, Row, RowKind, SummaryFile, Update};
 
 /// The messages of one log.
 #[derive(Default)]
@@ -78,7 +76,9 @@ impl Header {
     /// The header in a session's folder, unless it is missing or damaged.
     pub fn read(folder: &Path, notes: &mut Notes) -> Result<Option<Self>> {
         let path = folder.join(SUMMARY);
-        let Some(mut file) = files::optional(files::open(&path))? else { return Ok(None) };
+        let Some(mut file) = files::optional(files::open(&path))? else {
+            return Ok(None);
+        };
         let mut bytes = Vec::with_capacity(2048);
         file.read_to_end(&mut bytes).at(&path)?;
         let text = String::from_utf8_lossy(&bytes);
@@ -86,7 +86,10 @@ impl Header {
             notes.add(Note::DamagedRecord);
             return Ok(None);
         };
-        notes.add_many(Note::NewerFormat, (file.chat_format_version.parse::<u64>() > Some(1)).into());
+        notes.add_if(
+            Note::NewerFormat,
+            file.chat_format_version.parse::<u64>() > Some(1),
+        );
         let summary = Summary {
             title: [file.generated_title, file.session_summary]
                 .into_iter()
@@ -94,13 +97,19 @@ impl Header {
             cwd: file.info.get(|info| info.cwd).string(),
             model: file.current_model_id.string(),
             created_at: file.created_at.noted(notes),
-            updated_at: file.last_active_at.noted(notes).or_else(|| file.updated_at.noted(notes)),
+            updated_at: file
+                .last_active_at
+                .noted(notes)
+                .or_else(|| file.updated_at.noted(notes)),
         };
         Ok(Some(Self {
             id: file.info.get(|info| info.id).string(),
             summary,
             is_unlisted: file.hidden.is_true()
-                || file.session_kind.string().is_some_and(|kind| kind.starts_with("subagent")),
+                || file
+                    .session_kind
+                    .string()
+                    .is_some_and(|kind| kind.starts_with("subagent")),
             is_native: file.grok_home.0.is_some(),
             branch: file.head_branch.string(),
         }))
@@ -123,16 +132,23 @@ impl LogKind {
             #[serde(rename = "timestamp", alias = "message")]
             mark: Option<serde::de::IgnoredAny>,
         }
-        let (mut lines, notes) = (Lines::open(path)?, &mut Notes::default());
+        let mut lines = Lines::open(path)?;
+        let notes = &mut Notes::default();
         for _ in 0..4 {
-            let Some(line) = lines.next(notes)? else { break };
-            let has_update = |record: Notification| record.params.as_deref().unwrap_or(&record).update.is_some();
-            let opens_chat =
-                |row: Row| matches!(row.kind(), RowKind::System | RowKind::User) && row.content.0.is_some();
+            let Some(line) = lines.next(notes)? else {
+                break;
+            };
+            let has_update =
+                |record: Notification| record.params.as_deref().unwrap_or(&record).update.is_some();
+            let opens_chat = |row: Row| {
+                matches!(row.kind(), RowKind::System | RowKind::User) && row.content.0.is_some()
+            };
             if line.records(notes).any(has_update) {
                 return Ok(Some(Self::Updates));
             }
-            if line.records(notes).any(opens_chat) && line.records(notes).any(|row: Foreign| row.mark.is_none()) {
+            if line.records(notes).any(opens_chat)
+                && line.records(notes).any(|row: Foreign| row.mark.is_none())
+            {
                 return Ok(Some(Self::Chat));
             }
         }
@@ -157,21 +173,37 @@ impl LogKind {
 /// Both logs as one.
 fn conversation(path: &Path, notes: &mut Notes) -> Result<Log> {
     let mut chat_notes = Notes::default();
-    let (shown, live) =
-        rayon::join(|| LogKind::Updates.read(path, notes), || LogKind::Chat.read(path, &mut chat_notes));
+    let (shown, live) = rayon::join(
+        || LogKind::Updates.read(path, notes),
+        || LogKind::Chat.read(path, &mut chat_notes),
+    );
     notes.merge(&chat_notes);
-    let (mut shown, live) = (shown?, live?);
+    let mut shown = shown?;
+    let live = live?;
     let recognized = shown.recognized || live.recognized;
-    let spawns =
-        if live.recognized && !shown.recognized { recorded_spawns(path)? } else { std::mem::take(&mut shown.spawns) };
+    let spawns = if live.recognized && !shown.recognized {
+        recorded_spawns(path)?
+    } else {
+        std::mem::take(&mut shown.spawns)
+    };
     let mut messages = merge::merge(shown, live, path, notes);
     unframe_goals(&mut messages, notes);
-    Ok(Log { messages, spawns, recognized, ..Log::default() })
+    Ok(Log {
+        messages,
+        spawns,
+        recognized,
+        ..Log::default()
+    })
 }
 
 fn unframe_goals(messages: &mut [Message], notes: &mut Notes) {
     for message in messages {
-        if let Message::Input(input @ Input { author: Author::Human, .. }) = message
+        if let Message::Input(
+            input @ Input {
+                author: Author::Human,
+                ..
+            },
+        ) = message
             && let Some(Part::Text(text)) = input.parts.first_mut()
             && let Some(objective) = frames::unframe_goal(text)
         {
@@ -184,43 +216,63 @@ fn unframe_goals(messages: &mut [Message], notes: &mut Notes) {
 /// What a list shows. The logs are opened only for a session that has no title yet.
 pub fn summary(path: &Path) -> Result<Option<Summary>> {
     let notes = &mut Notes::default();
-    let Header { mut summary, is_unlisted, .. } = Header::read(path, notes)?.unwrap_or_default();
+    let Header {
+        mut summary,
+        is_unlisted,
+        ..
+    } = Header::read(path, notes)?.unwrap_or_default();
     if is_unlisted {
         return Ok(None);
     }
     if summary.title.is_none() {
         // The whole of both, since the first prompt may have been taken back.
         let messages = conversation(path, notes)?.messages;
-        let Some(prompt) = messages.iter().find_map(Message::prompt) else { return Ok(None) };
+        let Some(prompt) = messages.iter().find_map(Message::prompt) else {
+            return Ok(None);
+        };
         summary.title = title::from_messages(&messages);
         summary.created_at = summary.created_at.or(prompt.time);
     }
-    summary.cwd = summary.cwd.or_else(|| layout::cwd_of(path));
-    let written = || [path.join(UPDATES), path.join(CHAT), path.into()].iter().find_map(|file| files::modified(file));
+    summary.cwd = summary.cwd.or_else(|| paths::cwd_of(path));
+    let written = || {
+        [path.join(UPDATES), path.join(CHAT), path.into()]
+            .iter()
+            .find_map(|file| files::modified(file))
+    };
     summary.updated_at = summary.updated_at.or_else(written);
     Ok(Some(summary))
 }
 
-/// Reads a session and its descendants.
-pub fn session(store: &Sessions, entry: &Entry, notes: &mut Notes) -> Result<Session> {
-    let root = member(&entry.path, &entry.id, notes)?;
-    let mut load =
-        |id: &String, notes: &mut Notes| store.child(&entry.path, id).map(|path| member(&path, id, notes)).transpose();
-    Ok(children::gather(entry.id.clone(), root, &mut load, notes))
-}
-
-fn member(path: &Path, id: &str, notes: &mut Notes) -> Result<Member<String>> {
+pub fn member(path: &Path, id: &str, notes: &mut Notes) -> Result<Member<String>> {
     let header = Header::read(path, notes)?.unwrap_or_default();
-    let Log { messages, spawns, recognized, .. } = conversation(path, notes)?;
+    let Log {
+        messages,
+        spawns,
+        recognized,
+        ..
+    } = conversation(path, notes)?;
     if !recognized {
-        return Err(Error::unreadable(path, "no conversation of Grok Build is here"));
+        return Err(Error::unreadable(
+            path,
+            "no conversation of Grok Build is here",
+        ));
     }
-    let Summary { title, cwd, model, created_at, updated_at } = header.summary;
+    let Summary {
+        title,
+        cwd,
+        model,
+        created_at,
+        updated_at,
+    } = header.summary;
     let mut session = Session {
         id: Some(id.into()),
         title,
-        model: messages.iter().rev().find_map(|message| message.step()?.model.clone()).or(model),
-        cwd: cwd.or_else(|| layout::cwd_of(path)),
+        model: messages
+            .iter()
+            .rev()
+            .find_map(|message| message.step()?.model.clone())
+            .or(model),
+        cwd: cwd.or_else(|| paths::cwd_of(path)),
         branch: header.branch,
         created_at,
         updated_at,
@@ -245,7 +297,12 @@ fn recorded_spawns(session: &Path) -> Result<Vec<Spawn>> {
         let bytes = files::read_within(session, &folder.path.join("meta.json")).unwrap_or_default();
         let meta: Update = serde_json::from_slice(&bytes).unwrap_or_default();
         let id = meta.child_session_id.string().unwrap_or(folder.name);
-        Spawn { id, description: meta.description.string(), call: None, position: 0 }
+        Spawn {
+            id,
+            description: meta.description.string(),
+            call: None,
+            position: 0,
+        }
     });
     Ok(spawns.collect())
 }
@@ -254,15 +311,29 @@ fn recorded_spawns(session: &Path) -> Result<Vec<Spawn>> {
 fn link(mut spawns: Vec<Spawn>, session: &Session) -> Vec<Spawn> {
     let mut ids = HashSet::new();
     spawns.retain(|spawn| ids.insert(spawn.id.clone()));
-    let (mut by_child, mut by_description) = (HashMap::new(), HashMap::<_, VecDeque<_>>::new());
-    for call in session.calls().filter(|call| tools::is_subagent(&call.name)) {
-        match call.result.as_ref().and_then(|result| frames::subagent_id(&result.text)) {
+    let mut by_child = HashMap::new();
+    let mut by_description = HashMap::<_, VecDeque<_>>::new();
+    for call in session
+        .calls()
+        .filter(|call| tools::is_subagent(&call.name))
+    {
+        match call
+            .result
+            .as_ref()
+            .and_then(|result| frames::subagent_id(&result.text))
+        {
             Some(child) => {
                 by_child.entry(child).or_insert(&call.id);
             }
             None => {
-                let description = call.action.as_ref().and_then(|action| action.text(Param::Description));
-                by_description.entry(description.map(ToString::to_string)).or_default().push_back(&call.id);
+                let description = call
+                    .action
+                    .as_ref()
+                    .and_then(|action| action.text(Param::Description));
+                by_description
+                    .entry(description.map(ToString::to_string))
+                    .or_default()
+                    .push_back(&call.id);
             }
         }
     }
@@ -275,7 +346,9 @@ fn link(mut spawns: Vec<Spawn>, session: &Session) -> Vec<Spawn> {
 
 fn unframe_results(session: &mut Session, notes: &mut Notes) {
     for call in session.calls_mut() {
-        let Some(result) = &mut call.result else { continue };
+        let Some(result) = &mut call.result else {
+            continue;
+        };
         if tools::is_shell(&call.name) {
             frames::unframe_output(result);
         } else if tools::is_subagent(&call.name)
@@ -285,7 +358,9 @@ fn unframe_results(session: &mut Session, notes: &mut Notes) {
         }
         result.is_error |= result.exit_code.is_some_and(|code| code != 0);
         let text = result.text.escaped();
-        notes
-            .add_many(Note::PartialResult, (text == frames::ERASED || text.starts_with("[truncated: showing ")).into());
+        notes.add_if(
+            Note::PartialResult,
+            text == frames::ERASED || text.starts_with("[truncated: showing "),
+        );
     }
 }

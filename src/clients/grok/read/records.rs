@@ -3,7 +3,7 @@
 use serde::Deserialize;
 
 use crate::client::kit::fields::{Field, Objects};
-use crate::ucf::{File, Part, Raw, Stamp};
+use crate::ucf::{File, Part, Raw, RawTime};
 
 /// `summary.json`.
 #[derive(Default, Deserialize)]
@@ -13,9 +13,9 @@ pub struct SummaryFile<'a> {
     pub generated_title: Field<'a>,
     /// A title too, and not the summary of a compaction.
     pub session_summary: Field<'a>,
-    pub created_at: Stamp<'a>,
-    pub updated_at: Stamp<'a>,
-    pub last_active_at: Stamp<'a>,
+    pub created_at: RawTime<'a>,
+    pub updated_at: RawTime<'a>,
+    pub last_active_at: RawTime<'a>,
     pub current_model_id: Field<'a>,
     pub chat_format_version: Field<'a>,
     pub session_kind: Field<'a>,
@@ -54,17 +54,30 @@ pub struct Piece<'a> {
 impl Piece<'_> {
     pub fn file(&self) -> Option<File> {
         if let Some(resource) = self.resource.first() {
-            return Some(File { name: resource.uri.string(), content: resource.text.text(), ..File::default() });
+            return Some(File {
+                name: resource.uri.string(),
+                content: resource.text.text(),
+                ..File::default()
+            });
         }
         if let Some(data) = self.data.text() {
-            return Some(File { media_type: self.mime_type.string(), data: Some(data), ..File::default() });
+            return Some(File {
+                media_type: self.mime_type.string(),
+                data: Some(data),
+                ..File::default()
+            });
         }
-        let url = [self.url, self.image_url.get(|image| image.url), self.uri].into_iter().find_map(Field::text)?;
+        let url = [self.url, self.image_url.get(|image| image.url), self.uri]
+            .into_iter()
+            .find_map(Field::text)?;
         Some(File::from_url(&url))
     }
 
     pub fn part(&self) -> Option<Part> {
-        self.text.text().map(Part::Text).or_else(|| self.file().map(Part::from))
+        self.text
+            .text()
+            .map(Part::Text)
+            .or_else(|| self.file().map(Part::from))
     }
 }
 
@@ -142,8 +155,16 @@ pub enum Reason {
     #[serde(alias = "human", alias = "primary", alias = "parent_human_message")]
     Interjection,
     CompactionMeta,
-    #[serde(rename = "system_reminder", alias = "project_instructions", alias = "environment_context")]
-    #[serde(alias = "auto_continue", alias = "auto_recovery", alias = "goal_classifier_nudge")]
+    #[serde(
+        rename = "system_reminder",
+        alias = "project_instructions",
+        alias = "environment_context"
+    )]
+    #[serde(
+        alias = "auto_continue",
+        alias = "auto_recovery",
+        alias = "goal_classifier_nudge"
+    )]
     #[serde(alias = "length_continue", alias = "session_prefix")]
     Instructions,
     #[serde(rename = "subagent_completed", alias = "agent_message")]
@@ -174,7 +195,7 @@ pub struct Checkpoint<'a> {
 #[derive(Default, Deserialize)]
 #[serde(default, bound(deserialize = "'de: 'a"))]
 pub struct Notification<'a> {
-    pub timestamp: Stamp<'a>,
+    pub timestamp: RawTime<'a>,
     pub params: Option<Box<Self>>,
     pub update: Option<Update<'a>>,
     #[serde(rename = "_meta")]
@@ -265,7 +286,12 @@ pub struct Output<'a> {
     pub command: Field<'a>,
     pub exit_code: Field<'a>,
     pub todos: Field<'a>,
-    #[serde(rename = "EditsApplied", alias = "TodosUpdated", alias = "Content", alias = "Result")]
+    #[serde(
+        rename = "EditsApplied",
+        alias = "TodosUpdated",
+        alias = "Content",
+        alias = "Result"
+    )]
     pub success: Objects<Self>,
 }
 

@@ -59,10 +59,25 @@ pub struct ToolCall<'a> {
 /// Writes the last summary and all that follows it.
 pub fn write(session: &Ready, out: &mut Sink) -> io::Result<()> {
     // Grok adds no such row on resume, and nothing else tells the model its folder.
-    let place = format!("{}\nWorkspace Path: {}\n</user_info>", frames::USER_INFO, session.cwd);
-    jsonl::write(out, &Row::User(User { content: vec![Piece::Text { text: place.into() }], ..User::default() }))?;
-    let start = session.messages.iter().rposition(|message| message.compaction().is_some()).unwrap_or(0);
-    let (mut index, mut interrupted) = (0, false);
+    let place = format!(
+        "{}\nWorkspace Path: {}\n</user_info>",
+        frames::USER_INFO,
+        session.cwd
+    );
+    jsonl::write(
+        out,
+        &Row::User(User {
+            content: vec![Piece::Text { text: place.into() }],
+            ..User::default()
+        }),
+    )?;
+    let start = session
+        .messages
+        .iter()
+        .rposition(|message| message.compaction().is_some())
+        .unwrap_or(0);
+    let mut index = 0;
+    let mut interrupted = false;
     for (position, message) in session.messages.iter().enumerate() {
         match message {
             _ if position < start => {}
@@ -79,17 +94,29 @@ pub fn write(session: &Ready, out: &mut Sink) -> io::Result<()> {
 }
 
 pub fn summary(compaction: &Compaction) -> Row<'static> {
-    let content = vec![Piece::Text { text: frames::frame_summary(&compaction.text()) }];
-    Row::User(User { content, synthetic_reason: Some("compaction_meta"), ..User::default() })
+    let content = vec![Piece::Text {
+        text: frames::frame_summary(&compaction.text()),
+    }];
+    Row::User(User {
+        content,
+        synthetic_reason: Some("compaction_meta"),
+        ..User::default()
+    })
 }
 
 fn user(input: &Input, index: usize, interrupted: bool) -> Row<'static> {
     let (text, synthetic_reason) = match input.author {
         Author::Human => (frames::frame_prompt(&input.text()), None),
-        author => (Markers::mark(author, &input.text()), Some("system_reminder")),
+        author => (
+            Markers::mark(author, &input.text()),
+            Some("system_reminder"),
+        ),
     };
     Row::User(User {
-        content: [Piece::Text { text }].into_iter().chain(input.files().filter_map(image)).collect(),
+        content: [Piece::Text { text }]
+            .into_iter()
+            .chain(input.files().filter_map(image))
+            .collect(),
         synthetic_reason,
         prior_turn_interrupt: interrupted.then_some("mid_turn_abort"),
         prompt_index: Some(index),
@@ -97,19 +124,35 @@ fn user(input: &Input, index: usize, interrupted: bool) -> Row<'static> {
 }
 
 fn response(step: &Step, out: &mut Sink) -> io::Result<()> {
-    let calls = step.calls().map(|call| ToolCall { id: &call.id, name: &call.name, arguments: call.args.as_str() });
+    let calls = step.calls().map(|call| ToolCall {
+        id: &call.id,
+        name: &call.name,
+        arguments: call.args.as_str(),
+    });
     jsonl::write(
         out,
-        &Row::Assistant { content: step.text(), tool_calls: calls.collect(), model_id: step.model.as_deref() },
+        &Row::Assistant {
+            content: step.text(),
+            tool_calls: calls.collect(),
+            model_id: step.model.as_deref(),
+        },
     )?;
     for call in step.calls() {
         let result = call.answer();
-        let content = match tools::is_shell(&call.name) {
-            true => Cow::Owned(frames::frame_output(result)),
-            false => Cow::Borrowed(&result.text),
+        let content = if tools::is_shell(&call.name) {
+            Cow::Owned(frames::frame_output(result))
+        } else {
+            Cow::Borrowed(&result.text)
         };
         let images = result.files.iter().filter_map(image).collect();
-        jsonl::write(out, &Row::ToolResult { tool_call_id: &call.id, content, images })?;
+        jsonl::write(
+            out,
+            &Row::ToolResult {
+                tool_call_id: &call.id,
+                content,
+                images,
+            },
+        )?;
     }
     Ok(())
 }

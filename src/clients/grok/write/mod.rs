@@ -1,10 +1,10 @@
 //! Plans a session's folder: its checkpoints, both logs and, last of all, the summary that makes Grok list it.
 
-mod cards;
 mod chat;
+mod check;
+mod display;
 mod model;
 mod records;
-mod rules;
 mod updates;
 
 use std::io::Write;
@@ -12,20 +12,19 @@ use std::path::PathBuf;
 
 use serde::Serialize;
 
-use self::model::Model;
-use self::records::{Checkpoint, PlanEntry};
-use super::layout::{CHAT, CWD, Project, SUMMARY, UPDATES};
+use super::paths::{CHAT, CWD, Project, SUMMARY, UPDATES};
 use super::store::Sessions;
 use super::tools::TOOLS;
 use crate::Result;
 use crate::client::kit::rules::Rules;
 use crate::client::kit::settings::Warnings;
-use crate::client::{Entry, Store, WriteOptions, Writer};
+use crate::client::{Entry, Store, Writable, WriteOptions, Writer};
 use crate::storage::jsonl;
 use crate::storage::plan::{Plan, Role, SignOfUse};
-use crate::ucf::derived_id;
 use crate::ucf::dialect::{ImageLimits, Limits};
-use crate::ucf::{Compaction, Json, Kind, Message, Notes, Ready, Timestamp};
+use crate::ucf::{Compaction, Json, Message, Notes, Ready, Timestamp, ToolKind, derived_id};
+use model::Model;
+use records::{Checkpoint, PlanEntry};
 
 pub struct SessionWriter<'a> {
     store: &'a Sessions,
@@ -67,10 +66,20 @@ struct CheckpointFile {
     compacted_history: [chat::Row<'static>; 1],
 }
 
+impl Writable for Sessions {
+    fn writer(&self, options: &WriteOptions) -> Result<Box<dyn Writer + '_>> {
+        Ok(Box::new(SessionWriter::new(self, options)?))
+    }
+}
+
 impl<'s> SessionWriter<'s> {
     pub fn new(store: &'s Sessions, options: &WriteOptions) -> Result<Self> {
         let warnings = Warnings::default();
-        Ok(Self { store, model: Model::choose(store, options.model.as_deref(), &warnings)?, warnings })
+        Ok(Self {
+            store,
+            model: Model::choose(store, options.model.as_deref(), &warnings)?,
+            warnings,
+        })
     }
 
     /// Adds a session's files behind those of its children, and gives its folder.
@@ -82,33 +91,73 @@ impl<'s> SessionWriter<'s> {
         kind: Option<&'static str>,
     ) -> PathBuf {
         for (position, child) in session.children.iter().enumerate() {
-            self.add(plan, child, derived_id(&id, position).to_string(), Some("subagent"));
+            self.add(
+                plan,
+                child,
+                derived_id(&id, position).to_string(),
+                Some("subagent"),
+            );
         }
         let project = Project::of(session.cwd);
         let folder = self.store.root().join(&project.name).join(&id);
-        if project.is_hashed && !plan.files.iter().any(|file| file.path == folder.with_file_name(CWD)) {
-            plan.file(Role::Blob, folder.with_file_name(CWD), |out| out.write_all(session.cwd.as_bytes()));
+        if project.is_hashed
+            && !plan
+                .files
+                .iter()
+                .any(|file| file.path == folder.with_file_name(CWD))
+        {
+            plan.file(Role::Blob, folder.with_file_name(CWD), |out| {
+                out.write_all(session.cwd.as_bytes())
+            });
         }
         for (checkpoint, compaction) in checkpoints(session, &id) {
             plan.file(Role::Log, folder.join(checkpoint.file()), |out| {
-                jsonl::write(out, &CheckpointFile { checkpoint, compacted_history: [chat::summary(compaction)] })
+                jsonl::write(
+                    out,
+                    &CheckpointFile {
+                        checkpoint,
+                        compacted_history: [chat::summary(compaction)],
+                    },
+                )
             });
         }
         if let Some(state) = todo_state(session) {
-            plan.file(Role::Cache, folder.join("resources_state.json"), move |out| jsonl::write(out, &state));
+            plan.file(
+                Role::Cache,
+                folder.join("resources_state.json"),
+                move |out| jsonl::write(out, &state),
+            );
         }
-        let (own_id, markers) = (id.clone(), checkpoints(session, &id).map(|(marker, _)| marker).collect::<Vec<_>>());
-        plan.file(Role::Log, folder.join(UPDATES), move |out| updates::write(session, &own_id, &markers, out));
-        plan.file(Role::Log, folder.join(CHAT), |out| chat::write(session, out));
-        plan.file(Role::Log, folder.join(SUMMARY), move |out| jsonl::write(out, &self.summary(session, &id, kind)));
-        plan.signs_of_use.push(SignOfUse::File(folder.join("events.jsonl")));
+        let own_id = id.clone();
+        let markers = checkpoints(session, &id)
+            .map(|(marker, _)| marker)
+            .collect::<Vec<_>>();
+        plan.file(Role::Log, folder.join(UPDATES), move |out| {
+            updates::write(session, &own_id, &markers, out)
+        });
+        plan.file(Role::Log, folder.join(CHAT), |out| {
+            chat::write(session, out)
+        });
+        plan.file(Role::Log, folder.join(SUMMARY), move |out| {
+            jsonl::write(out, &self.summary(session, &id, kind))
+        });
+        plan.signs_of_use
+            .push(SignOfUse::File(folder.join("events.jsonl")));
         folder
     }
 
-    fn summary<'a>(&'a self, session: &'a Ready<'a>, id: &'a str, kind: Option<&'static str>) -> SummaryFile<'a> {
+    fn summary<'a>(
+        &'a self,
+        session: &'a Ready<'a>,
+        id: &'a str,
+        kind: Option<&'static str>,
+    ) -> SummaryFile<'a> {
         let title = session.title;
         SummaryFile {
-            info: Info { id, cwd: session.cwd },
+            info: Info {
+                id,
+                cwd: session.cwd,
+            },
             session_summary: title,
             generated_title: title,
             title_is_manual: true,
@@ -127,9 +176,18 @@ impl<'s> SessionWriter<'s> {
 impl Writer for SessionWriter<'_> {
     fn limits(&self) -> Limits {
         let media_types = &["image/png", "image/jpeg", "image/webp"];
-        let images = ImageLimits { media_types, least_side: 8, least_area: 512, ..ImageLimits::COMMON };
+        let images = ImageLimits {
+            media_types,
+            min_side: 8,
+            min_area: 512,
+            ..ImageLimits::COMMON
+        };
         let common = Limits::new(&TOOLS);
-        Limits { window: self.model.window.unwrap_or(common.window), images, ..common }
+        Limits {
+            window: self.model.window.unwrap_or(common.window),
+            images,
+            ..common
+        }
     }
 
     fn plan<'a>(&'a self, session: &'a Ready<'a>, id: &str, _: &mut Notes) -> Result<Plan<'a>> {
@@ -143,30 +201,44 @@ impl Writer for SessionWriter<'_> {
     }
 
     fn check(&self, written: &Entry, rules: &mut Rules) -> Result<()> {
-        rules::violations(&written.path, rules)
+        check::violations(&written.path, rules)
     }
 }
 
-fn checkpoints<'a>(session: &'a Ready<'a>, id: &str) -> impl Iterator<Item = (Checkpoint, &'a Compaction)> {
+fn checkpoints<'a>(
+    session: &'a Ready<'a>,
+    id: &str,
+) -> impl Iterator<Item = (Checkpoint, &'a Compaction)> {
     let mut prompts = 0;
-    session.messages.iter().enumerate().filter_map(move |(position, message)| {
-        prompts += usize::from(matches!(message, Message::Input(_)));
-        let compaction = message.compaction()?;
-        let checkpoint = Checkpoint {
-            checkpoint_id: derived_id(id, format_args!("compaction {position}")).to_string(),
-            prompt_index_at_compaction: prompts,
-            schema_version: 1,
-            created_at: compaction.time.unwrap_or_default(),
-        };
-        Some((checkpoint, compaction))
-    })
+    session
+        .messages
+        .iter()
+        .enumerate()
+        .filter_map(move |(position, message)| {
+            prompts += usize::from(matches!(message, Message::Input(_)));
+            let compaction = message.compaction()?;
+            let checkpoint = Checkpoint {
+                checkpoint_id: derived_id(id, format_args!("compaction {position}")).to_string(),
+                prompt_index_at_compaction: prompts,
+                schema_version: 1,
+                created_at: compaction.time.unwrap_or_default(),
+            };
+            Some((checkpoint, compaction))
+        })
 }
 
 /// The last todo list as Grok keeps it, so that the model can go on changing single items by their ids.
 fn todo_state(session: &Ready) -> Option<Json> {
     let done = session.calls().filter(|call| !call.answer().is_error);
-    let list = done.filter_map(|call| call.native_action()).filter(|action| action.kind == Kind::Todo).last()?;
+    let list = done
+        .filter_map(|call| call.native_action())
+        .filter(|action| action.kind == ToolKind::Todo)
+        .last()?;
     let items: Vec<(u32, PlanEntry)> = (1..).zip(list.todos().iter().map(Into::into)).collect();
     let nest = |inner, key| Json::object(&[(key, inner)]);
-    Some(["todos", "grok_build.Todo", "state"].into_iter().fold(Json::object(&items), nest))
+    Some(
+        ["todos", "grok_build.Todo", "state"]
+            .into_iter()
+            .fold(Json::object(&items), nest),
+    )
 }

@@ -48,33 +48,59 @@ impl Settings {
     fn read(path: &Path, warnings: &Warnings) -> Result<Self> {
         settings::try_load(path, Syntax::Toml, warnings).map_err(|error| {
             let reason = format!("Grok Build's model cannot be read from {error}");
-            Error::refused_unless(reason, "repair that file, or choose a model", Remedy::ChooseModel)
+            Error::refused_unless(
+                reason,
+                "repair that file, or choose a model",
+                Remedy::ChooseModel,
+            )
         })
     }
 
     fn definition(&self, name: &str) -> Option<&Definition> {
-        self.model.get(name).or_else(|| self.model.values().find(|defined| defined.model.as_deref() == Some(name)))
+        self.model.get(name).or_else(|| {
+            self.model
+                .values()
+                .find(|defined| defined.model.as_deref() == Some(name))
+        })
     }
 }
 
 impl Model {
     pub fn choose(store: &Sessions, chosen: Option<&str>, warnings: &Warnings) -> Result<Self> {
-        let layers = SETTINGS.iter().map(|file| Settings::read(&store.home.join(file), warnings));
-        let layers: Vec<_> = layers.filter(|layer| layer.is_ok() || chosen.is_none()).collect::<Result<_>>()?;
+        let layers = SETTINGS
+            .iter()
+            .map(|file| Settings::read(&store.home.join(file), warnings));
+        let layers: Vec<_> = layers
+            .filter(|layer| layer.is_ok() || chosen.is_none())
+            .collect::<Result<_>>()?;
         let configured = layers.iter().map(|layer| layer.models.default.as_deref());
-        let defaults = [store.environment.variable("GROK_DEFAULT_MODEL")].into_iter().chain(configured).flatten();
+        let defaults = [store.environment.variable("GROK_DEFAULT_MODEL")]
+            .into_iter()
+            .chain(configured)
+            .flatten();
         let defaults: Vec<&str> = defaults.filter(|name| !name.trim().is_empty()).collect();
-        let name = chosen.or(defaults.first().copied()).map_or_else(|| last_used(store), |name| Ok(name.into()))?;
-        let definitions: Vec<_> = layers.iter().filter_map(|layer| layer.definition(&name)).collect();
+        let name = chosen
+            .or(defaults.first().copied())
+            .map_or_else(|| last_used(store), |name| Ok(name.into()))?;
+        let definitions: Vec<_> = layers
+            .iter()
+            .filter_map(|layer| layer.definition(&name))
+            .collect();
         // A slip in one of xAI's own names still ends at xAI.
-        if chosen.is_some_and(|name| definitions.is_empty() && !defaults.contains(&name) && !name.starts_with("grok-"))
-        {
+        if chosen.is_some_and(|name| {
+            definitions.is_empty() && !defaults.contains(&name) && !name.starts_with("grok-")
+        }) {
             return Err(Error::refused(
-                format!("Grok Build's settings define no model {name:?}, and it would resume on one of xAI's instead"),
+                format!(
+                    "Grok Build's settings define no model {name:?}, and it would resume on one of xAI's instead"
+                ),
                 "check the name; for one that only `grok models` lists, set GROK_DEFAULT_MODEL instead",
             ));
         }
-        let window = definitions.iter().find_map(|defined| defined.context_window).filter(|&tokens| tokens > 0);
+        let window = definitions
+            .iter()
+            .find_map(|defined| defined.context_window)
+            .filter(|&tokens| tokens > 0);
         Ok(Self { window, name })
     }
 }
@@ -84,7 +110,8 @@ fn last_used(store: &Sessions) -> Result<String> {
     for store in [store, &Sessions::open(&store.environment, None)] {
         let used = store.entries()?.into_par_iter().filter_map(|entry| {
             let header = Header::read(&entry.path, &mut Notes::default()).ok()??;
-            (header.is_native && !header.is_unlisted).then_some((header.summary.updated_at, header.summary.model?))
+            (header.is_native && !header.is_unlisted)
+                .then_some((header.summary.updated_at, header.summary.model?))
         });
         if let Some((_, model)) = used.max() {
             return Ok(model);

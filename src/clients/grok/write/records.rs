@@ -143,7 +143,11 @@ pub struct Named<'a> {
 }
 
 #[derive(Serialize)]
-#[serde(tag = "type", rename_all = "snake_case", rename_all_fields = "camelCase")]
+#[serde(
+    tag = "type",
+    rename_all = "snake_case",
+    rename_all_fields = "camelCase"
+)]
 pub enum Piece<'a> {
     Text { text: &'a Text },
     Image { data: &'a Text, mime_type: &'a str },
@@ -151,12 +155,19 @@ pub enum Piece<'a> {
 
 impl<'a> Piece<'a> {
     pub fn image(file: &'a File) -> Option<Self> {
-        Some(Self::Image { data: file.data.as_ref()?, mime_type: file.media_type() })
+        Some(Self::Image {
+            data: file.data.as_ref()?,
+            mime_type: file.media_type(),
+        })
     }
 }
 
 #[derive(Serialize)]
-#[serde(tag = "type", rename_all = "snake_case", rename_all_fields = "camelCase")]
+#[serde(
+    tag = "type",
+    rename_all = "snake_case",
+    rename_all_fields = "camelCase"
+)]
 pub enum Content<'a> {
     Content {
         content: Piece<'a>,
@@ -224,7 +235,11 @@ pub struct PlanEntry<'a> {
 
 impl<'a> From<&'a Todo> for PlanEntry<'a> {
     fn from(todo: &'a Todo) -> Self {
-        Self { content: &todo.content, priority: "medium", status: todo.status }
+        Self {
+            content: &todo.content,
+            priority: "medium",
+            status: todo.status,
+        }
     }
 }
 
@@ -242,7 +257,10 @@ pub struct TurnUsage {
 
 impl TurnUsage {
     pub fn add(&mut self, usage: Usage) {
-        let input = usage.input.saturating_add(usage.cache_read).saturating_add(usage.cache_write);
+        let input = usage
+            .input
+            .saturating_add(usage.cache_read)
+            .saturating_add(usage.cache_write);
         for (sum, count) in [
             (&mut self.input_tokens, input),
             (&mut self.output_tokens, usage.output),
@@ -289,10 +307,17 @@ impl serde_json::ser::Formatter for ByteLists {
         static SPELLINGS: LazyLock<[([u8; 4], usize); 256]> = LazyLock::new(|| {
             std::array::from_fn(|byte| {
                 let spelled = format!(",{byte}");
-                (std::array::from_fn(|place| spelled.as_bytes().get(place).copied().unwrap_or(0)), spelled.len())
+                (
+                    std::array::from_fn(|place| {
+                        spelled.as_bytes().get(place).copied().unwrap_or(0)
+                    }),
+                    spelled.len(),
+                )
             })
         });
-        let (spellings, mut list, mut end) = (&*SPELLINGS, vec![0; 4 * bytes.len() + 1], 0);
+        let spellings = &*SPELLINGS;
+        let mut list = vec![0; 4 * bytes.len() + 1];
+        let mut end = 0;
         for &byte in bytes {
             let (spelled, length) = &spellings[usize::from(byte)];
             list[end..end + 4].copy_from_slice(spelled);

@@ -4,13 +4,17 @@ use std::io::{self, Write};
 
 use serde::Serialize;
 
-use super::cards;
-use super::records::{ByteLists, Checkpoint, Chunk, Meta, Notification, Params, Piece, Timing, TurnUsage, Update};
+use super::display;
+use super::records::{
+    ByteLists, Checkpoint, Chunk, Meta, Notification, Params, Piece, Timing, TurnUsage, Update,
+};
 use crate::storage::files::Sink;
-use crate::ucf::derived_id;
 use crate::ucf::dialect::Markers;
 use crate::ucf::tokens::{BYTES_PER_TOKEN, Size};
-use crate::ucf::{Author, Block, Call, Compaction, Input, Kind, Message, Ready, Step, Text, Timestamp};
+use crate::ucf::{
+    Author, Block, Call, Compaction, Input, Message, Ready, Step, Text, Timestamp, ToolKind,
+    derived_id,
+};
 
 struct Updates<'a, 'b> {
     out: &'a mut Sink<'b>,
@@ -32,33 +36,70 @@ struct Turn {
 }
 
 /// `checkpoints` has one for each compaction, in order.
-pub fn write(session: &Ready, id: &str, checkpoints: &[Checkpoint], out: &mut Sink) -> io::Result<()> {
+pub fn write(
+    session: &Ready,
+    id: &str,
+    checkpoints: &[Checkpoint],
+    out: &mut Sink,
+) -> io::Result<()> {
     let time = session.created_at;
-    let mut updates = Updates { out, id, session, time, stream: 0, prompts: 0, turn: None, turns: 0 };
-    let (mut checkpoints, mut context_start) = (checkpoints.iter(), 0);
+    let mut updates = Updates {
+        out,
+        id,
+        session,
+        time,
+        stream: 0,
+        prompts: 0,
+        turn: None,
+        turns: 0,
+    };
+    let mut checkpoints = checkpoints.iter();
+    let mut context_start = 0;
     for (position, message) in session.messages.iter().enumerate() {
         match message {
             Message::Input(input) => updates.input(input)?,
             Message::Step(step) => updates.step(step)?,
             Message::Compaction(compaction) => {
-                let replaced = &session.messages[std::mem::replace(&mut context_start, position)..position];
-                checkpoints.next().map_or(Ok(()), |checkpoint| updates.compaction(compaction, checkpoint, replaced))?;
+                let replaced =
+                    &session.messages[std::mem::replace(&mut context_start, position)..position];
+                checkpoints.next().map_or(Ok(()), |checkpoint| {
+                    updates.compaction(compaction, checkpoint, replaced)
+                })?;
             }
         }
     }
     let unplaced = session.unlinked_children();
-    unplaced.into_iter().try_for_each(|position| updates.child(position, None))?;
+    for position in unplaced {
+        updates.child(position, None)?;
+    }
     updates.end_turn("end_turn")
 }
 
 impl Updates<'_, '_> {
     fn write(&mut self, update: Update) -> io::Result<()> {
-        let is_response =
-            matches!(update, Update::AgentMessageChunk(_) | Update::AgentThoughtChunk(_) | Update::ToolCall { .. });
-        let meta = Timing { agent_timestamp_ms: self.time.0, stream_start_ms: is_response.then_some(self.stream) };
-        let (timestamp, method) = (self.time.seconds().max(0), update.method());
-        let record = Notification { timestamp, method, params: Params { session_id: self.id, update, meta } };
-        record.serialize(&mut serde_json::Serializer::with_formatter(&mut *self.out, ByteLists))?;
+        let is_response = matches!(
+            update,
+            Update::AgentMessageChunk(_) | Update::AgentThoughtChunk(_) | Update::ToolCall { .. }
+        );
+        let meta = Timing {
+            agent_timestamp_ms: self.time.0,
+            stream_start_ms: is_response.then_some(self.stream),
+        };
+        let timestamp = self.time.seconds().max(0);
+        let method = update.method();
+        let record = Notification {
+            timestamp,
+            method,
+            params: Params {
+                session_id: self.id,
+                update,
+                meta,
+            },
+        };
+        record.serialize(&mut serde_json::Serializer::with_formatter(
+            &mut *self.out,
+            ByteLists,
+        ))?;
         self.out.write_all(b"\n")
     }
 
@@ -67,43 +108,87 @@ impl Updates<'_, '_> {
         self.end_turn("end_turn")?;
         self.time = input.time.unwrap_or(self.time);
         let hidden = input.author != Author::Human;
-        let meta = Meta { prompt_index: Some(self.prompts), hide_from_scrollback: hidden, ..Meta::default() };
+        let meta = Meta {
+            prompt_index: Some(self.prompts),
+            hide_from_scrollback: hidden,
+            ..Meta::default()
+        };
         self.prompts += 1;
         let text = Markers::mark(input.author, &input.text());
         // The screen draws no images, and so nothing at all for a prompt without text.
         let is_placeholder = text.is_empty();
-        let content = Piece::Text { text: &if is_placeholder { "[Image]".into() } else { text } };
-        self.write(Update::UserMessageChunk(Chunk { content, meta: Meta { is_placeholder, ..meta } }))?;
+        let content = Piece::Text {
+            text: &if is_placeholder {
+                "[Image]".into()
+            } else {
+                text
+            },
+        };
+        self.write(Update::UserMessageChunk(Chunk {
+            content,
+            meta: Meta {
+                is_placeholder,
+                ..meta
+            },
+        }))?;
         let mut images = input.files().filter_map(Piece::image);
         images.try_for_each(|content| self.write(Update::UserMessageChunk(Chunk { content, meta })))
     }
 
     fn step(&mut self, step: &Step) -> io::Result<()> {
-        let turn = self.turn.get_or_insert(Turn { start: self.time, usage: TurnUsage::default() });
+        let turn = self.turn.get_or_insert(Turn {
+            start: self.time,
+            usage: TurnUsage::default(),
+        });
         if let Some(usage) = step.usage {
             turn.usage.add(usage);
         }
         self.time = step.time.unwrap_or(self.time);
-        self.stream = if self.time.0 == self.stream { self.stream.wrapping_add(1) } else { self.time.0 };
-        let meta = Meta { model_id: step.model.as_deref(), ..Meta::default() };
+        self.stream = if self.time.0 == self.stream {
+            self.stream.wrapping_add(1)
+        } else {
+            self.time.0
+        };
+        let meta = Meta {
+            model_id: step.model.as_deref(),
+            ..Meta::default()
+        };
         let mut previous = None;
         for block in &step.blocks {
             // The screen runs neighbouring chunks together.
-            let repeats = previous.replace(std::mem::discriminant(block)) == Some(std::mem::discriminant(block));
-            let chunk = |text| Chunk { content: Piece::Text { text }, meta };
+            let repeats = previous.replace(std::mem::discriminant(block))
+                == Some(std::mem::discriminant(block));
+            let chunk = |text| Chunk {
+                content: Piece::Text { text },
+                meta,
+            };
             let gap = repeats.then(|| Text::from("\n\n"));
             match block {
                 Block::Text(text) => {
-                    gap.iter().chain([text]).try_for_each(|text| self.write(Update::AgentMessageChunk(chunk(text))))?;
+                    for text in gap.iter().chain([text]) {
+                        self.write(Update::AgentMessageChunk(chunk(text)))?;
+                    }
                 }
                 Block::Reasoning(text) => {
-                    gap.iter().chain([text]).try_for_each(|text| self.write(Update::AgentThoughtChunk(chunk(text))))?;
+                    for text in gap.iter().chain([text]) {
+                        self.write(Update::AgentThoughtChunk(chunk(text)))?;
+                    }
                 }
-                Block::Call(call) => self.write(cards::call(call, !self.session.children_of(call).is_empty(), meta))?,
+                Block::Call(call) => self.write(display::call(
+                    call,
+                    !self.session.children_of(call).is_empty(),
+                    meta,
+                ))?,
             }
         }
-        step.calls().try_for_each(|call| self.result(call))?;
-        if step.interrupted { self.end_turn("cancelled") } else { Ok(()) }
+        for call in step.calls() {
+            self.result(call)?;
+        }
+        if step.interrupted {
+            self.end_turn("cancelled")
+        } else {
+            Ok(())
+        }
     }
 
     fn result(&mut self, call: &Call) -> io::Result<()> {
@@ -112,15 +197,21 @@ impl Updates<'_, '_> {
         }
         let result = call.answer();
         self.time = result.time.unwrap_or(self.time);
-        self.write(cards::result(call, result))?;
-        match call.native_action().filter(|action| action.kind == Kind::Todo && !result.is_error) {
-            Some(action) => self.write(Update::Plan { entries: action.todos().iter().map(Into::into).collect() }),
+        self.write(display::result(call, result))?;
+        match call
+            .native_action()
+            .filter(|action| action.kind == ToolKind::Todo && !result.is_error)
+        {
+            Some(action) => self.write(Update::Plan {
+                entries: action.todos().iter().map(Into::into).collect(),
+            }),
             None => Ok(()),
         }
     }
 
     fn child(&mut self, position: usize, call: Option<&Call>) -> io::Result<()> {
-        let (child, id) = (&self.session.children[position], &derived_id(self.id, position).to_string());
+        let child = &self.session.children[position];
+        let id = &derived_id(self.id, position).to_string();
         self.write(Update::SubagentSpawned {
             subagent_id: id,
             parent_session_id: self.id,
@@ -129,7 +220,8 @@ impl Updates<'_, '_> {
             description: child.title,
             call: call.map_or("", |call| &call.id),
         })?;
-        let (counts, failed) = (child.counts(), call.is_some_and(|call| call.answer().is_error));
+        let counts = child.counts();
+        let failed = call.is_some_and(|call| call.answer().is_error);
         self.write(Update::SubagentFinished {
             subagent_id: id,
             child_session_id: id,
@@ -140,9 +232,17 @@ impl Updates<'_, '_> {
         })
     }
 
-    fn compaction(&mut self, compaction: &Compaction, checkpoint: &Checkpoint, replaced: &[Message]) -> io::Result<()> {
+    fn compaction(
+        &mut self,
+        compaction: &Compaction,
+        checkpoint: &Checkpoint,
+        replaced: &[Message],
+    ) -> io::Result<()> {
         self.time = checkpoint.created_at;
-        self.write(Update::CompactionCheckpoint { checkpoint, checkpoint_file: checkpoint.file() })?;
+        self.write(Update::CompactionCheckpoint {
+            checkpoint,
+            checkpoint_file: checkpoint.file(),
+        })?;
         self.write(Update::AutoCompactCompleted {
             tokens_before: Size::from_iter(replaced).tokens(),
             tokens_after: compaction.text().len() / BYTES_PER_TOKEN,
@@ -150,10 +250,17 @@ impl Updates<'_, '_> {
     }
 
     fn end_turn(&mut self, stop_reason: &'static str) -> io::Result<()> {
-        let Some(Turn { start, usage }) = self.turn.take() else { return Ok(()) };
+        let Some(Turn { start, usage }) = self.turn.take() else {
+            return Ok(());
+        };
         self.turns += 1;
         let prompt_id = format!("{}-{}", self.id, self.turns);
-        self.write(Update::TurnCompleted { prompt_id, stop_reason, elapsed_ms: elapsed(start, self.time), usage })
+        self.write(Update::TurnCompleted {
+            prompt_id,
+            stop_reason,
+            elapsed_ms: elapsed(start, self.time),
+            usage,
+        })
     }
 }
 

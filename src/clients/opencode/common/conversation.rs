@@ -4,12 +4,13 @@ use std::ops::Range;
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::family;
+use super::children;
 use super::records::{Header, Outcome, Part as Stored, PartKind, Record, State, Status};
 use crate::client::kit::children::Member;
-use crate::ucf::dialect::{Markers, Toolbox, Voice};
+use crate::ucf::dialect::{Authorship, Markers, Toolbox};
 use crate::ucf::{
-    Author, Block, Call, File, Input, Note, Notes, Part, Step, Text, Timestamp, ToolResult, Transcript, title,
+    Author, Block, Call, File, Input, Note, Notes, Part, Step, Text, Timestamp, ToolResult,
+    Transcript, title,
 };
 
 /// What differs between the clients in the parts of a message.
@@ -42,15 +43,29 @@ pub struct Conversation<'a, D> {
 impl<'a, D: Dialect> Conversation<'a, D> {
     pub fn new(dialect: &'a D, notes: &'a mut Notes) -> Self {
         let (transcript, places, starts, links, undone) = Default::default();
-        Self { transcript, notes, dialect, places, starts, links, undone }
+        Self {
+            transcript,
+            notes,
+            dialect,
+            places,
+            starts,
+            links,
+            undone,
+        }
     }
 
     /// Accounts for messages that the user took back.
     pub fn leave_out(&mut self, undone: &[Record], is_prompt: impl Fn(&Record) -> bool) {
         let loose = undone.iter().take_while(|record| !is_prompt(record));
         self.notes.add_many(Note::AbandonedMessage, loose.count());
-        self.notes.add_many(Note::UndoneTurn, undone.iter().filter(|record| is_prompt(record)).count());
-        let states = undone.iter().flat_map(|record| &record.parts).filter_map(|part| part.state.as_deref());
+        self.notes.add_many(
+            Note::UndoneTurn,
+            undone.iter().filter(|record| is_prompt(record)).count(),
+        );
+        let states = undone
+            .iter()
+            .flat_map(|record| &record.parts)
+            .filter_map(|part| part.state.as_deref());
         self.undone.extend(states.flat_map(D::children));
     }
 
@@ -76,26 +91,40 @@ impl<'a, D: Dialect> Conversation<'a, D> {
     pub fn input(&mut self, time: Option<Timestamp>, author: Author, parts: Vec<Stored>) {
         let is_text = |part: &&Stored| part.kind == PartKind::Text;
         let mut texts = parts.iter().filter(is_text).peekable();
-        let attaches = author == Author::Human && (texts.peek().is_none() || texts.any(|part| !part.synthetic.0));
+        let attaches = author == Author::Human
+            && (texts.peek().is_none() || texts.any(|part| !part.synthetic.0));
         let mut inputs: Vec<Input> = Vec::new();
         for part in parts {
             let said = match part.kind {
-                PartKind::Text => self.said(author, part).map(|(author, text)| (author, Part::Text(text))),
+                PartKind::Text => self
+                    .said(author, part)
+                    .map(|(author, text)| (author, Part::Text(text))),
                 PartKind::Subtask => part.prompt.0.map(|prompt| (author, Part::Text(prompt))),
                 PartKind::File => {
-                    let author = inputs.last().filter(|_| !attaches).map_or(author, |input| input.author);
-                    self.dialect.file(part, self.notes).map(|file| (author, file.into()))
+                    let author = inputs
+                        .last()
+                        .filter(|_| !attaches)
+                        .map_or(author, |input| input.author);
+                    self.dialect
+                        .file(part, self.notes)
+                        .map(|file| (author, file.into()))
                 }
                 kind => self.skip(kind),
             };
             let Some((author, part)) = said else { continue };
             match inputs.iter_mut().find(|input| input.author == author) {
                 Some(input) => input.parts.push(part),
-                None => inputs.push(Input { author, time, parts: vec![part] }),
+                None => inputs.push(Input {
+                    author,
+                    time,
+                    parts: vec![part],
+                }),
             }
         }
         for mut input in inputs {
-            input.parts.retain(|part| !matches!(part, Part::Text(text) if text.is_empty()));
+            input
+                .parts
+                .retain(|part| !matches!(part, Part::Text(text) if text.is_empty()));
             if !input.parts.is_empty() {
                 self.transcript.input(input);
             }
@@ -111,13 +140,18 @@ impl<'a, D: Dialect> Conversation<'a, D> {
         if author == Author::Human && !part.synthetic.0 {
             return Some((author, text));
         }
-        let is_nudge = part.metadata.get().is_some_and(|marks| marks.compaction_continue.0);
-        match D::MARKERS.judge(text) {
-            Voice::Said(..) if is_nudge => None,
-            Voice::Said(Author::Human, text) if author == Author::Human => Some((Author::Harness, text)),
-            Voice::Said(Author::Human, text) => Some((author, text)),
-            Voice::Said(marked, text) => Some((marked, text)),
-            Voice::Boilerplate => {
+        let is_nudge = part
+            .metadata
+            .get()
+            .is_some_and(|marks| marks.compaction_continue.0);
+        match D::MARKERS.classify(text) {
+            Authorship::Said(..) if is_nudge => None,
+            Authorship::Said(Author::Human, text) if author == Author::Human => {
+                Some((Author::Harness, text))
+            }
+            Authorship::Said(Author::Human, text) => Some((author, text)),
+            Authorship::Said(marked, text) => Some((marked, text)),
+            Authorship::Boilerplate => {
                 self.notes.add(Note::InjectedText);
                 None
             }
@@ -131,7 +165,8 @@ impl<'a, D: Dialect> Conversation<'a, D> {
                 PartKind::Text => part.text.0.map(Block::Text),
                 PartKind::Reasoning => {
                     let readable = part.text.0.filter(|text| !text.is_blank());
-                    self.notes.add_many(Note::UnreadableReasoning, readable.is_none().into());
+                    self.notes
+                        .add_if(Note::UnreadableReasoning, readable.is_none());
                     readable.map(Block::Reasoning)
                 }
                 PartKind::Tool => self.call(part).map(Block::from),
@@ -162,8 +197,20 @@ impl<'a, D: Dialect> Conversation<'a, D> {
             return None;
         };
         let id = part.call_id.0.unwrap_or(part.id);
-        self.links.extend(D::children(&state).into_iter().map(|child| (child, id.clone())));
-        let State { status, input, output, error, metadata, time, attachments } = *state;
+        self.links.extend(
+            D::children(&state)
+                .into_iter()
+                .map(|child| (child, id.clone())),
+        );
+        let State {
+            status,
+            input,
+            output,
+            error,
+            metadata,
+            time,
+            attachments,
+        } = *state;
         let mut call = D::TOOLS.call(id, name, input.unwrap_or_default());
         let text = match status {
             Status::Completed => output.0,
@@ -172,34 +219,51 @@ impl<'a, D: Dialect> Conversation<'a, D> {
         };
         let time = time.0.and_then(|times| times.end.noted(self.notes));
         let mut result = ToolResult::new(time, text.unwrap_or_default(), status == Status::Error);
-        result.files = attachments.into_iter().flatten().filter_map(|f| self.dialect.file(f, self.notes)).collect();
-        self.dialect.complete(&call, &mut result, metadata.unwrap_or_default(), self.notes);
+        result.files = attachments
+            .into_iter()
+            .flatten()
+            .filter_map(|f| self.dialect.file(f, self.notes))
+            .collect();
+        self.dialect
+            .complete(&call, &mut result, metadata.unwrap_or_default(), self.notes);
         call.result = Some(result);
         Some(call)
     }
 
     fn skip<T>(&mut self, kind: PartKind) -> Option<T> {
-        let is_bookkeeping = matches!(kind, PartKind::Bookkeeping | PartKind::StepStart | PartKind::Compaction);
-        self.notes.add_many(Note::UnknownRecord, (!is_bookkeeping).into());
+        let is_bookkeeping = matches!(
+            kind,
+            PartKind::Bookkeeping | PartKind::StepStart | PartKind::Compaction
+        );
+        self.notes.add_if(Note::UnknownRecord, !is_bookkeeping);
         None
     }
 
     pub fn finish(self, header: Header, children: Vec<String>) -> Member<String> {
         let mut session = header.session();
         session.messages = self.transcript.finish();
-        Member { session, children: family::children(children, self.links, &self.undone) }
+        Member {
+            session,
+            children: children::children(children, self.links, &self.undone),
+        }
     }
 }
 
 /// The texts among some parts, as one. `None` if there are none.
 pub fn joined(parts: &[Stored]) -> Option<Text> {
-    let texts = parts.iter().filter(|part| part.kind == PartKind::Text && !part.ignored.0);
-    Some(Text::join(texts.filter_map(|part| part.text.0.as_ref()), "\n\n").into_owned()).filter(|text| !text.is_empty())
+    let texts = parts
+        .iter()
+        .filter(|part| part.kind == PartKind::Text && !part.ignored.0);
+    Some(Text::join(texts.filter_map(|part| part.text.0.as_ref()), "\n\n").into_owned())
+        .filter(|text| !text.is_empty())
 }
 
 /// A title from the first prompt that gives one.
 pub fn first_title(records: &[Record], is_prompt: impl Fn(&Record) -> bool) -> Option<String> {
-    let parts = records.iter().filter(|record| is_prompt(record)).flat_map(|record| &record.parts);
+    let parts = records
+        .iter()
+        .filter(|record| is_prompt(record))
+        .flat_map(|record| &record.parts);
     let mut typed = parts.filter(|part| !part.synthetic.0 && !part.ignored.0);
     typed.find_map(|part| title::from_prompt(part.text.0.as_ref().or(part.prompt.0.as_ref())?))
 }
@@ -207,5 +271,9 @@ pub fn first_title(records: &[Record], is_prompt: impl Fn(&Record) -> bool) -> O
 /// The attachment of a `file` part, with the bytes that its URL holds.
 pub fn inline_file(part: Stored) -> File {
     let file = part.url.0.as_ref().map(File::from_url).unwrap_or_default();
-    File { name: part.filename.0.or(file.name), media_type: part.mime.0.or(file.media_type), ..file }
+    File {
+        name: part.filename.0.or(file.name),
+        media_type: part.mime.0.or(file.media_type),
+        ..file
+    }
 }

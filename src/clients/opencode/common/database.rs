@@ -28,8 +28,16 @@ const TABLES: [&str; 12] = [
     "session_purge",
     "session_runtime_presence",
 ];
-const HEADER: [&str; 8] =
-    ["parent_id", "title", "directory", "model", "revert", "task_type", "time_created", "time_updated"];
+const HEADER: [&str; 8] = [
+    "parent_id",
+    "title",
+    "directory",
+    "model",
+    "revert",
+    "task_type",
+    "time_created",
+    "time_updated",
+];
 
 /// Which of the known tables and columns a database has.
 pub struct Schema {
@@ -38,11 +46,15 @@ pub struct Schema {
 
 impl Schema {
     pub fn has_table(&self, table: &str) -> bool {
-        self.columns.get(table).is_some_and(|columns| !columns.is_empty())
+        self.columns
+            .get(table)
+            .is_some_and(|columns| !columns.is_empty())
     }
 
     pub fn has(&self, table: &str, column: &str) -> bool {
-        self.columns.get(table).is_some_and(|columns| columns.iter().any(|name| name == column))
+        self.columns
+            .get(table)
+            .is_some_and(|columns| columns.iter().any(|name| name == column))
     }
 
     /// Whether it has the tables that hold a conversation as messages and parts.
@@ -52,7 +64,11 @@ impl Schema {
 
     /// A column to select, which older releases may lack.
     fn or_null<'a>(&self, table: &str, column: &'a str) -> &'a str {
-        if self.has(table, column) { column } else { "NULL" }
+        if self.has(table, column) {
+            column
+        } else {
+            "NULL"
+        }
     }
 }
 
@@ -66,7 +82,12 @@ pub struct Database {
 
 impl Database {
     pub fn new(path: PathBuf, label: &'static str, is_known: fn(&Schema) -> bool) -> Self {
-        Self { reader: Reader::new(path), label, is_known, schema: OnceLock::new() }
+        Self {
+            reader: Reader::new(path),
+            label,
+            is_known,
+            schema: OnceLock::new(),
+        }
     }
 
     pub fn path(&self) -> &Path {
@@ -82,8 +103,15 @@ impl Database {
         if let Some(schema) = self.schema.get() {
             return Ok(schema);
         }
-        let columns = |sql: &Connection| TABLES.iter().map(|&name| Ok((name, sqlite::columns(sql, name)?))).collect();
-        let schema = Schema { columns: self.reader.read(columns)? };
+        let columns = |sql: &Connection| {
+            TABLES
+                .iter()
+                .map(|&name| Ok((name, sqlite::columns(sql, name)?)))
+                .collect()
+        };
+        let schema = Schema {
+            columns: self.reader.read(columns)?,
+        };
         if !(self.is_known)(&schema) {
             return Err(self.unknown(format_args!("its tables are not those of {}", self.label)));
         }
@@ -104,16 +132,24 @@ impl Database {
     /// Refuses a database that is missing, or that wants a value beyond the `written` columns of each table.
     pub fn check_writable(&self, written: &[(&str, &[&str])], how_to_create: &str) -> Result<()> {
         if !self.exists() {
-            let reason = format!("{} has no database at {}", self.label, self.path().display());
+            let reason = format!(
+                "{} has no database at {}",
+                self.label,
+                self.path().display()
+            );
             return Err(Error::refused(reason, how_to_create));
         }
-        const REQUIRED: &str = r#"SELECT name FROM pragma_table_info(?1) WHERE "notnull" AND dflt_value IS NULL"#;
+        const REQUIRED: &str =
+            r#"SELECT name FROM pragma_table_info(?1) WHERE "notnull" AND dflt_value IS NULL"#;
         for (table, columns) in written {
             if !self.schema()?.has_table(table) {
                 return Err(self.unknown(format_args!("it has no table `{table}` to write to")));
             }
             let required = self.read(|tables| tables.texts(REQUIRED, [table]))?;
-            if let Some(column) = required.iter().find(|column| !columns.contains(&column.as_str())) {
+            if let Some(column) = required
+                .iter()
+                .find(|column| !columns.contains(&column.as_str()))
+            {
                 return Err(self.unknown(format_args!("it requires `{table}.{column}`")));
             }
         }
@@ -131,12 +167,18 @@ pub struct Tables<'a> {
 impl Tables<'_> {
     /// The first column of every row of a query.
     pub fn texts(self, query: &str, params: impl Params) -> rusqlite::Result<Vec<String>> {
-        self.sql.prepare_cached(query)?.query_map(params, |row| Ok(text(row, 0)?.into_owned()))?.collect()
+        self.sql
+            .prepare_cached(query)?
+            .query_map(params, |row| Ok(text(row, 0)?.into_owned()))?
+            .collect()
     }
 
     /// The first column of the first row of a query.
     pub fn first(self, query: &str, params: impl Params) -> rusqlite::Result<Option<String>> {
-        self.sql.prepare_cached(query)?.query_row(params, |row| Ok(text(row, 0)?.into_owned())).optional()
+        self.sql
+            .prepare_cached(query)?
+            .query_row(params, |row| Ok(text(row, 0)?.into_owned()))
+            .optional()
     }
 
     /// Whether `table` exists and has a row of this session.
@@ -150,15 +192,21 @@ impl Tables<'_> {
         if !self.schema.has_table(table) {
             return Ok(None);
         }
-        let columns = HEADER.map(|column| self.schema.or_null(table, column)).join(",");
+        let columns = HEADER
+            .map(|column| self.schema.or_null(table, column))
+            .join(",");
         let header = |row: &Row| {
-            let filled = |column| text(row, column).map(|text| (!text.trim().is_empty()).then(|| text.into_owned()));
+            let filled = |column| {
+                text(row, column).map(|text| (!text.trim().is_empty()).then(|| text.into_owned()))
+            };
             Ok(Header {
                 id: id.into(),
                 parent: filled(0)?,
                 title: filled(1)?,
                 directory: filled(2)?,
-                model: serde_json::from_str(&text(row, 3)?).ok().map(|model: Model| model.id),
+                model: serde_json::from_str(&text(row, 3)?)
+                    .ok()
+                    .map(|model: Model| model.id),
                 revert: serde_json::from_str(&text(row, 4)?).ok(),
                 task_type: filled(5)?,
                 created_at: row.get(6).ok().map(Timestamp),
@@ -166,23 +214,33 @@ impl Tables<'_> {
             })
         };
         let query = format!("SELECT {columns} FROM {table} WHERE id = ?1");
-        self.sql.prepare_cached(&query)?.query_row([id], header).optional()
+        self.sql
+            .prepare_cached(&query)?
+            .query_row([id], header)
+            .optional()
     }
 
     /// A session's messages with their parts, in order.
     pub fn records(self, session: &str, notes: &mut Notes) -> rusqlite::Result<Vec<Record>> {
         // Sorted here, since SQLite would copy all the data to sort by `sequence`.
-        let [messages, parts] = [("message", "time_created"), ("part", "message_id")].map(|(table, key)| {
-            let sequence = self.schema.or_null(table, "sequence");
-            format!("SELECT id, data, {sequence}, {key} FROM {table} WHERE session_id = ?1")
-        });
+        let [messages, parts] =
+            [("message", "time_created"), ("part", "message_id")].map(|(table, key)| {
+                let sequence = self.schema.or_null(table, "sequence");
+                format!("SELECT id, data, {sequence}, {key} FROM {table} WHERE session_id = ?1")
+            });
         let sequence = |row: &Row| row.get(2).unwrap_or(i64::MAX);
 
         let mut parts_of: FxHashMap<String, Vec<(i64, Part)>> = FxHashMap::default();
         self.each(&parts, session, |row| {
             if let Some(part) = Part::parse(&data(row, 1, notes)?, notes) {
-                let part = Part { id: text(row, 0)?.into_owned(), ..part };
-                parts_of.entry(text(row, 3)?.into_owned()).or_default().push((sequence(row), part));
+                let part = Part {
+                    id: text(row, 0)?.into_owned(),
+                    ..part
+                };
+                parts_of
+                    .entry(text(row, 3)?.into_owned())
+                    .or_default()
+                    .push((sequence(row), part));
             }
             Ok(())
         })?;
@@ -204,13 +262,25 @@ impl Tables<'_> {
 
     /// The first few messages in the user's role, which is where a title comes from.
     pub fn opening(self, session: &str) -> rusqlite::Result<Vec<Record>> {
-        const MESSAGES: &str = "SELECT id, data FROM message WHERE session_id = ?1 ORDER BY time_created, id LIMIT 8";
-        let (mut records, notes) = (Vec::new(), &mut Notes::default());
+        const MESSAGES: &str =
+            "SELECT id, data FROM message WHERE session_id = ?1 ORDER BY time_created, id LIMIT 8";
+        let mut records = Vec::new();
+        let notes = &mut Notes::default();
         self.each(MESSAGES, session, |row| {
-            if let Some(info) = Info::parse(&text(row, 1)?, notes).filter(|info| info.role == Role::User) {
-                let parts = self.texts("SELECT data FROM part WHERE message_id = ?1 ORDER BY id", [text(row, 0)?])?;
-                records
-                    .push(Record { info, parts: parts.iter().filter_map(|part| Part::parse(part, notes)).collect() });
+            if let Some(info) =
+                Info::parse(&text(row, 1)?, notes).filter(|info| info.role == Role::User)
+            {
+                let parts = self.texts(
+                    "SELECT data FROM part WHERE message_id = ?1 ORDER BY id",
+                    [text(row, 0)?],
+                )?;
+                records.push(Record {
+                    info,
+                    parts: parts
+                        .iter()
+                        .filter_map(|part| Part::parse(part, notes))
+                        .collect(),
+                });
             }
             Ok(())
         })?;
@@ -220,35 +290,55 @@ impl Tables<'_> {
     /// The newest of a session's last few messages that names a model.
     pub fn last_reply(self, session: &str) -> rusqlite::Result<Option<Info>> {
         const LAST: &str = "SELECT data FROM message WHERE session_id = ?1 ORDER BY time_created DESC, id DESC LIMIT 3";
-        let mut infos = self.texts(LAST, [session])?.into_iter().filter_map(|data| serde_json::from_str(&data).ok());
+        let mut infos = self
+            .texts(LAST, [session])?
+            .into_iter()
+            .filter_map(|data| serde_json::from_str(&data).ok());
         Ok(infos.find(|info: &Info| info.model().is_some()))
     }
 
     /// The sessions that name this one as their parent and meet `filter`, oldest first.
-    pub fn children(self, table: &str, parent: &str, filter: &str) -> rusqlite::Result<Vec<String>> {
+    pub fn children(
+        self,
+        table: &str,
+        parent: &str,
+        filter: &str,
+    ) -> rusqlite::Result<Vec<String>> {
         if !self.schema.has(table, "parent_id") {
             return Ok(Vec::new());
         }
-        self.texts(&format!("SELECT id FROM {table} WHERE parent_id = ?1 AND {filter} ORDER BY rowid"), [parent])
+        self.texts(
+            &format!("SELECT id FROM {table} WHERE parent_id = ?1 AND {filter} ORDER BY rowid"),
+            [parent],
+        )
     }
 
     /// Changes with any row of a session or of its descendants, and reads no row's data.
     pub fn fingerprint(self, session: &str) -> rusqlite::Result<String> {
-        let (mut hash, mut pending) = (blake3::Hasher::new(), vec![session.to_owned()]);
+        let mut hash = blake3::Hasher::new();
+        let mut pending = vec![session.to_owned()];
         let mut seen = FxHashSet::default();
         while let Some(id) = pending.pop() {
             if !seen.insert(id.clone()) {
                 continue;
             }
-            for table in ["session", "session_v2"].into_iter().filter(|table| self.schema.has_table(table)) {
+            for table in ["session", "session_v2"]
+                .into_iter()
+                .filter(|table| self.schema.has_table(table))
+            {
                 // Not the row's own time, which moves when the client only files the session under another project.
                 let [title, directory, revert] =
                     ["title", "directory", "revert"].map(|c| self.schema.or_null(table, c));
-                let query = format!("SELECT json_array({title}, {directory}, {revert}) FROM {table} WHERE id = ?1");
+                let query = format!(
+                    "SELECT json_array({title}, {directory}, {revert}) FROM {table} WHERE id = ?1"
+                );
                 hash.update(self.first(&query, [&id])?.unwrap_or_default().as_bytes());
                 pending.extend(self.children(table, &id, "TRUE")?);
             }
-            for table in ["message", "part", "session_message"].into_iter().filter(|t| self.schema.has_table(t)) {
+            for table in ["message", "part", "session_message"]
+                .into_iter()
+                .filter(|t| self.schema.has_table(t))
+            {
                 let totals = "json_array(count(*), max(time_updated), total(octet_length(data)))";
                 let query = format!("SELECT {totals} FROM {table} WHERE session_id = ?1");
                 hash.update(self.first(&query, [&id])?.unwrap_or_default().as_bytes());
@@ -264,21 +354,24 @@ impl Tables<'_> {
         key: &str,
         mut visit: impl FnMut(&Row) -> rusqlite::Result<()>,
     ) -> rusqlite::Result<()> {
-        self.sql.prepare_cached(query)?.query_map([key], |row| visit(row))?.collect()
+        self.sql
+            .prepare_cached(query)?
+            .query_map([key], |row| visit(row))?
+            .collect()
     }
 }
 
 /// A column's text, borrowed from SQLite. Anything that is not text is empty.
 pub fn text<'a>(row: &'a Row, column: usize) -> rusqlite::Result<Cow<'a, str>> {
     Ok(match row.get_ref(column)? {
-        ValueRef::Text(bytes) | ValueRef::Blob(bytes) => {
-            simdutf8::basic::from_utf8(bytes).map_or_else(|_| String::from_utf8_lossy(bytes), Cow::Borrowed)
-        }
+        ValueRef::Text(bytes) | ValueRef::Blob(bytes) => simdutf8::basic::from_utf8(bytes)
+            .map_or_else(|_| String::from_utf8_lossy(bytes), Cow::Borrowed),
         _ => "".into(),
     })
 }
 
 /// The same, counting bytes that are not UTF-8.
 pub fn data<'a>(row: &'a Row, column: usize, notes: &mut Notes) -> rusqlite::Result<Cow<'a, str>> {
-    text(row, column).inspect(|text| notes.add_many(Note::DamagedRecord, matches!(text, Cow::Owned(_)).into()))
+    text(row, column)
+        .inspect(|text| notes.add_if(Note::DamagedRecord, matches!(text, Cow::Owned(_))))
 }

@@ -23,14 +23,41 @@ pub struct Header {
 
 impl Header {
     pub fn summary(self) -> Summary {
-        let Self { title, directory: cwd, model, created_at, updated_at, .. } = self;
-        Summary { title, cwd, model, created_at, updated_at }
+        let Self {
+            title,
+            directory: cwd,
+            model,
+            created_at,
+            updated_at,
+            ..
+        } = self;
+        Summary {
+            title,
+            cwd,
+            model,
+            created_at,
+            updated_at,
+        }
     }
 
     /// The session, still empty. The model is left to the messages, which name the one that answered.
     pub fn session(self) -> Session {
-        let Self { id, title, directory: cwd, created_at, updated_at, .. } = self;
-        Session { id: Some(id), title, cwd, created_at, updated_at, ..Session::default() }
+        let Self {
+            id,
+            title,
+            directory: cwd,
+            created_at,
+            updated_at,
+            ..
+        } = self;
+        Session {
+            id: Some(id),
+            title,
+            cwd,
+            created_at,
+            updated_at,
+            ..Session::default()
+        }
     }
 }
 
@@ -71,10 +98,25 @@ impl Record {
     /// A message whose own record may be damaged. Its parts then tell who wrote it: only replies have steps and calls.
     pub fn salvaged(id: String, info: Option<Info>, parts: Vec<Part>) -> Self {
         let info = info.unwrap_or_else(|| {
-            let replies = |part: &Part| matches!(part.kind, PartKind::StepStart | PartKind::Tool | PartKind::Reasoning);
-            Info { role: if parts.iter().any(replies) { Role::Assistant } else { Role::User }, ..Info::default() }
+            let replies = |part: &Part| {
+                matches!(
+                    part.kind,
+                    PartKind::StepStart | PartKind::Tool | PartKind::Reasoning
+                )
+            };
+            Info {
+                role: if parts.iter().any(replies) {
+                    Role::Assistant
+                } else {
+                    Role::User
+                },
+                ..Info::default()
+            }
         });
-        Self { info: Info { id, ..info }, parts }
+        Self {
+            info: Info { id, ..info },
+            parts,
+        }
     }
 
     /// Puts messages that are in the order of their ids, which wrap around, in the order of their times.
@@ -117,15 +159,23 @@ pub struct Info {
 
 impl Info {
     pub fn parse(json: &str, notes: &mut Notes) -> Option<Self> {
-        serde_json::from_str(json).inspect_err(|_| notes.add(Note::DamagedRecord)).ok()
+        serde_json::from_str(json)
+            .inspect_err(|_| notes.add(Note::DamagedRecord))
+            .ok()
     }
 
     pub fn created(&self) -> When {
-        self.time.get().map(|times| times.created).unwrap_or_default()
+        self.time
+            .get()
+            .map(|times| times.created)
+            .unwrap_or_default()
     }
 
     pub fn model(&self) -> Option<&String> {
-        self.model_id.get().or(self.model_name.get()).or_else(|| self.metadata.get()?.source_model.get())
+        self.model_id
+            .get()
+            .or(self.model_name.get())
+            .or_else(|| self.metadata.get()?.source_model.get())
     }
 
     /// Whether it is a reply in which the model summarized the conversation.
@@ -208,9 +258,22 @@ struct Cache {
 impl Tokens {
     /// The counts as stored, unless all are zero. What `input` and `output` include differs by client.
     pub fn stored(self) -> Option<Usage> {
-        let [input, output, reasoning, cache_read, cache_write] =
-            [self.input, self.output, self.reasoning, self.cache.read, self.cache.write].map(|count| count as u64);
-        Some(Usage { input, cache_read, cache_write, output, reasoning }).filter(|usage| *usage != Usage::default())
+        let [input, output, reasoning, cache_read, cache_write] = [
+            self.input,
+            self.output,
+            self.reasoning,
+            self.cache.read,
+            self.cache.write,
+        ]
+        .map(|count| count as u64);
+        Some(Usage {
+            input,
+            cache_read,
+            cache_write,
+            output,
+            reasoning,
+        })
+        .filter(|usage| *usage != Usage::default())
     }
 }
 
@@ -244,15 +307,24 @@ pub struct Part {
 
 impl Part {
     pub fn parse(json: &str, notes: &mut Notes) -> Option<Self> {
-        let mut part: Self = serde_json::from_str(json).inspect_err(|_| notes.add(Note::DamagedRecord)).ok()?;
+        let mut part: Self = serde_json::from_str(json)
+            .inspect_err(|_| notes.add(Note::DamagedRecord))
+            .ok()?;
         // The screen's copy of a command's output doubles its size, and counts only if the command was stopped.
-        let outcome = part.state.as_mut().and_then(|state| state.metadata.as_mut());
+        let outcome = part
+            .state
+            .as_mut()
+            .and_then(|state| state.metadata.as_mut());
         if let Some(outcome) = outcome.filter(|outcome| !outcome.interrupted.0) {
             outcome.output = Words::default();
         }
         // The Oh My OpenAgent plugin sends its reminders as prompts, and marks them in the text.
         const PLUGINS_OWN: &str = "<!-- OMO_INTERNAL_INITIATOR -->";
-        part.synthetic.0 |= part.text.0.as_ref().is_some_and(|text| text.escaped().ends_with(PLUGINS_OWN));
+        part.synthetic.0 |= part
+            .text
+            .0
+            .as_ref()
+            .is_some_and(|text| text.escaped().ends_with(PLUGINS_OWN));
         Some(part)
     }
 
@@ -273,7 +345,13 @@ pub enum PartKind {
     Compaction,
     Subtask,
     StepStart,
-    #[serde(alias = "step-finish", alias = "patch", alias = "snapshot", alias = "agent", alias = "retry")]
+    #[serde(
+        alias = "step-finish",
+        alias = "patch",
+        alias = "snapshot",
+        alias = "agent",
+        alias = "retry"
+    )]
     #[serde(alias = "timeline")]
     Bookkeeping,
     #[default]

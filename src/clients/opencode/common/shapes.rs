@@ -2,8 +2,10 @@
 
 use serde::Serialize;
 
-use super::log::PRIORITY;
-use crate::ucf::{Action, Author, Call, File, Json, Param, Step, Text, TodoStatus, ToolResult, Usage, Value, title};
+use crate::ucf::{
+    Action, ArgValue, Author, Call, File, Json, Param, Step, Text, TodoStatus, ToolResult, Usage,
+    title,
+};
 
 #[derive(Serialize)]
 #[serde(tag = "type", rename_all = "kebab-case")]
@@ -31,17 +33,29 @@ pub enum Part<'a, M = ()> {
 
 impl<'a> Part<'a> {
     pub fn text(text: &'a Text, author: Author, time: i64) -> Self {
-        Self::Text { text, synthetic: author != Author::Human, time: Span::at(time), metadata: None }
+        Self::Text {
+            text,
+            synthetic: author != Author::Human,
+            time: Span::at(time),
+            metadata: None,
+        }
     }
 
     pub fn reasoning(text: &'a Text, time: i64) -> Self {
-        Self::Reasoning { text, time: Span::at(time) }
+        Self::Reasoning {
+            text,
+            time: Span::at(time),
+        }
     }
 }
 
 impl<'a, M> Part<'a, M> {
     pub fn tool(tool: &'a str, call: &'a Call, state: State<'a, M>) -> Self {
-        Self::Tool { tool, call_id: &call.id, state }
+        Self::Tool {
+            tool,
+            call_id: &call.id,
+            state,
+        }
     }
 }
 
@@ -76,7 +90,11 @@ pub struct FilePart<'a> {
 
 impl<'a> From<&'a File> for FilePart<'a> {
     fn from(file: &'a File) -> Self {
-        Self { mime: file.media_type(), url: file.url().unwrap_or_default(), filename: file.name.as_deref() }
+        Self {
+            mime: file.media_type(),
+            url: file.url().unwrap_or_default(),
+            filename: file.name.as_deref(),
+        }
     }
 }
 
@@ -100,12 +118,18 @@ pub struct Span {
 
 impl Span {
     pub fn at(time: i64) -> Self {
-        Self { start: time, end: time }
+        Self {
+            start: time,
+            end: time,
+        }
     }
 
     /// From the step that made a call to its result.
     pub fn of(call: &Call, start: i64) -> Self {
-        Self { start, end: call.answer().time.map_or(start, |end| end.0.max(start)) }
+        Self {
+            start,
+            end: call.answer().time.map_or(start, |end| end.0.max(start)),
+        }
     }
 }
 
@@ -133,12 +157,40 @@ pub struct Reply<'a> {
 
 impl<'a> Reply<'a> {
     /// A finished reply that cost nothing. `abort` is the client's name for the error of an interrupted one.
-    pub fn new(step: &Step, time: i64, parent: &'a str, agent: &'a str, path: Paths<'a>, abort: &'static str) -> Self {
-        let finish = if step.calls().next().is_some() { "tool-calls" } else { "stop" };
-        let error =
-            step.interrupted.then_some(Abort { name: abort, data: AbortData { message: "Stopped by the user" } });
-        let time = Finished { created: time, completed: time };
-        Self { time, parent, mode: agent, agent, path, cost: 0, tokens: Tokens::default(), finish, error }
+    pub fn new(
+        step: &Step,
+        time: i64,
+        parent: &'a str,
+        agent: &'a str,
+        path: Paths<'a>,
+        abort: &'static str,
+    ) -> Self {
+        let finish = if step.calls().next().is_some() {
+            "tool-calls"
+        } else {
+            "stop"
+        };
+        let error = step.interrupted.then_some(Abort {
+            name: abort,
+            data: AbortData {
+                message: "Stopped by the user",
+            },
+        });
+        let time = Finished {
+            created: time,
+            completed: time,
+        };
+        Self {
+            time,
+            parent,
+            mode: agent,
+            agent,
+            path,
+            cost: 0,
+            tokens: Tokens::default(),
+            finish,
+            error,
+        }
     }
 }
 
@@ -182,9 +234,26 @@ struct Cache {
 }
 
 impl From<Usage> for Tokens {
-    fn from(Usage { input, cache_read, cache_write, output, reasoning }: Usage) -> Self {
-        let cache = Cache { read: cache_read, write: cache_write };
-        Self { total: None, input, output: output.saturating_sub(reasoning), reasoning, cache }
+    fn from(
+        Usage {
+            input,
+            cache_read,
+            cache_write,
+            output,
+            reasoning,
+        }: Usage,
+    ) -> Self {
+        let cache = Cache {
+            read: cache_read,
+            write: cache_write,
+        };
+        Self {
+            total: None,
+            input,
+            output: output.saturating_sub(reasoning),
+            reasoning,
+            cache,
+        }
     }
 }
 
@@ -194,23 +263,36 @@ pub fn is_error_state(result: &ToolResult) -> bool {
 }
 
 /// A todo list as the clients' tools take it.
-pub fn todos(value: &Value) -> Option<Json> {
+pub fn todos(value: &ArgValue) -> Option<Json> {
     #[derive(Serialize)]
     struct Todo<'a> {
         content: &'a Text,
         status: TodoStatus,
         priority: &'a str,
     }
-    let Value::Todos(todos) = value else { return None };
-    let todos = todos.iter().map(|todo| Todo { content: &todo.content, status: todo.status, priority: PRIORITY });
+    let ArgValue::Todos(todos) = value else {
+        return None;
+    };
+    let todos = todos.iter().map(|todo| Todo {
+        content: &todo.content,
+        status: todo.status,
+        priority: PRIORITY,
+    });
     Some(Json::of(&todos.collect::<Vec<_>>()))
 }
 
 /// A few words for a task that came without any.
 pub fn task_name(action: &Action) -> Text {
-    action.text(Param::Prompt).and_then(title::from_prompt).unwrap_or_else(|| "Task".into()).into()
+    action
+        .text(Param::Prompt)
+        .and_then(title::from_prompt)
+        .unwrap_or_else(|| "Task".into())
+        .into()
 }
 
 pub fn is_false(flag: &bool) -> bool {
     !flag
 }
+
+/// The priority of every todo, which other clients do not have.
+pub const PRIORITY: &str = "medium";

@@ -1,11 +1,9 @@
 //! zcode. It cannot be installed from a registry, so all of this follows its published source and was never run against it.
 
-mod legacy;
 mod read;
 mod store;
 mod tools;
 mod write;
-mod writer;
 
 use crate::client::{Client, InstructionFiles, Writing};
 use crate::ucf::Author;
@@ -14,7 +12,10 @@ use crate::ucf::dialect::Markers;
 pub static ZCODE: Client = Client {
     program: Some("zcode"),
     id_prefix: "sess_",
-    writing: Some(Writing { needs_consent: true, options: &[] }),
+    writing: Some(Writing {
+        needs_consent: true,
+        options: &[],
+    }),
     instructions: Some(&INSTRUCTIONS),
     markers: &MARKERS,
     tools: &tools::TOOLS,
@@ -32,8 +33,11 @@ static INSTRUCTIONS: InstructionFiles = InstructionFiles {
 };
 
 /// The reader applies these only to text that zcode itself does not call the user's.
-static MARKERS: Markers =
-    Markers { boilerplate: &[], context: &[("<subagent-notification>", Author::Subagent)], wrappers: &[] };
+static MARKERS: Markers = Markers {
+    boilerplate: &[],
+    context: &[("<subagent-notification>", Author::Subagent)],
+    wrappers: &[],
+};
 
 /// The error of a reply that the user stopped.
 const ABORTED: &str = "AbortError";

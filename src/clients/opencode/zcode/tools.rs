@@ -2,7 +2,7 @@
 
 use crate::clients::opencode::common::shapes;
 use crate::ucf::dialect::{Arg, Tool, Toolbox};
-use crate::ucf::{Kind, Param};
+use crate::ucf::{Param, ToolKind};
 
 const FILE: Arg = Arg::required("file_path", Param::Path).absolute();
 const PATTERN: Arg = Arg::required("pattern", Param::Pattern);
@@ -12,7 +12,11 @@ const BASH: &[Arg] = &[
     Arg::optional("description", Param::Description),
     Arg::ignored("timeout"),
 ];
-const READ: &[Arg] = &[FILE, Arg::optional("offset", Param::Offset), Arg::optional("limit", Param::Limit)];
+const READ: &[Arg] = &[
+    FILE,
+    Arg::optional("offset", Param::Offset),
+    Arg::optional("limit", Param::Limit),
+];
 const EDIT: &[Arg] = &[
     FILE,
     Arg::required("old_string", Param::Old),
@@ -27,16 +31,40 @@ const AGENT: &[Arg] = &[
 ];
 
 pub const TOOLS: Toolbox = Toolbox(&[
-    Tool::new(Kind::Shell, "Bash", BASH),
-    Tool::new(Kind::Read, "Read", READ),
-    Tool::new(Kind::Write, "Write", &[FILE, Arg::required("content", Param::Content)]),
-    Tool::new(Kind::Edit, "Edit", EDIT),
-    Tool::new(Kind::Grep, "Grep", &[PATTERN, UNDER, Arg::optional("glob", Param::Include)]),
-    Tool::new(Kind::Glob, "Glob", &[PATTERN, UNDER]),
-    Tool::new(Kind::WebFetch, "WebFetch", &[Arg::required("url", Param::Url), Arg::ignored("prompt")]),
-    Tool::new(Kind::WebSearch, "WebSearch", &[Arg::required("query", Param::Query)]),
-    Tool::new(Kind::Todo, "TodoWrite", &[Arg::required("todos", Param::Todos).write_with(shapes::todos)]),
-    Tool::new(Kind::Ask, "AskUserQuestion", &[Arg::required("questions", Param::Questions)]),
-    Tool::new(Kind::Subagent, "Agent", AGENT),
-    Tool::old(Kind::Subagent, "Task", AGENT),
+    Tool::new(ToolKind::Shell, "Bash", BASH),
+    Tool::new(ToolKind::Read, "Read", READ),
+    Tool::new(
+        ToolKind::Write,
+        "Write",
+        &[FILE, Arg::required("content", Param::Content)],
+    ),
+    Tool::new(ToolKind::Edit, "Edit", EDIT),
+    Tool::new(
+        ToolKind::Grep,
+        "Grep",
+        &[PATTERN, UNDER, Arg::optional("glob", Param::Include)],
+    ),
+    Tool::new(ToolKind::Glob, "Glob", &[PATTERN, UNDER]),
+    Tool::new(
+        ToolKind::WebFetch,
+        "WebFetch",
+        &[Arg::required("url", Param::Url), Arg::ignored("prompt")],
+    ),
+    Tool::new(
+        ToolKind::WebSearch,
+        "WebSearch",
+        &[Arg::required("query", Param::Query)],
+    ),
+    Tool::new(
+        ToolKind::Todo,
+        "TodoWrite",
+        &[Arg::required("todos", Param::Todos).write_with(shapes::todos)],
+    ),
+    Tool::new(
+        ToolKind::Ask,
+        "AskUserQuestion",
+        &[Arg::required("questions", Param::Questions)],
+    ),
+    Tool::new(ToolKind::Subagent, "Agent", AGENT),
+    Tool::read_only(ToolKind::Subagent, "Task", AGENT),
 ]);

@@ -19,28 +19,52 @@ const ID: &str = "7b1e4c52-9a3d-4f60-8c27-5d0e9f1a2b34";
 const PROJECT: &str = ".claude/projects/-home-dev-shop";
 
 fn store(sandbox: &Sandbox, path: Option<&Path>) -> Box<dyn Store> {
-    chatport::catalog::Source::new(clients::named("claudecode").unwrap(), &sandbox.environment(), path).store
+    chatport::catalog::Source::new(
+        clients::named("claudecode").unwrap(),
+        &sandbox.environment(),
+        path,
+    )
+    .store
 }
 
 /// A line with more members.
 fn with(mut line: Value, members: Value) -> Value {
-    line.as_object_mut().unwrap().extend(members.as_object().unwrap().clone());
+    line.as_object_mut()
+        .unwrap()
+        .extend(members.as_object().unwrap().clone());
     line
 }
 
 /// A line of the tree. Ids are short names, and an empty parent is none.
 fn node(kind: &str, id: &str, parent: &str, members: Value) -> Value {
     let parent = (!parent.is_empty()).then_some(parent);
-    let common = json!({"timestamp": "2026-03-01T10:00:00.000Z", "cwd": "/home/dev/shop", "sessionId": ID});
-    with(with(json!({"type": kind, "uuid": id, "parentUuid": parent}), common), members)
+    let common =
+        json!({"timestamp": "2026-03-01T10:00:00.000Z", "cwd": "/home/dev/shop", "sessionId": ID});
+    with(
+        with(
+            json!({"type": kind, "uuid": id, "parentUuid": parent}),
+            common,
+        ),
+        members,
+    )
 }
 
 fn user(id: &str, parent: &str, content: impl Into<Value>) -> Value {
-    node("user", id, parent, json!({"message": {"role": "user", "content": content.into()}}))
+    node(
+        "user",
+        id,
+        parent,
+        json!({"message": {"role": "user", "content": content.into()}}),
+    )
 }
 
 fn block(id: &str, parent: &str, response: &str, block: Value) -> Value {
-    node("assistant", id, parent, json!({"message": {"id": response, "model": "claude-x", "content": [block]}}))
+    node(
+        "assistant",
+        id,
+        parent,
+        json!({"message": {"id": response, "model": "claude-x", "content": [block]}}),
+    )
 }
 
 fn reply(id: &str, parent: &str, text: &str) -> Value {
@@ -52,11 +76,20 @@ fn tool_use(call: &str, name: &str, input: Value) -> Value {
 }
 
 fn bash(id: &str, parent: &str, response: &str, call: &str) -> Value {
-    block(id, parent, response, tool_use(call, "Bash", json!({"command": "ls"})))
+    block(
+        id,
+        parent,
+        response,
+        tool_use(call, "Bash", json!({"command": "ls"})),
+    )
 }
 
 fn result(id: &str, parent: &str, call: &str, content: impl Into<Value>) -> Value {
-    user(id, parent, json!([{"type": "tool_result", "tool_use_id": call, "content": content.into()}]))
+    user(
+        id,
+        parent,
+        json!([{"type": "tool_result", "tool_use_id": call, "content": content.into()}]),
+    )
 }
 
 fn jsonl(lines: &[Value]) -> String {
@@ -69,7 +102,12 @@ fn save(sandbox: &Sandbox, lines: &[Value]) -> PathBuf {
 
 fn read_from(store: &dyn Store, id: &str) -> (Session, Notes) {
     let mut notes = Notes::default();
-    (store.read(&store.find(id).unwrap().unwrap(), &mut notes).unwrap(), notes)
+    (
+        store
+            .read(&store.find(id).unwrap().unwrap(), &mut notes)
+            .unwrap(),
+        notes,
+    )
 }
 
 fn read_in(sandbox: &Sandbox, lines: &[Value]) -> (Session, Notes) {
@@ -86,11 +124,20 @@ fn sketch(message: &Message) -> String {
     let block = |block: &Block| match block {
         Block::Text(text) => text.to_string(),
         Block::Reasoning(text) => format!("({text})"),
-        Block::Call(call) => format!("{}={}", call.name, call.result.clone().unwrap_or_default().text),
+        Block::Call(call) => format!(
+            "{}={}",
+            call.name,
+            call.result.clone().unwrap_or_default().text
+        ),
     };
     match message {
         Message::Input(input) => format!("{:?}: {}", input.author, input.text()),
-        Message::Step(step) => step.blocks.iter().map(block).collect::<Vec<_>>().join(" + "),
+        Message::Step(step) => step
+            .blocks
+            .iter()
+            .map(block)
+            .collect::<Vec<_>>()
+            .join(" + "),
         Message::Compaction(compaction) => format!("[{}]", compaction.text()),
     }
 }
@@ -100,5 +147,9 @@ fn history(session: &Session) -> Vec<String> {
 }
 
 fn context(session: &Session) -> Vec<String> {
-    session.context().into_iter().map(|position| sketch(&session.messages[position])).collect()
+    session
+        .context()
+        .into_iter()
+        .map(|position| sketch(&session.messages[position]))
+        .collect()
 }

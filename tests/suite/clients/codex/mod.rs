@@ -33,7 +33,10 @@ fn header(id: &str, mut more: Value) -> Record {
 }
 
 fn message(role: &str, text: &str) -> Record {
-    ("response_item", json!({"type": "message", "role": role, "content": [{"type": "input_text", "text": text}]}))
+    (
+        "response_item",
+        json!({"type": "message", "role": role, "content": [{"type": "input_text", "text": text}]}),
+    )
 }
 
 fn user(text: &str) -> Record {
@@ -45,11 +48,17 @@ fn answer(text: &str) -> Record {
 }
 
 fn call(id: &str, name: &str, args: Value) -> Record {
-    ("response_item", json!({"type": "function_call", "call_id": id, "name": name, "arguments": args.to_string()}))
+    (
+        "response_item",
+        json!({"type": "function_call", "call_id": id, "name": name, "arguments": args.to_string()}),
+    )
 }
 
 fn output(id: &str, output: impl Into<Value>) -> Record {
-    ("response_item", json!({"type": "function_call_output", "call_id": id, "output": output.into()}))
+    (
+        "response_item",
+        json!({"type": "function_call_output", "call_id": id, "output": output.into()}),
+    )
 }
 
 fn event(payload: Value) -> Record {
@@ -62,32 +71,54 @@ fn shown(item: Value) -> Record {
 
 /// JSON with `type` first in every object, as Codex writes it and as the reader's shortcuts expect.
 fn typed_first(value: &Value) -> String {
-    let Some(members) = value.as_object() else { return value.to_string() };
+    let Some(members) = value.as_object() else {
+        return value.to_string();
+    };
     let mut members: Vec<_> = members.iter().collect();
     members.sort_by_key(|(key, _)| (*key != "type", *key != "role"));
-    let members: Vec<_> = members.iter().map(|(key, value)| format!("{key:?}:{}", typed_first(value))).collect();
+    let members: Vec<_> = members
+        .iter()
+        .map(|(key, value)| format!("{key:?}:{}", typed_first(value)))
+        .collect();
     format!("{{{}}}", members.join(","))
 }
 
 fn log(first_ordinal: usize, records: &[Record]) -> String {
     let line = |(ordinal, (channel, payload)): (usize, &Record)| {
-        let (time, payload) = (format!("2026-03-04T10:00:{:02}.000Z", ordinal % 60), typed_first(payload));
-        format!("{{\"timestamp\":\"{time}\",\"ordinal\":{ordinal},\"type\":\"{channel}\",\"payload\":{payload}}}\n")
+        let time = format!("2026-03-04T10:00:{:02}.000Z", ordinal % 60);
+        let payload = typed_first(payload);
+        format!(
+            "{{\"timestamp\":\"{time}\",\"ordinal\":{ordinal},\"type\":\"{channel}\",\"payload\":{payload}}}\n"
+        )
     };
     (first_ordinal..).zip(records).map(line).collect()
 }
 
 fn place(sandbox: &Sandbox, ids: &str, content: impl AsRef<[u8]>) -> PathBuf {
-    sandbox.write(&format!(".codex/sessions/2026/03/04/rollout-2026-03-04T10-00-00-{ids}.jsonl"), content)
+    sandbox.write(
+        &format!(".codex/sessions/2026/03/04/rollout-2026-03-04T10-00-00-{ids}.jsonl"),
+        content,
+    )
 }
 
 fn open(sandbox: &Sandbox) -> Box<dyn Store> {
-    chatport::catalog::Source::new(clients::named("codex").unwrap(), &sandbox.environment(), None).store
+    chatport::catalog::Source::new(
+        clients::named("codex").unwrap(),
+        &sandbox.environment(),
+        None,
+    )
+    .store
 }
 
 fn load(sandbox: &Sandbox, id: &str) -> (Session, Notes) {
-    let (store, mut notes) = (open(sandbox), Notes::default());
-    (store.read(&store.find(id).unwrap().unwrap(), &mut notes).unwrap(), notes)
+    let store = open(sandbox);
+    let mut notes = Notes::default();
+    (
+        store
+            .read(&store.find(id).unwrap().unwrap(), &mut notes)
+            .unwrap(),
+        notes,
+    )
 }
 
 fn read_text(content: impl AsRef<[u8]>) -> (Session, Notes) {
@@ -109,15 +140,32 @@ fn outline(session: &Session) -> Vec<String> {
         Block::Call(call) => {
             let subject = call.action.as_ref().and_then(|action| action.subject());
             let result = call.result.as_ref().map_or("?".into(), |result| {
-                let status = if result.is_error { format!("!{} ", result.exit_status()) } else { String::new() };
-                format!("{status}{}{}", result.text, "[image]".repeat(result.files.len()))
+                let status = if result.is_error {
+                    format!("!{} ", result.exit_status())
+                } else {
+                    String::new()
+                };
+                format!(
+                    "{status}{}{}",
+                    result.text,
+                    "[image]".repeat(result.files.len())
+                )
             });
-            format!("{} {} -> {result}", call.name, subject.map_or("_".into(), ToString::to_string))
+            format!(
+                "{} {} -> {result}",
+                call.name,
+                subject.map_or("_".into(), ToString::to_string)
+            )
         }
     };
     let line = |message: &Message| match message {
         Message::Input(input) => {
-            format!("{:?}: {}{}", input.author, input.text(), "[image]".repeat(input.files().count()))
+            format!(
+                "{:?}: {}{}",
+                input.author,
+                input.text(),
+                "[image]".repeat(input.files().count())
+            )
         }
         Message::Step(step) => {
             let blocks: Vec<_> = step.blocks.iter().map(block).collect();

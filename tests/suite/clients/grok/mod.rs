@@ -24,8 +24,13 @@ const PROJECT: &str = ".grok/sessions/%2Fhome%2Fdev%2Fshop";
 
 /// A home with the recorded sessions.
 fn recorded() -> Sandbox {
-    let (sandbox, root) = (Sandbox::new(), fixture("grok"));
-    for entry in walkdir::WalkDir::new(&root).into_iter().map(Result::unwrap).filter(|entry| entry.path().is_file()) {
+    let sandbox = Sandbox::new();
+    let root = fixture("grok");
+    for entry in walkdir::WalkDir::new(&root)
+        .into_iter()
+        .map(Result::unwrap)
+        .filter(|entry| entry.path().is_file())
+    {
         let relative = Path::new(".grok").join(entry.path().strip_prefix(&root).unwrap());
         sandbox.write(relative.to_str().unwrap(), fs::read(entry.path()).unwrap());
     }
@@ -37,19 +42,34 @@ fn file(sandbox: &Sandbox, id: &str, name: &str) -> PathBuf {
 }
 
 fn open(sandbox: &Sandbox, path: Option<&Path>) -> Box<dyn Store> {
-    chatport::catalog::Source::new(clients::named("grok-build").unwrap(), &sandbox.environment(), path).store
+    chatport::catalog::Source::new(
+        clients::named("grok-build").unwrap(),
+        &sandbox.environment(),
+        path,
+    )
+    .store
 }
 
 fn read(sandbox: &Sandbox, id: &str) -> (Session, Notes) {
-    let (store, mut notes) = (open(sandbox, None), Notes::default());
-    (store.read(&store.find(id).unwrap().unwrap(), &mut notes).unwrap(), notes)
+    let store = open(sandbox, None);
+    let mut notes = Notes::default();
+    (
+        store
+            .read(&store.find(id).unwrap().unwrap(), &mut notes)
+            .unwrap(),
+        notes,
+    )
 }
 
 /// Each message in a few words: its author or kind, the start of its text, and its calls.
 fn outline(session: &Session) -> Vec<String> {
     let line = |message: &Message| match message {
         Message::Input(input) => format!("{:?}: {:.17}", input.author, input.text().decode()),
-        Message::Step(step) => step.calls().fold(format!("> {}", step.text()), |line, call| line + " +" + &call.name),
+        Message::Step(step) => step
+            .calls()
+            .fold(format!("> {}", step.text()), |line, call| {
+                line + " +" + &call.name
+            }),
         Message::Compaction(compaction) => format!("Summary: {:.17}", compaction.text().decode()),
     };
     session.messages.iter().map(line).collect()

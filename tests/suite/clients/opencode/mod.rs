@@ -34,7 +34,12 @@ impl Home {
     fn new(client: &'static str, database: &str) -> Self {
         let sandbox = Sandbox::new();
         let db = sandbox.database(database, &format!("{client}/schema.sql"));
-        Self { sandbox, client, db, clock: TIME.into() }
+        Self {
+            sandbox,
+            client,
+            db,
+            clock: TIME.into(),
+        }
     }
 
     fn sql(&self, statements: &str) {
@@ -42,29 +47,55 @@ impl Home {
     }
 
     fn column(&self, query: &str) -> Vec<String> {
-        self.db.prepare(query).unwrap().query_map([], |row| row.get(0)).unwrap().map(Result::unwrap).collect()
+        self.db
+            .prepare(query)
+            .unwrap()
+            .query_map([], |row| row.get(0))
+            .unwrap()
+            .map(Result::unwrap)
+            .collect()
     }
 
     fn session(&self, id: &str, title: &str) {
         if self.client == "opencode" {
-            self.sql("INSERT OR IGNORE INTO project VALUES ('global', '/', NULL, NULL, '[]', 1, 1)");
+            self.sql(
+                "INSERT OR IGNORE INTO project VALUES ('global', '/', NULL, NULL, '[]', 1, 1)",
+            );
         }
         let insert = "INSERT INTO session (id, project_id, slug, directory, title, version, time_created, time_updated)
                       VALUES (?1, 'global', 's', ?2, ?3, '1.2.3', ?4, ?4)";
-        self.db.execute(insert, params![id, self.sandbox.project.to_str(), title, TIME]).unwrap();
+        self.db
+            .execute(
+                insert,
+                params![id, self.sandbox.project.to_str(), title, TIME],
+            )
+            .unwrap();
     }
 
     /// Adds a message, later than all before it. Its parts are `<id>.0`, `<id>.1` and so on.
     fn message(&self, session: &str, id: &str, mut info: Value, parts: &[Value]) {
         let time = self.clock.replace(self.clock.get() + 10);
         info["time"] = json!({"created": time});
+        let insert = "INSERT INTO message (id, session_id, time_created, time_updated, data) VALUES (?1, ?2, ?3, ?3, ?4)";
+        self.db
+            .execute(insert, params![id, session, time, info.to_string()])
+            .unwrap();
         let insert =
-            "INSERT INTO message (id, session_id, time_created, time_updated, data) VALUES (?1, ?2, ?3, ?3, ?4)";
-        self.db.execute(insert, params![id, session, time, info.to_string()]).unwrap();
-        let insert = "INSERT INTO part (id, message_id, session_id, time_created, time_updated, data)
+            "INSERT INTO part (id, message_id, session_id, time_created, time_updated, data)
                       VALUES (?1, ?2, ?3, ?4, ?4, ?5)";
         for (position, part) in parts.iter().enumerate().rev() {
-            self.db.execute(insert, params![format!("{id}.{position}"), id, session, time, part.to_string()]).unwrap();
+            self.db
+                .execute(
+                    insert,
+                    params![
+                        format!("{id}.{position}"),
+                        id,
+                        session,
+                        time,
+                        part.to_string()
+                    ],
+                )
+                .unwrap();
         }
     }
 
@@ -73,7 +104,12 @@ impl Home {
     }
 
     fn reply(&self, session: &str, id: &str, parts: &[Value]) {
-        self.message(session, id, json!({"role": "assistant", "providerID": "lab", "modelID": "big"}), parts);
+        self.message(
+            session,
+            id,
+            json!({"role": "assistant", "providerID": "lab", "modelID": "big"}),
+            parts,
+        );
     }
 
     /// A prompt `u<name>` and its answer `a<name>`, which say their own ids.
@@ -83,49 +119,103 @@ impl Home {
     }
 
     fn store(&self) -> Box<dyn Store> {
-        chatport::catalog::Source::new(clients::named(self.client).unwrap(), &self.sandbox.environment(), None).store
+        chatport::catalog::Source::new(
+            clients::named(self.client).unwrap(),
+            &self.sandbox.environment(),
+            None,
+        )
+        .store
     }
 
     fn read(&self, id: &str) -> (Session, Notes) {
-        let (store, mut notes) = (self.store(), Notes::default());
-        (store.read(&store.find(id).unwrap().unwrap(), &mut notes).unwrap(), notes)
+        let store = self.store();
+        let mut notes = Notes::default();
+        (
+            store
+                .read(&store.find(id).unwrap().unwrap(), &mut notes)
+                .unwrap(),
+            notes,
+        )
     }
 
     /// The id and title of each listed session.
     fn listed(&self) -> Vec<String> {
         let store = self.store();
-        let line = |entry| Some(format!("{1} {0}", store.summary(&entry).unwrap()?.title.unwrap(), entry.id));
-        store.entries().unwrap().into_iter().filter_map(line).collect()
+        let line = |entry| {
+            Some(format!(
+                "{1} {0}",
+                store.summary(&entry).unwrap()?.title.unwrap(),
+                entry.id
+            ))
+        };
+        store
+            .entries()
+            .unwrap()
+            .into_iter()
+            .filter_map(line)
+            .collect()
     }
 
     /// The arguments that port a session, given as UCF, to this client.
     fn port_args(&self, session: &Session) -> Vec<String> {
-        let mut session = Session { cwd: self.sandbox.project.to_str().map(Into::into), ..session.clone() };
+        let mut session = Session {
+            cwd: self.sandbox.project.to_str().map(Into::into),
+            ..session.clone()
+        };
         session.id.get_or_insert("source".into());
         let mut ucf = Vec::new();
-        chatport::ucf::json::write(&mut ucf, &session, chatport::ucf::json::Layout::OneLine).unwrap();
+        chatport::ucf::json::write(&mut ucf, &session, chatport::ucf::json::Layout::OneLine)
+            .unwrap();
         let file = self.sandbox.write("source.json", ucf);
-        ["port", "--force", "--json", "-f", "json", "-t", self.client, "-s", file.to_str().unwrap()]
-            .map(Into::into)
-            .into()
+        [
+            "port",
+            "--force",
+            "--json",
+            "-f",
+            "json",
+            "-t",
+            self.client,
+            "-s",
+            file.to_str().unwrap(),
+        ]
+        .map(Into::into)
+        .into()
     }
 
     /// Ports a session with `--validate`, and gives its new id.
     fn port(&self, session: &Session, flags: &[&str]) -> String {
         let args = self.port_args(session);
-        let args: Vec<&str> = args.iter().map(String::as_str).chain(["--validate"]).chain(flags.to_vec()).collect();
-        self.sandbox.json(&args)["sessions"][0]["targetId"].as_str().unwrap().into()
+        let args: Vec<&str> = args
+            .iter()
+            .map(String::as_str)
+            .chain(["--validate"])
+            .chain(flags.to_vec())
+            .collect();
+        self.sandbox.json(&args)["sessions"][0]["targetId"]
+            .as_str()
+            .unwrap()
+            .into()
     }
 
     fn refusal(&self) -> String {
-        let output = self.sandbox.run(&self.port_args(&greeting()).iter().map(String::as_str).collect::<Vec<_>>());
+        let output = self.sandbox.run(
+            &self
+                .port_args(&greeting())
+                .iter()
+                .map(String::as_str)
+                .collect::<Vec<_>>(),
+        );
         assert_eq!(output.code, Some(1));
         output.stdout + &output.stderr
     }
 
     fn records(&self, table: &str, session: &str) -> Vec<Value> {
-        let rows = self.column(&format!("SELECT data FROM {table} WHERE session_id = '{session}' ORDER BY id"));
-        rows.iter().map(|data| serde_json::from_str(data).unwrap()).collect()
+        let rows = self.column(&format!(
+            "SELECT data FROM {table} WHERE session_id = '{session}' ORDER BY id"
+        ));
+        rows.iter()
+            .map(|data| serde_json::from_str(data).unwrap())
+            .collect()
     }
 }
 
@@ -138,7 +228,8 @@ fn synthetic(text: &str) -> Value {
 }
 
 fn tool(name: &str, input: Value, output: &str, metadata: Value) -> Value {
-    let state = json!({"status": "completed", "input": input, "output": output, "metadata": metadata});
+    let state =
+        json!({"status": "completed", "input": input, "output": output, "metadata": metadata});
     json!({"type": "tool", "tool": name, "callID": format!("call_{name}"), "state": state})
 }
 
@@ -147,7 +238,12 @@ fn line(message: &Message) -> String {
         Block::Text(text) => text.to_string(),
         Block::Reasoning(text) => format!("({text})"),
         Block::Call(call) => match &call.result {
-            Some(result) => format!("{} {} {}", call.name, if result.is_error { "!" } else { "=" }, result.text),
+            Some(result) => format!(
+                "{} {} {}",
+                call.name,
+                if result.is_error { "!" } else { "=" },
+                result.text
+            ),
             None => format!("{} ?", call.name),
         },
     };
@@ -156,7 +252,12 @@ fn line(message: &Message) -> String {
         Message::Input(input) => format!("{:?}: {}", input.author, input.text()),
         Message::Step(step) => {
             let stopped = step.interrupted.then(|| "stopped".into());
-            step.blocks.iter().map(block).chain(stopped).collect::<Vec<_>>().join(" | ")
+            step.blocks
+                .iter()
+                .map(block)
+                .chain(stopped)
+                .collect::<Vec<_>>()
+                .join(" | ")
         }
         Message::Compaction(compaction) => format!("Summary: {}", compaction.text()),
     }
@@ -167,7 +268,11 @@ fn lines(session: &Session) -> Vec<String> {
 }
 
 fn context(session: &Session) -> Vec<String> {
-    session.context().into_iter().map(|at| line(&session.messages[at])).collect()
+    session
+        .context()
+        .into_iter()
+        .map(|at| line(&session.messages[at]))
+        .collect()
 }
 
 /// The session `ses_1`, once `fill` has stored its messages.
@@ -185,27 +290,75 @@ fn greeting() -> Session {
 /// Every kind of message, and the calls that the screen draws in its own way.
 fn rich() -> Session {
     let image = json!({"type": "file", "mime": "image/png", "url": format!("data:image/png;base64,{PIXEL}")});
-    let mut look = tool("read", json!({"filePath": "/logo.png"}), "An image", json!({}));
+    let mut look = tool(
+        "read",
+        json!({"filePath": "/logo.png"}),
+        "An image",
+        json!({}),
+    );
     look["state"]["attachments"] = json!([image]);
-    let patch = "*** Begin Patch\n*** Add File: a\n+x\n*** Update File: b\n@@\n-y\n+z\n*** End Patch";
+    let patch =
+        "*** Begin Patch\n*** Add File: a\n+x\n*** Update File: b\n@@\n-y\n+z\n*** End Patch";
     let fill = |home: &Home| {
-        home.user("ses_1", "m1", &[text("<task id=1> is my own prompt"), image.clone(), synthetic("a mentioned file")]);
+        home.user(
+            "ses_1",
+            "m1",
+            &[
+                text("<task id=1> is my own prompt"),
+                image.clone(),
+                synthetic("a mentioned file"),
+            ],
+        );
         let calls = [
             json!({"type": "reasoning", "text": "Think\n"}),
-            tool("bash", json!({"command": "make"}), "broken\n", json!({"exit": 2})),
-            tool("edit", json!({"filePath": "/a", "oldString": "x", "newString": "y"}), "Edited", json!({})),
-            tool("apply_patch", json!({"patchText": patch}), "Patched", json!({})),
-            tool("todowrite", json!({"todos": [{"content": "Ship", "status": "in_progress"}]}), "Noted", json!({})),
-            tool("task", json!({"description": "Count", "prompt": "Go"}), "Two", json!({"sessionId": "ses_2"})),
+            tool(
+                "bash",
+                json!({"command": "make"}),
+                "broken\n",
+                json!({"exit": 2}),
+            ),
+            tool(
+                "edit",
+                json!({"filePath": "/a", "oldString": "x", "newString": "y"}),
+                "Edited",
+                json!({}),
+            ),
+            tool(
+                "apply_patch",
+                json!({"patchText": patch}),
+                "Patched",
+                json!({}),
+            ),
+            tool(
+                "todowrite",
+                json!({"todos": [{"content": "Ship", "status": "in_progress"}]}),
+                "Noted",
+                json!({}),
+            ),
+            tool(
+                "task",
+                json!({"description": "Count", "prompt": "Go"}),
+                "Two",
+                json!({"sessionId": "ses_2"}),
+            ),
             look,
         ];
         home.reply("ses_1", "m2", &calls);
-        home.user("ses_1", "m3", &[synthetic("Kept prompts"), json!({"type": "compaction"})]);
-        let summary = json!({"role": "assistant", "parentID": "m3", "summary": true, "finish": "stop"});
+        home.user(
+            "ses_1",
+            "m3",
+            &[synthetic("Kept prompts"), json!({"type": "compaction"})],
+        );
+        let summary =
+            json!({"role": "assistant", "parentID": "m3", "summary": true, "finish": "stop"});
         home.message("ses_1", "m4", summary, &[text("So far")]);
         let aborted = json!({"role": "assistant", "error": {"name": "MessageAbortedError"}});
         home.message("ses_1", "m5", aborted, &[text("Half")]);
-        home.user("ses_1", "m6", &[synthetic("<task id=\"ses_2\">done</task>")]);
+        home.user(
+            "ses_1",
+            "m6",
+            &[synthetic("<task id=\"ses_2\">done</task>")],
+        );
         home.session("ses_2", "Count");
         home.turn("ses_2", "child");
     };

@@ -12,12 +12,26 @@ use chatport::ucf::{Message, Notes, Session};
 use crate::sandbox::Sandbox;
 
 fn open(sandbox: &Sandbox, client: &str, path: Option<&Path>) -> Box<dyn Store> {
-    chatport::catalog::Source::new(clients::named(client).unwrap(), &sandbox.environment(), path).store
+    chatport::catalog::Source::new(
+        clients::named(client).unwrap(),
+        &sandbox.environment(),
+        path,
+    )
+    .store
 }
 
 fn read_file(sandbox: &Sandbox, client: &str, path: &Path) -> (Session, Notes) {
-    let (entry, mut notes) = (Entry { id: "id".into(), path: path.into() }, Notes::default());
-    (open(sandbox, client, None).read(&entry, &mut notes).unwrap(), notes)
+    let entry = Entry {
+        id: "id".into(),
+        path: path.into(),
+    };
+    let mut notes = Notes::default();
+    (
+        open(sandbox, client, None)
+            .read(&entry, &mut notes)
+            .unwrap(),
+        notes,
+    )
 }
 
 /// The texts that the model sees now.

@@ -14,7 +14,9 @@ pub struct Case {
 }
 
 fn alphabet(name: &str) -> Vec<char> {
-    let (digits, small, capitals) = ('0'..='9', 'a'..='z', 'A'..='Z');
+    let digits = '0'..='9';
+    let small = 'a'..='z';
+    let capitals = 'A'..='Z';
     match name {
         "d" => digits.collect(),
         "h" => digits.chain('a'..='f').collect(),
@@ -29,19 +31,34 @@ fn alphabet(name: &str) -> Vec<char> {
 }
 
 fn cases(set: &str) -> Vec<Case> {
-    let (random, secret) = (Regex::new(r"‹(\w)(\d+)›").unwrap(), Regex::new("«([^»]*)»").unwrap());
+    let random = Regex::new(r"‹(\w)(\d+)›").unwrap();
+    let secret = Regex::new("«([^»]*)»").unwrap();
     let case = |line: &str| {
         let mut stream = blake3::Hasher::new().update(line.as_bytes()).finalize_xof();
         let line = random.replace_all(line, |sign: &Captures| {
             let alphabet = alphabet(&sign[1]);
             let mut bytes = vec![0; sign[2].parse().unwrap()];
             stream.fill(&mut bytes);
-            bytes.iter().map(|&byte| alphabet[usize::from(byte) % alphabet.len()]).collect::<String>()
+            bytes
+                .iter()
+                .map(|&byte| alphabet[usize::from(byte) % alphabet.len()])
+                .collect::<String>()
         });
-        let line = line.replace("‹›", "").replace('⏎', "\n").replace('␍', "\r").replace('⇥', "\t").replace('␛', "\x1b");
-        Case { text: line.replace(['«', '»'], ""), redacted: secret.replace_all(&line, MARKER).into() }
+        let line = line
+            .replace("‹›", "")
+            .replace('⏎', "\n")
+            .replace('␍', "\r")
+            .replace('⇥', "\t")
+            .replace('␛', "\x1b");
+        Case {
+            text: line.replace(['«', '»'], ""),
+            redacted: secret.replace_all(&line, MARKER).into(),
+        }
     };
-    set.lines().filter(|line| !line.is_empty() && !line.starts_with("## ")).map(case).collect()
+    set.lines()
+        .filter(|line| !line.is_empty() && !line.starts_with("## "))
+        .map(case)
+        .collect()
 }
 
 pub fn leaks() -> Vec<Case> {
@@ -54,17 +71,27 @@ pub fn harmless() -> Vec<Case> {
 
 /// Asserts that each case, changed by `wrap`, loses its secrets and nothing else.
 fn assert_exact(cases: &[Case], wrap: impl Fn(&str) -> String) {
-    let results = cases.iter().map(|case| (redact_text(&wrap(&case.text)), wrap(&case.redacted)));
-    let wrong: Vec<String> = results.filter(|(got, wanted)| got != wanted).map(|(got, _)| got).collect();
+    let results = cases
+        .iter()
+        .map(|case| (redact_text(&wrap(&case.text)), wrap(&case.redacted)));
+    let wrong: Vec<String> = results
+        .filter(|(got, wanted)| got != wanted)
+        .map(|(got, _)| got)
+        .collect();
     assert!(wrong.is_empty(), "{wrong:#?}");
 }
 
 fn assert_exact_in_every_frame(cases: &[Case]) {
     assert_exact(cases, str::to_owned);
     assert_exact(cases, |text| {
-        format!("$ cat notes\r\n{}\r\ndone\r\n", text.replace("\r\n", "\n").replace('\n', "\r\n"))
+        format!(
+            "$ cat notes\r\n{}\r\ndone\r\n",
+            text.replace("\r\n", "\n").replace('\n', "\r\n")
+        )
     });
-    assert_exact(cases, |text| serde_json::json!({ "output": text, "code": 0 }).to_string());
+    assert_exact(cases, |text| {
+        serde_json::json!({ "output": text, "code": 0 }).to_string()
+    });
 }
 
 #[test]
@@ -73,9 +100,12 @@ fn credentials_as_tools_print_them_are_replaced_and_nothing_around_them() {
 }
 
 #[test]
-fn most_credentials_of_a_set_that_no_rule_was_fitted_to_are_replaced() {
+fn max_credentials_of_a_set_that_no_rule_was_fitted_to_are_replaced() {
     let cases = cases(include_str!("unseen.txt"));
-    let exact = cases.iter().filter(|case| redact_text(&case.text) == case.redacted).count();
+    let exact = cases
+        .iter()
+        .filter(|case| redact_text(&case.text) == case.redacted)
+        .count();
     assert!(exact * 10 >= cases.len() * 9, "{exact} of {}", cases.len());
 }
 

@@ -34,10 +34,20 @@ fn a_member_of_the_arguments_is_known_by_its_name() {
 #[test]
 fn a_secret_found_by_its_place_is_replaced_wherever_it_is_repeated() {
     let with = |in_url: &str, bare: &str| {
-        let said: [Message; 3] =
-            [prompt(&format!("try {bare}")), compaction(Some(&format!("`{bare}` works")), &[], &[]), answer("Done")];
-        let child = session([prompt("Look"), answer(&format!("postgres://app:{in_url}@db/shop"))]);
-        Session { title: Some(format!("Is {bare} right?")), children: vec![child], ..session(said) }
+        let said: [Message; 3] = [
+            prompt(&format!("try {bare}")),
+            compaction(Some(&format!("`{bare}` works")), &[], &[]),
+            answer("Done"),
+        ];
+        let child = session([
+            prompt("Look"),
+            answer(&format!("postgres://app:{in_url}@db/shop")),
+        ]);
+        Session {
+            title: Some(format!("Is {bare} right?")),
+            children: vec![child],
+            ..session(said)
+        }
     };
     let secret = random(8);
     let (session, count) = redacted(with(&format!("{secret}%21"), &format!("{secret}!")));
@@ -49,7 +59,13 @@ fn a_secret_found_by_its_place_is_replaced_wherever_it_is_repeated() {
 fn a_password_that_is_a_word_or_part_of_one_stays_elsewhere() {
     let code = answer(&format!("import sunflower; id = \"x{}\"", random(12)));
     let with = |first: &str, second: &str| {
-        session([prompt(&format!("A_PASSWORD={first}\nB_PASSWORD={second}")), code.clone()])
+        session([
+            prompt(&format!("A_PASSWORD={first}\nB_PASSWORD={second}")),
+            code.clone(),
+        ])
     };
-    assert_eq!(redacted(with("sunflower", &random(12))).0, with(MARKER, MARKER));
+    assert_eq!(
+        redacted(with("sunflower", &random(12))).0,
+        with(MARKER, MARKER)
+    );
 }

@@ -1,0 +1,158 @@
+//! The project that OpenCode files a folder's sessions under. Under any other, they are not listed.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+use std::process::{Command, Stdio};
+
+use sha1::{Digest, Sha1};
+
+use crate::Environment;
+
+/// The project of every folder outside git.
+pub const GLOBAL: &str = "global";
+
+pub struct Project {
+    pub id: String,
+    /// The root of the repository's checkout, if the folder is in one.
+    pub checkout: Option<String>,
+    /// The folder, as it is stored.
+    pub directory: String,
+    /// The folder within the checkout, or within the file system.
+    pub path: String,
+}
+
+impl Project {
+    pub fn of(cwd: &str, environment: &Environment) -> Self {
+        let checkout = Path::new(cwd)
+            .ancestors()
+            .find(|folder| folder.join(".git").exists());
+        let id = checkout
+            .and_then(|checkout| identify(checkout, environment))
+            .unwrap_or_else(|| GLOBAL.into());
+        let directory = stored(cwd);
+        let checkout = checkout.map(|checkout| stored(&checkout.to_string_lossy()));
+        Self {
+            id,
+            path: within(&directory, checkout.as_deref()).into(),
+            checkout,
+            directory,
+        }
+    }
+
+    pub fn worktree(&self) -> &str {
+        self.checkout.as_deref().unwrap_or("/")
+    }
+}
+
+/// Windows paths are stored with forward slashes.
+fn stored(path: &str) -> String {
+    if path.starts_with('/') {
+        path.into()
+    } else {
+        path.replace('\\', "/")
+    }
+}
+
+fn within<'a>(directory: &'a str, checkout: Option<&str>) -> &'a str {
+    let root = checkout.map_or_else(|| directory.find('/').unwrap_or(0), str::len);
+    directory
+        .get(root..)
+        .unwrap_or_default()
+        .trim_start_matches('/')
+}
+
+/// The id that OpenCode left in the repository comes first: if it now computes another, it moves the sessions itself.
+fn identify(checkout: &Path, environment: &Environment) -> Option<String> {
+    let git = |arguments: &[&str]| {
+        let mut command = Command::new(environment.program("git")?);
+        command
+            .args(arguments)
+            .current_dir(checkout)
+            .stdin(Stdio::null());
+        command
+            .env_clear()
+            .envs(&environment.variables)
+            .env("GIT_NO_LAZY_FETCH", "1");
+        let output = command
+            .output()
+            .ok()
+            .filter(|output| output.status.success())?;
+        String::from_utf8_lossy(&output.stdout)
+            .lines()
+            .min()
+            .map(str::to_owned)
+    };
+    line(&common_folder(checkout).join("opencode"))
+        .or_else(|| from_remote(&git(&["remote", "get-url", "origin"])?))
+        .or_else(|| git(&["rev-list", "--max-parents=0", "HEAD"]))
+}
+
+/// The git folder that all linked worktrees share.
+fn common_folder(checkout: &Path) -> PathBuf {
+    let linked = line(&checkout.join(".git"))
+        .and_then(|link| Some(link.strip_prefix("gitdir: ")?.to_owned()));
+    let own = checkout.join(linked.as_deref().unwrap_or(".git"));
+    own.join(line(&own.join("commondir")).unwrap_or_default())
+}
+
+fn line(file: &Path) -> Option<String> {
+    Some(fs::read_to_string(file).ok()?.trim().to_owned()).filter(|line| !line.is_empty())
+}
+
+/// The id for a remote's address, unless that is a local path.
+fn from_remote(url: &str) -> Option<String> {
+    let (authority, path) = match url.split_once("://") {
+        Some(("file", _)) => return None,
+        Some((_, rest)) => rest.split_once('/')?,
+        // Without a user, OpenCode parses `host:path` as a URL that has no host.
+        None => url
+            .split_once(':')
+            .filter(|(authority, _)| authority.contains('@') && !authority.contains('/'))?,
+    };
+    let host = authority
+        .rsplit('@')
+        .next()?
+        .split(':')
+        .next()?
+        .to_lowercase();
+    let path = path.trim_matches('/');
+    let path = path.strip_suffix(".git").unwrap_or(path);
+    (!host.is_empty() && !path.is_empty())
+        .then(|| hex::encode(Sha1::digest(format!("git-remote:{host}/{path}"))))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn every_spelling_of_a_remote_is_one_project() {
+        let expected = Some(hex::encode(Sha1::digest("git-remote:example.com/Dev/Shop")));
+        for url in [
+            "git@Example.com:Dev/Shop.git",
+            "https://user:secret@example.com/Dev/Shop/",
+            "ssh://git@example.com:2222/Dev/Shop.git/",
+        ] {
+            assert_eq!(from_remote(url), expected, "{url}");
+        }
+        for local in [
+            "/srv/shop.git",
+            "file:///srv/shop",
+            "../shop",
+            r"C:\repos\shop",
+        ] {
+            assert_eq!(from_remote(local), None, "{local}");
+        }
+    }
+
+    #[test]
+    fn a_path_starts_at_the_checkout_or_at_the_root_on_every_system() {
+        assert_eq!(within("/Users/dev/shop", None), "Users/dev/shop");
+        assert_eq!(within("/Users/dev/shop", Some("/Users/dev/shop")), "");
+        assert_eq!(within(&stored(r"C:\dev\shop"), None), "dev/shop");
+        assert_eq!(
+            within(&stored(r"C:\dev\shop\src"), Some(&stored(r"C:\dev\shop"))),
+            "src"
+        );
+    }
+}

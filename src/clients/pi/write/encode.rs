@@ -1,0 +1,503 @@
+//! Writes one log as an unbranched chain of entries.
+//!
+//! Three fields are chatport's own, and both clients pass over them: `parentCallId` in a child's header, and
+//! `sourceUsage` and `recordedDiffs` in messages.
+
+use std::io;
+
+use serde::{Serialize, Serializer};
+
+use super::display::Card;
+pub use super::display::Child;
+use crate::clients::pi::{EXIT_FRAME, Flavor, IMPORTED, REPORT, SLOT_BYTES, TODO_FRAME, VERSION};
+use crate::storage::files::Sink;
+use crate::storage::jsonl;
+use crate::ucf::tokens::BYTES_PER_TOKEN;
+use crate::ucf::{
+    self, Author, Call, Compaction, File, Input, Json, Part, Ready, Step, Text, Timestamp, ToolKind,
+};
+
+pub struct Log<'a> {
+    pub flavor: Flavor,
+    pub session: &'a Ready<'a>,
+    pub id: String,
+    /// The path of a subagent's parent.
+    pub parent: Option<String>,
+    /// The model to resume on, as `provider/id`.
+    pub model: Option<&'a str>,
+    /// The subagents that each call started.
+    pub children: Vec<Child<'a>>,
+}
+
+#[derive(Serialize)]
+#[serde(tag = "type", rename = "title", rename_all = "camelCase")]
+struct Slot<'a> {
+    v: u32,
+    title: &'a str,
+    source: &'a str,
+    updated_at: Timestamp,
+    pad: &'a str,
+}
+
+#[derive(Serialize)]
+#[serde(tag = "type", rename = "session", rename_all = "camelCase")]
+struct Header<'a> {
+    version: u32,
+    id: &'a str,
+    timestamp: Timestamp,
+    cwd: Option<&'a str>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    title: Option<&'a str>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    parent_session: Option<&'a str>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    parent_call_id: Option<&'a str>,
+}
+
+#[derive(Clone, Copy)]
+struct Id(u32);
+
+impl Serialize for Id {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.collect_str(&format_args!("{:08x}", self.0))
+    }
+}
+
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+struct Entry<'a> {
+    #[serde(rename = "type")]
+    kind: &'a str,
+    id: Id,
+    parent_id: Option<Id>,
+    timestamp: Timestamp,
+    #[serde(flatten)]
+    body: Body<'a>,
+}
+
+#[derive(Serialize)]
+#[serde(untagged, rename_all_fields = "camelCase")]
+enum Body<'a> {
+    Message {
+        message: Message<'a>,
+    },
+    CustomMessage {
+        custom_type: &'a str,
+        content: Vec<Block<'a>>,
+        display: bool,
+    },
+    Compaction {
+        summary: &'a Text,
+        first_kept_entry_id: Id,
+        tokens_before: usize,
+    },
+    ResetBoundary {},
+    SessionInfo {
+        name: &'a str,
+    },
+    SessionInit {
+        system_prompt: &'a str,
+        task: &'a str,
+        tools: &'a [&'a str],
+        restrict_tool_names: bool,
+    },
+    OmpModel {
+        model: &'a str,
+    },
+    PiModel {
+        provider: &'a str,
+        model_id: &'a str,
+    },
+}
+
+#[derive(Serialize)]
+#[serde(
+    tag = "role",
+    rename_all = "camelCase",
+    rename_all_fields = "camelCase"
+)]
+enum Message<'a> {
+    User {
+        content: Vec<Block<'a>>,
+        attribution: &'a str,
+        #[serde(skip_serializing_if = "std::ops::Not::not")]
+        synthetic: bool,
+        #[serde(skip_serializing_if = "Option::is_none")]
+        custom_type: Option<&'a str>,
+        timestamp: i64,
+    },
+    Assistant {
+        content: Vec<Block<'a>>,
+        api: &'a str,
+        provider: &'a str,
+        model: &'a str,
+        usage: NoUsage,
+        #[serde(skip_serializing_if = "Option::is_none")]
+        source_usage: Option<ucf::Usage>,
+        stop_reason: &'a str,
+        timestamp: i64,
+    },
+    ToolResult {
+        tool_call_id: &'a str,
+        tool_name: &'a str,
+        content: Vec<Block<'a>>,
+        #[serde(skip_serializing_if = "Option::is_none")]
+        details: Option<Card<'a>>,
+        is_error: bool,
+        timestamp: i64,
+    },
+}
+
+#[derive(Serialize)]
+#[serde(
+    tag = "type",
+    rename_all = "camelCase",
+    rename_all_fields = "camelCase"
+)]
+enum Block<'a> {
+    Text {
+        text: &'a Text,
+    },
+    Thinking {
+        thinking: &'a Text,
+    },
+    ToolCall {
+        id: &'a str,
+        name: &'a str,
+        arguments: &'a Json,
+    },
+    Image {
+        data: Option<&'a Text>,
+        mime_type: &'a str,
+    },
+}
+
+/// omp's screen crashes unless every count is there, and a count from another model can set off a compaction.
+#[derive(Default, Serialize)]
+#[serde(rename_all = "camelCase")]
+struct NoUsage {
+    input: u8,
+    output: u8,
+    cache_read: u8,
+    cache_write: u8,
+    total_tokens: u8,
+    cost: NoCost,
+}
+
+#[derive(Default, Serialize)]
+#[serde(rename_all = "camelCase")]
+struct NoCost {
+    input: u8,
+    output: u8,
+    cache_read: u8,
+    cache_write: u8,
+    total: u8,
+}
+
+impl Log<'_> {
+    pub fn write(&self, out: &mut Sink) -> io::Result<()> {
+        let session = self.session;
+        let title = session.title;
+        let started = session.created_at;
+        let updated = session.updated_at;
+        let slot_title = if self.flavor == Flavor::Omp {
+            write_slot(out, title, updated)?
+        } else {
+            title
+        };
+        let header = Header {
+            version: VERSION,
+            id: &self.id,
+            timestamp: started,
+            cwd: Some(session.cwd),
+            title: (slot_title != title).then_some(title),
+            parent_session: self.parent.as_deref(),
+            parent_call_id: session.parent_call.filter(|_| self.parent.is_some()),
+        };
+        jsonl::write(out, &header)?;
+        let mut chain = Chain {
+            log: self,
+            out,
+            count: 0,
+            context_bytes: 0,
+        };
+        if self.flavor == Flavor::Pi {
+            chain.push(started, Body::SessionInfo { name: title })?;
+        } else if self.parent.is_some() {
+            // The Agent Hub shows a subagent by reviving it, which takes this entry. What the source allowed it is
+            // unknown, so it may only look.
+            let system_prompt =
+                "You are a subagent whose conversation was imported. Report with the yield tool.";
+            let tools = &["read", "grep", "glob", "yield"];
+            chain.push(
+                started,
+                Body::SessionInit {
+                    system_prompt,
+                    task: title,
+                    tools,
+                    restrict_tool_names: true,
+                },
+            )?;
+        }
+        for message in session.messages {
+            let time = message.time().unwrap_or(started);
+            match message {
+                ucf::Message::Input(input) => chain.input(time, input)?,
+                ucf::Message::Step(step) => chain.step(time, step)?,
+                ucf::Message::Compaction(compaction) => chain.compaction(time, compaction)?,
+            }
+        }
+        // Last, since pi goes by whichever entry named a model last. Without it, both warn that `imported` is gone.
+        match (
+            self.flavor,
+            self.model
+                .and_then(|model| Some((model, model.split_once('/')?))),
+        ) {
+            (Flavor::Omp, Some((model, _))) => chain.push(updated, Body::OmpModel { model }),
+            (Flavor::Pi, Some((_, (provider, model_id)))) => {
+                chain.push(updated, Body::PiModel { provider, model_id })
+            }
+            (_, None) => Ok(()),
+        }
+    }
+}
+
+/// Writes omp's title slot, and gives as much of the title as went into it.
+fn write_slot<'a>(
+    out: &mut Sink,
+    mut title: &'a str,
+    updated_at: Timestamp,
+) -> io::Result<&'a str> {
+    loop {
+        let slot = Slot {
+            v: 1,
+            title,
+            source: "user",
+            updated_at,
+            pad: "",
+        };
+        if let Some(room) = SLOT_BYTES.checked_sub(serde_json::to_vec(&slot)?.len() + 1) {
+            return jsonl::write(
+                out,
+                &Slot {
+                    pad: &" ".repeat(room),
+                    ..slot
+                },
+            )
+            .map(|()| title);
+        }
+        title = &title[..title.floor_char_boundary(title.len().min(SLOT_BYTES) - 1)];
+    }
+}
+
+struct Chain<'a, 'b> {
+    log: &'a Log<'a>,
+    out: &'a mut Sink<'b>,
+    count: u32,
+    /// The size of the text since the last compaction.
+    context_bytes: usize,
+}
+
+impl Chain<'_, '_> {
+    fn push(&mut self, timestamp: Timestamp, body: Body) -> io::Result<()> {
+        let (kind, content) = match &body {
+            Body::Message {
+                message: Message::User { content, .. },
+            }
+            | Body::Message {
+                message: Message::Assistant { content, .. },
+            }
+            | Body::Message {
+                message: Message::ToolResult { content, .. },
+            } => ("message", &content[..]),
+            Body::CustomMessage { content, .. } => ("custom_message", &content[..]),
+            Body::Compaction { .. } => ("compaction", &[][..]),
+            Body::ResetBoundary {} => ("reset_boundary", &[][..]),
+            Body::SessionInfo { .. } => ("session_info", &[][..]),
+            Body::SessionInit { .. } => ("session_init", &[][..]),
+            Body::OmpModel { .. } | Body::PiModel { .. } => ("model_change", &[][..]),
+        };
+        self.context_bytes += content.iter().map(Block::text_bytes).sum::<usize>();
+        let parent_id = (self.count > 0).then_some(Id(self.count));
+        self.count += 1;
+        jsonl::write(
+            self.out,
+            &Entry {
+                kind,
+                id: Id(self.count),
+                parent_id,
+                timestamp,
+                body,
+            },
+        )
+    }
+
+    fn input(&mut self, time: Timestamp, input: &Input) -> io::Result<()> {
+        let content = input.parts.iter().map(Block::of_part).collect();
+        let synthetic = input.author != Author::Human;
+        let custom_type = if input.author == Author::Subagent {
+            REPORT
+        } else {
+            "imported-context"
+        };
+        // omp sends a custom message in the developer's role, which ported text has no claim to.
+        if synthetic && self.log.flavor == Flavor::Pi {
+            return self.push(
+                time,
+                Body::CustomMessage {
+                    custom_type,
+                    content,
+                    display: true,
+                },
+            );
+        }
+        let (attribution, custom_type) = if synthetic {
+            ("agent", Some(custom_type))
+        } else {
+            ("user", None)
+        };
+        let message = Message::User {
+            content,
+            attribution,
+            synthetic,
+            custom_type,
+            timestamp: time.0,
+        };
+        self.push(time, Body::Message { message })
+    }
+
+    fn step(&mut self, time: Timestamp, step: &Step) -> io::Result<()> {
+        let answer = |content, source_usage, stop_reason, time: Timestamp| Body::Message {
+            message: Message::Assistant {
+                content,
+                api: IMPORTED,
+                provider: IMPORTED,
+                model: step.model.as_deref().unwrap_or(IMPORTED),
+                usage: NoUsage::default(),
+                source_usage,
+                stop_reason,
+                timestamp: time.0,
+            },
+        };
+        let stop_reason = if step.calls().next().is_some() {
+            "toolUse"
+        } else {
+            "stop"
+        };
+        if !step.blocks.is_empty() {
+            self.push(
+                time,
+                answer(
+                    step.blocks.iter().map(Block::of_step).collect(),
+                    step.usage,
+                    stop_reason,
+                    time,
+                ),
+            )?;
+        }
+        let mut ended = time;
+        for call in step.calls() {
+            let result = call.answer();
+            ended = result.time.unwrap_or(time);
+            self.result(ended, call, result)?;
+        }
+        // The model is not sent an aborted answer, so the mark goes on an empty one of its own.
+        if step.interrupted {
+            self.push(ended, answer(Vec::new(), None, "aborted", ended))
+        } else {
+            Ok(())
+        }
+    }
+
+    fn result(&mut self, time: Timestamp, call: &Call, result: &ucf::ToolResult) -> io::Result<()> {
+        let code = result.exit_code.filter(|_| result.is_error);
+        let framed = code.map(|code| result.text.wrapped("", &format!("{EXIT_FRAME}{code}")));
+        let statuses = call
+            .native_action()
+            .filter(|action| action.kind == ToolKind::Todo)
+            .map(|action| {
+                let lines = action.todos().iter().map(|todo| {
+                    format!("\n- {} {}", Json::of(&todo.status).as_str(), todo.content)
+                });
+                Text::from(lines.fold(TODO_FRAME.to_owned(), |text, line| text + &line))
+            });
+        let texts = [framed.as_ref().unwrap_or(&result.text)]
+            .into_iter()
+            .chain(&statuses);
+        let texts = texts
+            .filter(|text| !text.is_blank())
+            .map(|text| Block::Text { text });
+        let children: Vec<&Child> = self
+            .log
+            .session
+            .children_of(call)
+            .iter()
+            .map(|&at| &self.log.children[at])
+            .collect();
+        let message = Message::ToolResult {
+            tool_call_id: &call.id,
+            tool_name: &call.name,
+            content: texts
+                .chain(result.files.iter().map(Block::of_image))
+                .collect(),
+            details: Card::of(self.log.flavor, call, result, &children),
+            is_error: result.is_error,
+            timestamp: time.0,
+        };
+        self.push(time, Body::Message { message })
+    }
+
+    fn compaction(&mut self, time: Timestamp, compaction: &Compaction) -> io::Result<()> {
+        let summary = &*compaction.text();
+        let tokens_before =
+            std::mem::replace(&mut self.context_bytes, summary.len()) / BYTES_PER_TOKEN;
+        if summary.is_blank() && self.log.flavor == Flavor::Omp {
+            return self.push(time, Body::ResetBoundary {});
+        }
+        // A compaction that names itself keeps nothing.
+        self.push(
+            time,
+            Body::Compaction {
+                summary,
+                first_kept_entry_id: Id(self.count + 1),
+                tokens_before,
+            },
+        )
+    }
+}
+
+impl<'a> Block<'a> {
+    fn of_part(part: &'a Part) -> Self {
+        match part {
+            Part::Text(text) => Self::Text { text },
+            Part::File(file) => Self::of_image(file),
+        }
+    }
+
+    fn of_image(file: &'a File) -> Self {
+        Self::Image {
+            data: file.data.as_ref(),
+            mime_type: file.media_type(),
+        }
+    }
+
+    fn of_step(block: &'a ucf::Block) -> Self {
+        match block {
+            ucf::Block::Text(text) => Self::Text { text },
+            ucf::Block::Reasoning(thinking) => Self::Thinking { thinking },
+            ucf::Block::Call(call) => Self::ToolCall {
+                id: &call.id,
+                name: &call.name,
+                arguments: &call.args,
+            },
+        }
+    }
+
+    fn text_bytes(&self) -> usize {
+        match self {
+            Self::Text { text } | Self::Thinking { thinking: text } => text.len(),
+            Self::ToolCall { arguments, .. } => arguments.as_str().len(),
+            Self::Image { .. } => 0,
+        }
+    }
+}

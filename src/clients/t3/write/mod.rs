@@ -1,0 +1,257 @@
+//! A thread that can be continued: a native session, the events that show it, and the cursor that binds the two.
+
+mod check;
+mod display;
+mod encode;
+
+use std::collections::HashMap;
+
+use super::App;
+use super::agents::{Instance, native_id};
+use super::read::catalog::Catalog;
+use super::records::{Cursor, ModelSelection, RUNTIME_MODE, Runtime};
+use super::schema::{CURSORS, EVENTS, MESSAGES, PROJECTS, THREADS, text};
+use super::store::AppStore;
+use crate::client::kit::rules::Rules;
+use crate::client::kit::settings::Warnings;
+use crate::client::{Entry, Store, Writable, WriteOptions, Writer};
+use crate::storage::plan::{Plan, Row, Rows, Selection, SignOfUse};
+use crate::ucf::dialect::Limits;
+use crate::ucf::{Json, Notes, Ready, derived_id};
+use crate::{Error, Result};
+use encode::Stream;
+
+const OWN_EVENTS: &str = "aggregate_kind = 'thread' AND stream_id = ?1";
+
+pub struct ThreadWriter<'a> {
+    pub store: &'a AppStore,
+    pub instance: &'a Instance,
+    pub selection: ModelSelection,
+    catalog: &'a Catalog,
+    native: Box<dyn Writer + 'a>,
+    /// The projects that are not deleted, by their folder with links resolved.
+    projects: HashMap<String, &'a str>,
+    /// The second generation's events are not known, so the app's own importer has to make the thread.
+    native_only: bool,
+}
+
+impl Writable for AppStore {
+    fn writer(&self, options: &WriteOptions) -> Result<Box<dyn Writer + '_>> {
+        let label = self.app.label();
+        let path = self.root().display();
+        if !self.exists() {
+            let hint = format!("start {label} once, quit it and run this again");
+            return Err(Error::refused(
+                format!("{label} has no database at {path}"),
+                hint,
+            ));
+        }
+        if self.app == App::Synara || !self.is_v2()? {
+            self.refuse_if_running("would pass over a thread that is added now")?;
+            if let Some(reason) = self.catalog()?.schema.unwritable(self.app) {
+                let hint = format!(
+                    "port to codex or claudecode instead, and import that session in {label}"
+                );
+                return Err(Error::refused(
+                    format!("{path} cannot be written safely: {reason}"),
+                    hint,
+                ));
+            }
+        }
+        Ok(Box::new(ThreadWriter::new(self, options)?))
+    }
+}
+
+impl<'a> ThreadWriter<'a> {
+    pub fn new(store: &'a AppStore, options: &WriteOptions) -> Result<Self> {
+        let catalog = store.catalog()?;
+        let (instance, usual) = store.choose_agent(options)?;
+        let native = instance.store.writer(&WriteOptions {
+            model: options.model.clone(),
+            ..WriteOptions::default()
+        })?;
+        for warning in native.warnings().into_iter().flat_map(Warnings::all) {
+            store.agents().warnings.add(warning);
+        }
+        let (model, model_options) = match (&options.model, usual) {
+            (Some(model), _) => (model.trim().to_owned(), None),
+            (None, Some(usual)) => (usual.model.clone(), usual.options.clone()),
+            (None, None) => (
+                native
+                    .configured_model()
+                    .unwrap_or(instance.default_model(store.app))
+                    .into(),
+                None,
+            ),
+        };
+        let has_instances =
+            store.app == App::T3 && catalog.schema.has(CURSORS, "provider_instance_id");
+        let selection = ModelSelection {
+            instance_id: has_instances.then(|| instance.id.clone()),
+            provider: (!has_instances).then(|| instance.driver.into()),
+            model,
+            options: model_options,
+        };
+        let live = catalog
+            .projects
+            .iter()
+            .filter(|(_, project)| !project.deleted);
+        let projects = live
+            .map(|(id, project)| (resolved(&project.root), id.as_str()))
+            .collect();
+        Ok(Self {
+            store,
+            instance,
+            selection,
+            catalog,
+            native,
+            projects,
+            native_only: store.is_v2()?,
+        })
+    }
+
+    /// The project for a folder. A new one has the same id in every plan, so that the plans of one run share it.
+    fn project(&self, cwd: &str) -> String {
+        if let Some(id) = self.projects.get(cwd) {
+            return (*id).into();
+        }
+        let mut id = derived_id(cwd, "project").to_string();
+        while self.catalog.projects.contains_key(&id) {
+            id = derived_id(&id, "successor").to_string();
+        }
+        id
+    }
+
+    fn cursor(&self, id: &str, cwd: &str) -> Row {
+        let cursor = Cursor::new(self.instance.agent(), id, &native_id(id));
+        Row::new(CURSORS)
+            .text("thread_id", id)
+            .text("provider_name", self.instance.driver)
+            .text("adapter_key", self.instance.driver)
+            .text("provider_instance_id", &*self.instance.id)
+            .text("runtime_mode", RUNTIME_MODE)
+            .text("status", "stopped")
+            .text("last_seen_at", self.store.now.to_string())
+            .text("resume_cursor_json", Json::of(&cursor).as_str())
+            .text(
+                "runtime_payload_json",
+                Json::of(&Runtime {
+                    cwd: Some(cwd.into()),
+                    model: None,
+                })
+                .as_str(),
+            )
+    }
+}
+
+fn resolved(root: &str) -> String {
+    dunce::canonicalize(root)
+        .map_or_else(|_| root.into(), |path| path.to_string_lossy().into_owned())
+}
+
+impl Writer for ThreadWriter<'_> {
+    fn limits(&self) -> Limits {
+        self.native.limits()
+    }
+
+    fn plan<'a>(&'a self, session: &'a Ready<'a>, id: &str, notes: &mut Notes) -> Result<Plan<'a>> {
+        let mut plan = self.native.plan(session, &native_id(id), notes)?;
+        if self.native_only {
+            return Ok(plan);
+        }
+        let database = self.store.root().to_owned();
+        let cwd = session.cwd;
+        let project = self.project(cwd);
+        let mut rows = Rows {
+            database: database.clone(),
+            back_up: true,
+            ..Rows::default()
+        };
+        if !self
+            .catalog
+            .projects
+            .get(&project)
+            .is_some_and(|known| known.projected)
+        {
+            let unused = format!(
+                "aggregate_kind = 'project' AND stream_id = ?1 \
+                 AND NOT EXISTS (SELECT 1 FROM {PROJECTS} WHERE project_id = ?1) \
+                 AND NOT EXISTS (SELECT 1 FROM {EVENTS} AS thread \
+                     WHERE thread.event_type = 'thread.created' AND instr(thread.payload_json, ?1))"
+            );
+            let created = encode::project_created(self, &project, cwd, session)?;
+            rows.shared
+                .push((created, Selection::new(EVENTS, &unused, &project, &[])));
+        }
+        rows.inserts = Stream::write(self, (id, &project), session, &mut plan, notes)?;
+        rows.inserts.push(self.cursor(id, cwd));
+        rows.owned = vec![
+            Selection::new(EVENTS, OWN_EVENTS, id, &["event_id"]),
+            Selection::new(CURSORS, "thread_id = ?1", id, &["resume_cursor_json"]),
+        ];
+        // Once the app has built its own rows from the events, taking the events away would leave those behind.
+        for table in [THREADS, MESSAGES] {
+            plan.signs_of_use.push(SignOfUse::Rows(
+                database.clone(),
+                Selection::new(table, "thread_id = ?1", id, &[]),
+            ));
+        }
+        plan.databases.push(rows);
+        plan.path = database;
+        Ok(plan)
+    }
+
+    fn warnings(&self) -> Option<&Warnings> {
+        Some(&self.store.agents().warnings)
+    }
+
+    fn check(&self, written: &Entry, rules: &mut Rules) -> Result<()> {
+        self.store.database.read(|database| {
+            let own = (&*format!("WHERE {OWN_EVENTS}"), Some(&*written.id));
+            self.catalog.schema.each(
+                database,
+                (EVENTS, &["event_type", "payload_json"]),
+                own,
+                |row| {
+                    let [kind, payload] =
+                        [0, 1].map(|column| text(row, column).unwrap_or_default());
+                    rules.note(check::payload(self.store.app, &kind, &payload));
+                },
+            )
+        })?;
+        // This writer's store of the agent may have been listed before the session was written.
+        let native = self.instance.reopened().find(&native_id(&written.id))?;
+        rules.require(
+            native.is_some(),
+            format_args!(
+                "the thread's session is not in {}",
+                self.instance.client.label
+            ),
+        );
+        native.map_or(Ok(()), |native| self.native.check(&native, rules))
+    }
+
+    fn notices(&self) -> Vec<String> {
+        let label = self.store.app.label();
+        let agent = self.instance.client.label;
+        let place = self.instance.store.root().display();
+        let own = if self.native_only {
+            format!(
+                "this {label} has a statev2.sqlite, which chatport does not write: only a {agent} session goes to {place}"
+            )
+        } else {
+            let model = &self.selection.model;
+            format!(
+                "{label} will continue with {agent} on {model}, from a session in {place}; another agent or model can be chosen"
+            )
+        };
+        let slow_start = format!(
+            "{label} reads new threads in when it next starts; many or long ones can take minutes"
+        );
+        [own]
+            .into_iter()
+            .chain((!self.native_only).then_some(slow_start))
+            .chain(self.native.notices())
+            .collect()
+    }
+}
