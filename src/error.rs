@@ -55,6 +55,8 @@ pub enum Remedy {
     ChooseId,
     /// Choosing the model.
     ChooseModel,
+    /// Choosing a value for the target's own option of this name.
+    ChooseOption(&'static str),
     /// Choosing the first turn.
     ChooseFirstTurn,
     /// Consenting to a write into a live store.

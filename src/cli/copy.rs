@@ -61,7 +61,7 @@ pub struct CopyArgs {
 
 /// A flag for each option that only some clients take.
 #[derive(Default, PartialEq)]
-struct Choices(Vec<(&'static ClientOption, &'static OptionValue)>);
+struct Choices(Vec<(&'static ClientOption, String)>);
 
 impl clap::Args for Choices {
     fn augment_args(command: Command) -> Command {
@@ -71,12 +71,15 @@ impl clap::Args for Choices {
                     .aliases(value.aliases)
                     .help(value.help)
             };
-            Arg::new(option.name)
+            let flag = Arg::new(option.name)
                 .long(option.name)
                 .value_name(option.value_name)
                 .help(option.help)
-                .help_heading(COPY)
-                .ignore_case(true)
+                .help_heading(COPY);
+            if option.values.is_empty() {
+                return flag.value_parser(visible);
+            }
+            flag.ignore_case(true)
                 .value_parser(PossibleValuesParser::new(option.values.iter().map(value)))
         }))
     }
@@ -89,10 +92,7 @@ impl clap::Args for Choices {
 impl clap::FromArgMatches for Choices {
     fn from_arg_matches(matches: &ArgMatches) -> Result<Self, clap::Error> {
         let chosen = |option: &'static ClientOption| {
-            Some((
-                option,
-                option.value(matches.get_one::<String>(option.name)?)?,
-            ))
+            Some((option, matches.get_one::<String>(option.name)?.clone()))
         };
         Ok(Self(
             clients::options().into_iter().filter_map(chosen).collect(),

@@ -1,3 +1,4 @@
+use std::collections::BTreeSet;
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
@@ -176,6 +177,15 @@ fn check<'a>(source: &'a Source, filter: &Filter) -> Checkup<'a> {
         }
     }
     checkup.sessions = readable.len();
+    let drift: BTreeSet<String> = readable
+        .iter()
+        .filter_map(|(_, notes)| client.drift(notes))
+        .collect();
+    checkup.problems.extend(
+        drift
+            .into_iter()
+            .map(|drift| Problem::warning(drift, "look for a newer chatport".into())),
+    );
     checkup.problems.extend(losses(client, &readable));
     for error in source.write_problems() {
         checkup.problems.push(Problem::warning(
@@ -218,13 +228,17 @@ fn losses(client: &Client, sessions: &[(&str, Notes)]) -> impl Iterator<Item = P
         (Note::MissingHistory, REST),
         (Note::MissingChild, REST),
     ];
+    let mut all = Notes::default();
+    for (_, notes) in sessions {
+        all.merge(notes);
+    }
     kinds.into_iter().filter_map(move |(note, advice)| {
         let mut affected = sessions.iter().filter(|(_, notes)| notes.count(note) > 0);
         let (example, _) = affected.next()?;
         Some(Problem::warning(
             format!(
                 "{}: in {}",
-                note.describe(),
+                hints::describe(note, &all),
                 counted(1 + affected.count(), "session")
             ),
             format!(

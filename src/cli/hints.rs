@@ -1,11 +1,12 @@
 //! The command line's words for what the library's hints refer to.
 
 use chatport::port::Outcome;
-use chatport::ucf::Note;
+use chatport::ucf::{Note, Notes};
 use chatport::{Error, Remedy};
 
-fn words(remedy: Remedy) -> &'static str {
-    match remedy {
+fn words(remedy: Remedy) -> String {
+    let words = match remedy {
+        Remedy::ChooseOption(name) => return format!("--{name}"),
         Remedy::NameSource => "-f",
         Remedy::NameStore => {
             "--from-path; `chatport sources` shows where each client is looked for"
@@ -22,7 +23,8 @@ fn words(remedy: Remedy) -> &'static str {
         Remedy::ListStores => "`chatport sources`",
         Remedy::CheckStores => "`chatport doctor`",
         Remedy::Undo => "`chatport undo`",
-    }
+    };
+    words.into()
 }
 
 fn with_words(text: &str, remedy: Option<Remedy>) -> String {
@@ -49,10 +51,17 @@ pub fn spelled_out(mut outcome: Outcome) -> Outcome {
 }
 
 /// What a note counts, with the flag that would change it.
-pub fn describe(note: Note) -> String {
+pub fn describe(note: Note, notes: &Notes) -> String {
     match note {
         Note::SecretRedacted => format!("{} (--keep-secrets keeps them)", note.describe()),
         Note::MissingCwd => format!("{} (--cwd names another)", note.describe()),
+        Note::UnknownRecord if notes.unknown_types().next().is_some() => {
+            format!(
+                "{} ({})",
+                note.describe(),
+                Vec::from_iter(notes.unknown_types()).join(", ")
+            )
+        }
         _ => note.describe().into(),
     }
 }

@@ -1,8 +1,9 @@
 //! How a port ends: what was carried, what was not, and how to carry on.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use chatport::Environment;
+use chatport::clients::{Basis, Window};
 use chatport::port::{Outcome, Report, Status};
 use chatport::ucf::{Counts, Note, Notes};
 
@@ -34,6 +35,21 @@ pub fn contents(counts: &Counts) -> String {
         .join(", ")
 }
 
+/// Such as `gpt-5.5; window of 258k tokens by the client's catalogue`.
+fn assumption(window: &Window) -> String {
+    let model = window.model.as_deref().unwrap_or("not known");
+    let basis = match window.basis {
+        Basis::Settings => "by your settings",
+        Basis::Catalog => "by the client's catalogue",
+        Basis::Table => "by chatport's table",
+        Basis::Assumed => "assumed",
+    };
+    format!(
+        "{model}; window of {}k tokens {basis}",
+        window.tokens / 1000
+    )
+}
+
 pub fn print_one(environment: &Environment, outcome: &Outcome) {
     for report in outcome
         .sessions
@@ -61,6 +77,7 @@ pub fn print_one(environment: &Environment, outcome: &Outcome) {
         let facts = [
             ("Because", report.reason.clone()),
             ("Carried", report.carried.as_ref().map(contents)),
+            ("Model", report.window.as_ref().map(assumption)),
             ("Path", path),
         ];
         for (name, value) in facts
@@ -97,7 +114,7 @@ fn print_notes(notes: &Notes) {
     {
         fact(
             if position == 0 { "Notes" } else { "" },
-            format!("{}: {count}", super::hints::describe(note)),
+            format!("{}: {count}", super::hints::describe(note, notes)),
         );
     }
     if notes.count(Note::OverWindow) > 0 {
@@ -151,6 +168,13 @@ pub fn print_table(outcome: &Outcome) {
     });
     for (reason, count) in reasons {
         fact("Because", format!("{reason}: {count}"));
+    }
+    let windows = outcome
+        .sessions
+        .iter()
+        .filter_map(|report| report.window.as_ref());
+    for assumption in windows.map(assumption).collect::<BTreeSet<_>>() {
+        fact("Model", assumption);
     }
     print_notes(&notes);
     print_failures_and_notices(outcome);

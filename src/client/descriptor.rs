@@ -2,9 +2,11 @@
 
 use std::path::{Path, PathBuf};
 
+use super::kit::releases::Release;
 use super::{InstructionFiles, Store};
 use crate::Environment;
 use crate::ucf::dialect::{Markers, Toolbox};
+use crate::ucf::{Note, Notes};
 
 /// An agent that keeps conversations.
 pub struct Client {
@@ -71,6 +73,25 @@ impl Client {
         self.writing.as_ref().map_or(&[], |writing| writing.options)
     }
 
+    /// A warning, if what was read has unknown records and comes from a later release than any that was run.
+    pub fn drift(&self, notes: &Notes) -> Option<String> {
+        let name = notes
+            .release()
+            .filter(|_| notes.count(Note::UnknownRecord) > 0)?;
+        let release = Release::parse(name)?;
+        // A client may keep up an older major version beside its newest.
+        let mut tested = self
+            .tested
+            .iter()
+            .filter_map(|name| Some((name, Release::parse(name)?)));
+        let (tested, newest) = tested.find(|(_, tested)| tested.major() <= release.major())?;
+        let types = notes.unknown_types().collect::<Vec<_>>().join(", ");
+        (release > newest).then(|| format!(
+            "{} {name} is newer than {tested}, which chatport was run against, and wrote records that it does not know{}{types}",
+            self.label, if types.is_empty() { "" } else { ": " },
+        ))
+    }
+
     /// Whether writing into its live store needs the user's consent.
     pub fn needs_consent(&self) -> bool {
         self.writing
@@ -116,7 +137,7 @@ pub struct ClientOption {
     pub value_name: &'static str,
     /// What it chooses, and what holds without it.
     pub help: &'static str,
-    /// The values on offer.
+    /// The values on offer. With none, it takes any name.
     pub values: &'static [OptionValue],
 }
 

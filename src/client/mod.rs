@@ -4,11 +4,14 @@
 mod descriptor;
 mod instructions;
 pub mod kit;
+mod models;
 mod store;
+mod window;
 mod writer;
 
 pub(crate) use descriptor::answers_to;
 pub use descriptor::{Client, ClientOption, OptionValue, Writing};
 pub use instructions::{InstructionFiles, Slot, Switch};
 pub use store::{Binding, Entry, IndexEntry, Resume, Store, StoreKind, Summary, Usage};
+pub use window::{Basis, Window};
 pub use writer::{Writable, WriteOptions, Writer};

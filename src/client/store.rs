@@ -180,6 +180,11 @@ pub trait Store: Writable + Send + Sync {
         Ok(false)
     }
 
+    /// Whether the client, as the user now runs it, can resume it.
+    fn can_resume(&self, entry: &Entry) -> Result<bool> {
+        Ok(!self.is_archived(entry)?)
+    }
+
     /// Something that changes whenever the session does, found without parsing it. A store of rows needs its own.
     fn fingerprint(&self, entry: &Entry) -> Result<String> {
         logs::fingerprint(&self.files(entry)?)

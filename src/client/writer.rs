@@ -4,7 +4,7 @@ use uuid::Uuid;
 
 use super::kit::rules::Rules;
 use super::kit::settings::Warnings;
-use super::{ClientOption, Entry, OptionValue};
+use super::{ClientOption, Entry, Window};
 use crate::storage::plan::Plan;
 use crate::ucf::dialect::Limits;
 use crate::ucf::{Notes, Ready};
@@ -16,23 +16,24 @@ pub struct WriteOptions {
     /// The model to resume on, instead of the user's configured one.
     pub model: Option<String>,
     /// The values chosen for the target's own [options](super::Client::options).
-    pub choices: Vec<(&'static ClientOption, &'static OptionValue)>,
+    pub choices: Vec<(&'static ClientOption, String)>,
 }
 
 impl WriteOptions {
-    /// The value that was chosen for one of a client's own options.
-    pub(crate) fn chosen(&self, option: &ClientOption) -> Option<&'static OptionValue> {
-        self.choices
-            .iter()
-            .find(|(chosen, _)| *chosen == option)
-            .map(|(_, value)| *value)
+    /// The value that was chosen for one of a client's own options, by its own name if it was given by an alias.
+    pub(crate) fn chosen(&self, option: &ClientOption) -> Option<&str> {
+        let (_, typed) = self.choices.iter().find(|(chosen, _)| *chosen == option)?;
+        Some(option.value(typed).map_or(typed, |value| value.name))
     }
 }
 
 /// Plans sessions for one store.
 pub trait Writer: Send + Sync {
-    /// What the passes must bring a session within.
-    fn limits(&self) -> Limits;
+    /// What the passes must bring a session of this project within, but for the window.
+    fn limits(&self, cwd: &str) -> Limits;
+
+    /// The window of the model that a session of this project resumes on.
+    fn window(&self, cwd: &str) -> Window;
 
     /// The model that the user has configured for the client, if that is known.
     fn configured_model(&self) -> Option<&str> {

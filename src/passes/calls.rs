@@ -56,30 +56,36 @@ fn is_legal(word: &str, longest: usize) -> bool {
     (1..=longest).contains(&word.len()) && word.chars().all(is_legal_character)
 }
 
+/// Mistral's ids have nine letters or digits, and clients cut others down to that.
+fn as_mistral_keeps(id: &str) -> [u8; 9] {
+    let mut kept = id.bytes().filter(u8::is_ascii_alphanumeric);
+    std::array::from_fn(|_| kept.next().unwrap_or(b'0'))
+}
+
 fn give_legal_ids(session: &mut Session, notes: &mut Notes) {
-    let mut taken: FxHashSet<&str> = FxHashSet::default();
+    let mut taken = FxHashSet::default();
     let faulty: Vec<bool> = session
         .calls()
-        .map(|call| !is_legal(&call.id, LONGEST_ID) || !taken.insert(&call.id))
+        .map(|call| !is_legal(&call.id, LONGEST_ID) || !taken.insert(as_mistral_keeps(&call.id)))
         .collect();
-    // The number comes first, because some providers keep only the first nine characters.
     let fresh = (1..)
         .map(|number| format!("c{number:07}_ported"))
-        .filter(|id| !taken.contains(id.as_str()));
+        .filter(|id| !taken.contains(&as_mistral_keeps(id)));
     let fresh: Vec<String> = fresh
         .take(faulty.iter().filter(|&&faulty| faulty).count())
         .collect();
     notes.add_many(Note::CallIdRewritten, fresh.len());
 
+    // A child belongs to the first call of its id.
     let mut renamed: HashMap<String, String> = HashMap::new();
-    for ((call, _), id) in session
-        .calls_mut()
-        .zip(faulty)
-        .filter(|(_, faulty)| *faulty)
-        .zip(fresh)
-    {
-        let old = std::mem::replace(&mut call.id, id);
-        if !is_legal(&old, LONGEST_ID) {
+    let mut fresh = fresh.into_iter();
+    let has_children = !session.children.is_empty();
+    for (call, is_faulty) in session.calls_mut().zip(faulty) {
+        let old = has_children.then(|| call.id.clone());
+        if is_faulty && let Some(id) = fresh.next() {
+            call.id = id;
+        }
+        if let Some(old) = old {
             renamed.entry(old).or_insert_with(|| call.id.clone());
         }
     }

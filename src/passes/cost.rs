@@ -1,14 +1,16 @@
 //! What messages cost in a request, estimated without a tokenizer.
 
 use std::iter::Sum;
-use std::ops::Add;
+use std::ops::{Add, RangeInclusive};
 
 use super::calls::MAX_RESULT_BYTES;
 use crate::ucf::tokens::BYTES_PER_TOKEN;
 use crate::ucf::{Block, File, Message, Part, Session};
 
 const TOKENS_PER_ITEM: usize = 8;
-const TOKENS_PER_IMAGE: usize = 1600;
+/// Anthropic charges by area, up to a size to which it scales an image down. No other provider charges more.
+const PIXELS_PER_TOKEN: usize = 750;
+const IMAGE_TOKENS: RangeInclusive<usize> = 1600..=3200;
 
 /// The size of what the model sees now, in tokens.
 pub fn live_tokens(session: &Session) -> usize {
@@ -84,8 +86,11 @@ impl Cost {
         let large = file
             .pixels
             .is_some_and(|(width, height)| width.max(height) > 2000);
+        let area = file.pixels.map_or(0, |(width, height)| {
+            (width as usize).saturating_mul(height as usize)
+        });
         Self {
-            tokens: TOKENS_PER_IMAGE,
+            tokens: (area / PIXELS_PER_TOKEN).clamp(*IMAGE_TOKENS.start(), *IMAGE_TOKENS.end()),
             items: 1,
             images: 1,
             large_images: large.into(),

@@ -83,7 +83,7 @@ pub fn port_all(
         .as_ref()
         .map(|source| target.writer(source, options))
         .transpose()?;
-    preparation.limits = writer.as_ref().map(|writer| writer.limits());
+    preparation.writer = writer.as_deref();
     let open = match (target, source.as_ref().zip(writer.as_deref())) {
         (_, Some((source, writer))) => OpenTarget::Store(source, writer),
         (
@@ -170,5 +170,5 @@ fn in_order(mut outcome: Outcome) -> Outcome {
     outcome
         .sessions
         .sort_by(|a, b| (&a.source, &a.source_id).cmp(&(&b.source, &b.source_id)));
-    outcome
+    outcome.with_drift()
 }

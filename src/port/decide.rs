@@ -137,7 +137,7 @@ impl<'a> TargetContents<'a> {
             !self.options.keep_existing || matches!(self.target, OpenTarget::Store(..));
         let entry = self.entry_of(copy)?;
         Ok(match (copy.footprint.condition()?, entry) {
-            (_, Some(entry)) if self.target.is_archived(&entry)? => CopyState::Archived(copy),
+            (_, Some(entry)) if !self.target.can_resume(&entry)? => CopyState::Archived(copy),
             (Condition::Untouched, _) if may_replace => CopyState::Untouched(copy),
             (_, Some(_)) => CopyState::Modified(copy),
             (Condition::Gone, None) => CopyState::Deleted(copy),
@@ -257,11 +257,8 @@ impl<'a> TargetContents<'a> {
     }
 
     fn offers(&self, copy: &Copy) -> Result<bool> {
-        self.entry_of(copy)?.map_or(Ok(false), |entry| {
-            self.target
-                .is_archived(&entry)
-                .map(|is_archived| !is_archived)
-        })
+        self.entry_of(copy)?
+            .map_or(Ok(false), |entry| self.target.can_resume(&entry))
     }
 
     fn usage(&self, copy: &Copy) -> Result<Usage> {

@@ -251,7 +251,7 @@ impl Importer<'_> {
             |copy| Ok(copy.record.generation),
         )?;
         let id = self.contents.id(key, generation)?;
-        self.preparation.apply(&mut session, &mut report.notes)?;
+        self.preparation.apply(&mut session, &mut report)?;
         let counts = session.counts();
         let import = Import {
             entry: IndexEntry::of(&session, &id),

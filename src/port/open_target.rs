@@ -136,9 +136,9 @@ impl<'a> OpenTarget<'a> {
         }
     }
 
-    pub fn is_archived(self, entry: &Entry) -> Result<bool> {
+    pub fn can_resume(self, entry: &Entry) -> Result<bool> {
         self.store()
-            .map_or(Ok(false), |store| store.is_archived(entry))
+            .map_or(Ok(true), |store| store.can_resume(entry))
     }
 
     pub fn plan(

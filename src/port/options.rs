@@ -114,9 +114,12 @@ impl Options {
         let given = flags
             .into_iter()
             .filter_map(|(name, value)| Some((name, value?)));
-        let chosen = choices
-            .into_iter()
-            .map(|(option, value)| (option.name, value.key.into()));
+        let chosen = choices.into_iter().map(|(option, value)| {
+            (
+                option.name,
+                option.value(&value).map_or(value, |known| known.key.into()),
+            )
+        });
         given
             .chain(chosen)
             .map(|(name, value)| format!("\n{name}={value}"))

@@ -2,10 +2,13 @@
 
 use std::path::{MAIN_SEPARATOR_STR, Path};
 
+use unicode_normalization::UnicodeNormalization;
 use uuid::Uuid;
 
 use super::{Options, Original, Report, Target};
 use crate::catalog::Origin;
+use crate::client::Writer;
+use crate::passes::History;
 use crate::ucf::dialect::Limits;
 use crate::ucf::{Note, Notes, Session, derived_id, title};
 use crate::{Environment, Error, Remedy, Result, passes};
@@ -16,7 +19,7 @@ pub(super) struct Preparation<'a> {
     pub target: &'a Target,
     pub options: &'a Options,
     /// The client's, unless the target is an export.
-    pub limits: Option<Limits>,
+    pub writer: Option<&'a dyn Writer>,
     /// Whether a project folder that does not exist is an error rather than a note.
     pub needs_cwd: bool,
 }
@@ -32,7 +35,7 @@ impl<'a> Preparation<'a> {
             environment,
             target,
             options,
-            limits: None,
+            writer: None,
             needs_cwd: false,
         })
     }
@@ -63,7 +66,7 @@ impl<'a> Preparation<'a> {
     pub fn read(&self, original: Original) -> Result<(Session, Report)> {
         let mut report = self.report_on(&original.origin());
         let mut session = original.read(&mut report.notes)?;
-        self.apply(&mut session, &mut report.notes)?;
+        self.apply(&mut session, &mut report)?;
         let report = Report {
             title: session.title.clone(),
             cwd: session.cwd.clone(),
@@ -73,7 +76,8 @@ impl<'a> Preparation<'a> {
         Ok((session, report))
     }
 
-    pub fn apply(&self, session: &mut Session, notes: &mut Notes) -> Result<()> {
+    pub fn apply(&self, session: &mut Session, report: &mut Report) -> Result<()> {
+        let notes = &mut report.notes;
         let Self {
             options, target, ..
         } = self;
@@ -89,7 +93,7 @@ impl<'a> Preparation<'a> {
             .or(session.title.as_deref())
             .and_then(title::one_line);
         let cwd = options.moved_cwd(session.cwd.as_deref());
-        let Some(limits) = &self.limits else {
+        let Some(writer) = self.writer else {
             session.id = options.id.clone().or(session.id.take());
             session.model = options.write.model.clone().or(session.model.take());
             session.cwd = cwd.or(session.cwd.take());
@@ -102,7 +106,19 @@ impl<'a> Preparation<'a> {
         } else {
             passes::Origin::OtherClient
         };
-        passes::for_client(session, &options.history, limits, origin, &cwd, notes)
+        let window = report.window.insert(writer.window(&cwd));
+        let limits = Limits {
+            window: window.room(),
+            ..writer.limits(&cwd)
+        };
+        let history = History {
+            max_tokens: options
+                .history
+                .max_tokens
+                .map(|tokens| window.in_plain_tokens(tokens)),
+            ..options.history
+        };
+        passes::for_client(session, &history, &limits, origin, &cwd, notes)
     }
 
     /// The folder as a client would record it: absolute, with links resolved.
@@ -112,7 +128,13 @@ impl<'a> Preparation<'a> {
             .and_then(|cwd| dunce::canonicalize(cwd).ok())
             .filter(|real| real.is_dir())
         {
-            return Ok(real.to_string_lossy().into_owned());
+            let real = real.to_string_lossy();
+            // There both spellings name one folder, and clients file it under the composed one.
+            return Ok(if cfg!(target_os = "macos") {
+                real.nfc().collect()
+            } else {
+                real.into_owned()
+            });
         }
         if self.needs_cwd {
             let reason = cwd.map_or("the session names no project folder".into(), |cwd| {

@@ -1,13 +1,14 @@
 //! What a port tells its caller.
 
+use std::collections::BTreeSet;
 use std::path::PathBuf;
 
 use serde::Serialize;
 
 use super::Options;
-use crate::client::{Resume, Writer};
+use crate::client::{Resume, Window, Writer};
 use crate::ucf::{Counts, Notes};
-use crate::{Error, Remedy};
+use crate::{Error, Remedy, clients};
 
 /// What a run did. It serializes as the command line prints it.
 #[derive(Debug, Default, Serialize)]
@@ -33,6 +34,18 @@ impl Outcome {
             dry_run: options.dry_run,
             ..Self::default()
         }
+    }
+
+    /// Adds a notice for each release that has outgrown chatport.
+    pub(super) fn with_drift(mut self) -> Self {
+        let drift = |report: &Report| clients::named(&report.source)?.drift(&report.notes);
+        let notices: BTreeSet<String> = self.sessions.iter().filter_map(drift).collect();
+        self.notices.extend(
+            notices
+                .into_iter()
+                .map(|notice| format!("{notice}; look for a newer chatport")),
+        );
+        self
     }
 
     pub(super) fn add_notices_of(&mut self, writer: &dyn Writer) {
@@ -105,6 +118,9 @@ pub struct Report {
     /// What was carried, if the session was read.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub carried: Option<Counts>,
+    /// The model and window that it was fitted to, if it was written for a client.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub window: Option<Window>,
     /// Why it was skipped, failed, or became a further copy.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub reason: Option<String>,

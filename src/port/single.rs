@@ -28,6 +28,16 @@ pub fn port(
     options: &Options,
     stream: &mut dyn Write,
 ) -> Result<Outcome> {
+    port_one(environment, original, target, options, stream).map(Outcome::with_drift)
+}
+
+fn port_one(
+    environment: &Environment,
+    original: Original,
+    target: &Target,
+    options: &Options,
+    stream: &mut dyn Write,
+) -> Result<Outcome> {
     let mut preparation = Preparation::new(environment, target, options)?;
     let source = match target {
         Target::Export { format, output } => {
@@ -42,7 +52,7 @@ pub fn port(
         return Ok(Outcome::of_one(report, options));
     }
     let writer = target.writer(&source, options)?;
-    preparation.limits = Some(writer.limits());
+    preparation.writer = Some(&*writer);
     if source.store.kind() == StoreKind::LoneFile {
         return lone_file::session(&preparation, original, &source, &*writer);
     }
@@ -112,7 +122,7 @@ fn original_in(
     };
     let is_behind =
         preparation.target.is_live(environment) && !Originals::new(environment).stands_for(import);
-    if is_behind || target.store.is_archived(&first)? {
+    if is_behind || !target.store.can_resume(&first)? {
         return Ok(None);
     }
     let summary = target.store.summary(&first)?.unwrap_or_default();

@@ -143,6 +143,14 @@ impl Target {
         let idle = foreign
             .map(|(option, _)| option.name)
             .or((options.reasoning && !is_for_people).then_some("reasoning"));
+        for (option, value) in &options.write.choices {
+            if !option.values.is_empty() && option.value(value).is_none() {
+                return Err(Error::Usage(format!(
+                    "the option `{}` has no value {value:?}",
+                    option.name
+                )));
+            }
+        }
         match idle {
             Some(name) => Err(Error::Usage(format!(
                 "the option `{name}` means nothing for {}",

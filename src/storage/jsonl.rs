@@ -200,6 +200,14 @@ impl<'a> Line<'a> {
         Some(&member[..member.len() - rest.trim_start().len() + value.len()])
     }
 
+    /// Remembers the type of this line's unknown record, which is at a JSON pointer.
+    pub fn name_unknown(&self, pointer: &str, notes: &mut Notes) {
+        let record: serde_json::Value = serde_json::from_str(&self.0).unwrap_or_default();
+        if let Some(name) = record.pointer(pointer).and_then(|name| name.as_str()) {
+            notes.remember_type(name);
+        }
+    }
+
     /// The line's record. From a damaged line, which is counted, every record that is still whole.
     pub fn records<'de, T: Deserialize<'de>>(
         &'de self,

@@ -105,3 +105,46 @@ pub fn columns(connection: &Connection, table: &str) -> rusqlite::Result<Vec<Str
         .query_map([table], |row| row.get(0))?
         .collect()
 }
+
+/// The columns of a table that a writer fills. A schema is judged by these, so a harmless migration locks nobody out.
+pub struct Shape {
+    pub table: &'static str,
+    /// Those without which a row would mean nothing.
+    pub needed: &'static [&'static str],
+    /// Those that only some releases have.
+    pub optional: &'static [&'static str],
+}
+
+/// Why rows of these shapes cannot be added to a database, if they cannot.
+pub fn mismatch(connection: &Connection, shapes: &[Shape]) -> rusqlite::Result<Option<String>> {
+    // SQLite fills in an integer key by itself.
+    const REQUIRED: &str = r#"SELECT name FROM pragma_table_info(?1) WHERE "notnull" AND dflt_value IS NULL
+                              AND NOT (pk AND upper(type) = 'INTEGER' AND (SELECT max(pk) FROM pragma_table_info(?1)) = 1)"#;
+    for Shape {
+        table,
+        needed,
+        optional,
+    } in shapes
+    {
+        let present = columns(connection, table)?;
+        if present.is_empty() {
+            return Ok(Some(format!("it has no table `{table}` to write to")));
+        }
+        if let Some(column) = needed
+            .iter()
+            .find(|column| !present.iter().any(|name| name == *column))
+        {
+            return Ok(Some(format!("it lacks `{table}.{column}`")));
+        }
+        for column in connection
+            .prepare_cached(REQUIRED)?
+            .query_map([table], |row| row.get::<_, String>(0))?
+        {
+            let column = column?;
+            if !needed.contains(&column.as_str()) && !optional.contains(&column.as_str()) {
+                return Ok(Some(format!("it requires `{table}.{column}`")));
+            }
+        }
+    }
+    Ok(None)
+}

@@ -170,6 +170,17 @@ pub fn delete(connection: &Connection, selection: &Selection) -> rusqlite::Resul
     Ok(())
 }
 
+/// The same, unless that would take other rows with it. A table that came after the selection may refer to these.
+pub fn delete_alone(connection: &Connection, selection: &Selection) -> rusqlite::Result<()> {
+    connection.execute_batch("SAVEPOINT alone")?;
+    let before = connection.total_changes();
+    delete(connection, selection)?;
+    if connection.total_changes() - before > connection.changes() {
+        connection.execute_batch("ROLLBACK TO alone")?;
+    }
+    connection.execute_batch("RELEASE alone")
+}
+
 /// Visits the selected rows' values in those of `wanted` that the table has.
 fn scan(
     connection: &Connection,

@@ -162,7 +162,7 @@ pub(super) fn reverse_rows(reversals: &[Reversal], databases: &mut Databases) ->
     for rows in written.filter(|rows| rows.database.exists()) {
         let mut shared = rows.shared.iter().rev();
         databases.write(&rows.database, |connection| {
-            shared.try_for_each(|s| databases::delete(connection, s))
+            shared.try_for_each(|selection| databases::delete_alone(connection, selection))
         })?;
     }
     Ok(())

@@ -1,6 +1,6 @@
 //! Loss is data: everything dropped or altered is counted by kind.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use serde::{Serialize, Serializer};
 
@@ -110,9 +110,13 @@ impl Note {
     }
 }
 
-/// How often each [`Note`] applies. Serialized as `[{"kind","count"}]`.
+/// How often each [`Note`] applies. Serialized as `[{"kind","count"}]`, with `types` for unknown records.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
-pub struct Notes(BTreeMap<Note, usize>);
+pub struct Notes {
+    counts: BTreeMap<Note, usize>,
+    unknown_types: BTreeSet<String>,
+    release: Option<String>,
+}
 
 impl Notes {
     /// Counts one.
@@ -128,35 +132,87 @@ impl Notes {
     /// Counts several, or none.
     pub fn add_many(&mut self, note: Note, count: usize) {
         if count > 0 {
-            *self.0.entry(note).or_default() += count;
+            *self.counts.entry(note).or_default() += count;
         }
+    }
+
+    /// Counts a record of an unknown type, and remembers the first few such types.
+    pub fn add_unknown(&mut self, name: &str) {
+        self.add(Note::UnknownRecord);
+        self.remember_type(name);
+    }
+
+    /// Remembers the type of an unknown record that is counted elsewhere.
+    pub(crate) fn remember_type(&mut self, name: &str) {
+        const MAX_TYPES: usize = 8;
+        if is_identifier(name) && self.unknown_types.len() < MAX_TYPES {
+            self.unknown_types.insert(name.into());
+        }
+    }
+
+    /// The types behind [`Note::UnknownRecord`].
+    pub fn unknown_types(&self) -> impl Iterator<Item = &str> {
+        self.unknown_types.iter().map(String::as_str)
+    }
+
+    /// Says which release of its client wrote what is being read.
+    pub fn set_release(&mut self, release: Option<&str>) {
+        if let Some(release) =
+            release.filter(|new| self.release() != Some(new) && is_identifier(new))
+        {
+            self.release = Some(release.into());
+        }
+    }
+
+    /// The last release that the session's records name.
+    pub fn release(&self) -> Option<&str> {
+        self.release.as_deref()
     }
 
     /// Counts all that `other` has counted.
     pub fn merge(&mut self, other: &Self) {
-        other
-            .iter()
-            .for_each(|(note, count)| self.add_many(note, count));
+        for (note, count) in other.iter() {
+            self.add_many(note, count);
+        }
+        for name in other.unknown_types() {
+            self.remember_type(name);
+        }
+        self.set_release(other.release());
     }
 
     /// How often `note` was counted.
     pub fn count(&self, note: Note) -> usize {
-        self.0.get(&note).copied().unwrap_or_default()
+        self.counts.get(&note).copied().unwrap_or_default()
     }
 
     /// Each note that applies, with its count.
     pub fn iter(&self) -> impl Iterator<Item = (Note, usize)> {
-        self.0.iter().map(|(note, count)| (*note, *count))
+        self.counts.iter().map(|(note, count)| (*note, *count))
     }
+}
+
+/// Reports are not redacted, so they repeat nothing from a log but short names.
+fn is_identifier(name: &str) -> bool {
+    (1..=48).contains(&name.len())
+        && name
+            .bytes()
+            .all(|byte| byte.is_ascii_alphanumeric() || b"_-./:+".contains(&byte))
 }
 
 impl Serialize for Notes {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
         #[derive(Serialize)]
-        struct Counted {
+        struct Counted<'a> {
             kind: Note,
             count: usize,
+            #[serde(skip_serializing_if = "Option::is_none")]
+            types: Option<&'a BTreeSet<String>>,
         }
-        serializer.collect_seq(self.iter().map(|(kind, count)| Counted { kind, count }))
+        let types = |kind| (kind == Note::UnknownRecord).then_some(&self.unknown_types);
+        serializer.collect_seq(self.iter().map(|(kind, count)| Counted {
+            kind,
+            count,
+            types: types(kind),
+        }))
     }
 }

@@ -18,6 +18,16 @@ pub fn writable() -> impl Iterator<Item = &'static Client> {
         .filter(|client| client.writing.is_some())
 }
 
+/// Each of them with a fresh home, and OpenCode once more for its second version.
+pub fn homes() -> impl Iterator<Item = (&'static Client, Home)> {
+    let second = Home::new();
+    second.install_opencode_2();
+    let opencode = chatport::clients::named("opencode").unwrap();
+    writable()
+        .map(|client| (client, Home::new()))
+        .chain([(opencode, second)])
+}
+
 pub struct Home(pub Sandbox);
 
 impl Home {
@@ -34,6 +44,13 @@ impl Home {
         );
         sandbox.write(".codex/config.toml", "model = \"mine\"\n");
         Self(sandbox)
+    }
+
+    /// Replaces OpenCode's database by a fresh one of version 2.
+    pub fn install_opencode_2(&self) {
+        const DATABASE: &str = ".local/share/opencode/opencode.db";
+        std::fs::remove_file(self.0.home.join(DATABASE)).unwrap();
+        self.0.database(DATABASE, "opencode/schema-v2.sql");
     }
 
     pub fn project(&self) -> String {

@@ -4,6 +4,7 @@ pub mod cache;
 pub mod children;
 pub mod fields;
 pub mod logs;
+pub mod releases;
 pub mod rules;
 pub mod server_tools;
 pub mod settings;

@@ -64,6 +64,12 @@ pub fn try_load<T: DeserializeOwned + Default>(
     parse(&text, path, syntax, warnings)
 }
 
+/// A list of models that a client has shipped or downloaded. It is large, and nothing that the user could repair.
+pub fn load_catalog<T: DeserializeOwned + Default>(path: &Path) -> T {
+    let text = files::read_text(path).unwrap_or_default();
+    serde_json::from_str(&text).unwrap_or_default()
+}
+
 /// The settings in a text. `path` names it in messages, which never quote a value, since that may be a key.
 pub fn parse<T: DeserializeOwned + Default>(
     text: &str,

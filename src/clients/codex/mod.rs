@@ -9,11 +9,12 @@ mod paths;
 mod read;
 mod records;
 mod rollout;
+mod settings;
 mod store;
 mod tools;
 mod write;
 
-use crate::client::{Client, InstructionFiles, Slot, Writing};
+use crate::client::{Client, ClientOption, InstructionFiles, Slot, Writing};
 use paths::Home;
 
 pub static CLIENT: Client = Client {
@@ -21,7 +22,7 @@ pub static CLIENT: Client = Client {
     program: Some("codex"),
     writing: Some(Writing {
         needs_consent: false,
-        options: &[],
+        options: &[&PROFILE],
     }),
     instructions: Some(&INSTRUCTIONS),
     markers: &authors::MARKERS,
@@ -29,6 +30,13 @@ pub static CLIENT: Client = Client {
     ..Client::new("codex", "Codex", paths::own_folder, |env, path| {
         Box::new(store::Rollouts::new(Home::locate(env, path)))
     })
+};
+
+static PROFILE: ClientOption = ClientOption {
+    name: "profile",
+    value_name: "NAME",
+    help: "The Codex profile that it resumes with, whose provider and model it gets",
+    values: &[],
 };
 
 const INSTRUCTION_FILES: &[Slot] = &[&[&["AGENTS.override.md"], &["AGENTS.md"]]];

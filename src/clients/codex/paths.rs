@@ -1,17 +1,16 @@
-//! Where Codex keeps things, and the few settings that a port depends on.
+//! Where Codex keeps things.
 
-use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 
 use serde::Deserialize;
 
+use crate::Environment;
 use crate::client::kit::settings::{self, Syntax, Warnings};
 use crate::storage::files;
-use crate::{Environment, Result};
 
 pub const SESSIONS: &str = "sessions";
 pub const ARCHIVE: &str = "archived_sessions";
-const CONFIG: &str = "config.toml";
+pub const CONFIG: &str = "config.toml";
 
 /// A sessions folder, and the Codex home around it if there is one.
 pub struct Home {
@@ -21,16 +20,9 @@ pub struct Home {
     pub env: Environment,
 }
 
-/// What `config.toml` says, with its chosen profile applied.
 #[derive(Default, Deserialize)]
-#[serde(default)]
-pub struct Config {
-    pub model: Option<String>,
-    pub model_provider: Option<String>,
-    pub model_context_window: Option<usize>,
+struct Moved {
     sqlite_home: Option<PathBuf>,
-    profile: Option<String>,
-    profiles: HashMap<String, Config>,
 }
 
 impl Home {
@@ -73,47 +65,20 @@ impl Home {
         Some(self.folder.as_ref()?.join(name))
     }
 
-    /// The settings of this home, or the user's own if it has none.
-    pub fn config(&self, warnings: &Warnings) -> Result<Config> {
-        let here = self.path(CONFIG).filter(|path| path.exists());
-        Config::read(
-            &here.unwrap_or_else(|| own_folder(&self.env).join(CONFIG)),
-            warnings,
-        )
-    }
-
     /// The folder of the SQLite databases.
     pub fn databases(&self) -> Option<PathBuf> {
         let folder = self.folder.as_ref()?;
         // A copied home keeps the setting, which then still points at the databases of the original.
         let moved = self.is_own().then(|| {
-            match self
-                .config(&Warnings::default())
-                .ok()
-                .and_then(|config| config.sqlite_home)
-            {
+            let moved: Moved =
+                settings::load(&folder.join(CONFIG), Syntax::Toml, &Warnings::default());
+            match moved.sqlite_home {
                 Some(path) if path.starts_with("~") => Some(self.env.resolve(&path)),
                 Some(path) => Some(folder.join(path)),
                 None => self.env.path("CODEX_SQLITE_HOME"),
             }
         });
         Some(moved.flatten().unwrap_or_else(|| folder.clone()))
-    }
-}
-
-impl Config {
-    /// A file that cannot be read is an error, since a thread of the wrong provider is neither listed nor resumed.
-    fn read(path: &Path, warnings: &Warnings) -> Result<Self> {
-        let mut config: Self = settings::try_load(path, Syntax::Toml, warnings)?;
-        if let Some(profile) = config
-            .profile
-            .as_ref()
-            .and_then(|name| config.profiles.remove(name))
-        {
-            config.model = profile.model.or(config.model);
-            config.model_provider = profile.model_provider.or(config.model_provider);
-        }
-        Ok(config)
     }
 }
 

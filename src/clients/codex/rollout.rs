@@ -85,6 +85,7 @@ struct Meta<'a> {
     cwd: Field<'a>,
     git: Field<'a>,
     originator: Field<'a>,
+    cli_version: Field<'a>,
     source: Field<'a>,
     model_provider: Field<'a>,
     history_mode: Field<'a>,
@@ -119,6 +120,7 @@ impl Header {
             .string()
             .and_then(|path| Some(path.rsplit_once('/')?.1.to_owned()));
         let ours = meta.originator.parse() == Some(super::ORIGINATOR);
+        notes.set_release((!ours).then(|| meta.cli_version.word()));
         Some(Self {
             id: Some(meta.id.string()?),
             time: meta.timestamp.noted(notes),

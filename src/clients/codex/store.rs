@@ -20,6 +20,28 @@ use crate::storage::plan::IndexEdit;
 use crate::storage::{files, sqlite};
 use crate::ucf::{Notes, Session, title};
 use crate::{Error, Result};
+use rusqlite::{Connection, OptionalExtension};
+
+const THREADS: sqlite::Shape = sqlite::Shape {
+    table: "threads",
+    needed: &["id", "rollout_path", "cwd", "model_provider"],
+    optional: &[
+        "created_at",
+        "updated_at",
+        "created_at_ms",
+        "updated_at_ms",
+        "source",
+        "title",
+        "name",
+        "first_user_message",
+        "preview",
+        "sandbox_policy",
+        "approval_mode",
+        "has_user_event",
+        "history_mode",
+        "originator",
+    ],
+};
 
 pub struct Rollouts {
     pub home: Home,
@@ -107,22 +129,36 @@ impl Rollouts {
             .map_or(Ok(None), |state| index::thread(state, id))
     }
 
+    /// The provider of the thread that the user last ran in Codex itself. Our own have used no tokens.
+    pub fn last_provider(&self) -> Result<Option<String>> {
+        const LAST: &str = "SELECT model_provider FROM threads WHERE tokens_used > 0 ORDER BY updated_at DESC LIMIT 1";
+        let query =
+            |database: &Connection| database.query_row(LAST, [], |row| row.get(0)).optional();
+        let counts_tokens = self
+            .thread_columns()?
+            .iter()
+            .any(|column| column == "tokens_used");
+        self.state()
+            .filter(|_| counts_tokens)
+            .map_or(Ok(None), |state| state.read(query))
+    }
+
     /// The columns of `threads`; none if there is no state database.
     pub fn thread_columns(&self) -> Result<Vec<String>> {
         let Some(state) = self.state() else {
             return Ok(Vec::new());
         };
-        let columns = state.read(|database| sqlite::columns(database, "threads"))?;
-        if !columns.iter().any(|column| column == "rollout_path") {
+        if let Some(why) = state.read(|database| sqlite::mismatch(database, &[THREADS]))? {
+            let reason = format!(
+                "{}: the database has a schema that chatport does not know: {why}",
+                state.path().display()
+            );
             return Err(Error::refused(
-                format!(
-                    "{}: the database has a schema that chatport does not know",
-                    state.path().display()
-                ),
+                reason,
                 "start Codex once, or update chatport",
             ));
         }
-        Ok(columns)
+        state.read(|database| sqlite::columns(database, THREADS.table))
     }
 
     fn folders(&self) -> impl Iterator<Item = PathBuf> {
@@ -490,9 +526,13 @@ impl Store for Rollouts {
             ),
         });
         // A model named in the log would also replace the user's permissions.
+        let mut command = vec!["codex", "resume", id];
+        if let Some(profile) = options.chosen(&super::PROFILE) {
+            command.extend(["--profile", profile]);
+        }
         Resume {
             steps,
-            ..Resume::with_model_flag(&["codex", "resume", id], options)
+            ..Resume::with_model_flag(&command, options)
         }
     }
 

@@ -1,12 +1,12 @@
-//! What the user's DSH is: its release, and the provider of its default model.
+//! What the user's DSH is: its release, and its default model.
 
 use std::path::Path;
-use std::process::Command;
 
 use serde::Deserialize;
 
 use super::data::Route;
 use crate::Environment;
+use crate::client::kit::releases::{self, Release};
 use crate::client::kit::settings::{self, Syntax, Warnings};
 
 /// The provider of DeepSeek's own models, which DSH uses unless told otherwise.
@@ -15,29 +15,15 @@ const DEFAULT_MODEL: &str = "agent-default-model";
 
 /// The newest log format that the `dsh` on the `PATH` opens.
 pub fn installed_format(environment: &Environment) -> Option<u32> {
-    let mut command = Command::new(environment.program("dsh")?);
-    let output = command
-        .arg("--version")
-        .env_clear()
-        .envs(&environment.variables)
-        .output()
-        .ok()?;
-    format_of(&String::from_utf8_lossy(&output.stdout))
+    releases::installed("dsh", environment).map(format_of)
 }
 
-fn format_of(release: &str) -> Option<u32> {
-    let mut numbers = release.trim().split(['.', '-']).map(str::parse::<u32>);
-    Some(
-        match [
-            numbers.next()?.ok()?,
-            numbers.next()?.ok()?,
-            numbers.next()?.ok()?,
-        ] {
-            [0, 1, ..5] | [0, 0, _] => 0,
-            [0, 1, _] => 3,
-            _ => 4,
-        },
-    )
+fn format_of(release: Release) -> u32 {
+    match release.0 {
+        [0, 1, ..5] | [0, 0, _] => 0,
+        [0, 1, _] => 3,
+        _ => 4,
+    }
 }
 
 #[derive(Default, Deserialize)]
@@ -54,23 +40,25 @@ struct Patch {
 }
 
 #[derive(Deserialize)]
-struct Choice {
-    provider: Option<String>,
+pub struct Choice {
+    #[serde(default)]
+    pub provider: String,
+    pub model: Option<String>,
 }
 
-/// The provider that the user chose. 0.1 keeps it in `settings.yaml`, and 0.2 in a patch to its plugins.
-pub fn default_provider(home: &Path, warnings: &Warnings) -> Option<String> {
-    let provider = |choice: Choice| choice.provider.filter(|provider| !provider.is_empty());
+/// The model that the user chose. 0.1 keeps it in `settings.yaml`, and 0.2 in a patch to its plugins.
+pub fn default_model(home: &Path, warnings: &Warnings) -> Option<Choice> {
+    let if_whole = |choice: Choice| (!choice.provider.is_empty()).then_some(choice);
     let patched = |name: &str| {
         let rows: Vec<Patch> = settings::load(&home.join(name), Syntax::Yaml, warnings);
         let mut own = rows
             .into_iter()
             .rev()
             .filter(|row| row.id.as_deref() == Some(DEFAULT_MODEL));
-        own.find_map(|row| provider(Choice::deserialize(row.config?).ok()?))
+        own.find_map(|row| if_whole(Choice::deserialize(row.config?).ok()?))
     };
     let settings: Settings = settings::load(&home.join("settings.yaml"), Syntax::Yaml, warnings);
-    let set = settings.default_model.and_then(provider);
+    let set = settings.default_model.and_then(if_whole);
     set.or_else(|| {
         ["cordis.patch.yml", "profiles/web/cordis.patch.yml"]
             .into_iter()
@@ -93,12 +81,7 @@ mod tests {
 
     #[test]
     fn a_release_tells_its_format() {
-        let releases = [
-            "0.1.2-rc.1\n",
-            "0.1.5-rc.1\n",
-            "0.2.1\n",
-            "Dancer's shell version 0.25.10\n",
-        ];
-        assert_eq!(releases.map(format_of), [Some(0), Some(3), Some(4), None]);
+        let releases = [[0, 1, 2], [0, 1, 5], [0, 2, 1]].map(Release);
+        assert_eq!(releases.map(format_of), [0, 3, 4]);
     }
 }

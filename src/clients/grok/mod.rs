@@ -4,6 +4,7 @@
 mod frames;
 mod paths;
 mod read;
+mod settings;
 mod store;
 mod tools;
 mod write;
@@ -38,16 +39,20 @@ static INSTRUCTIONS: InstructionFiles = InstructionFiles {
         "~/.claude/CLAUDE.md",
         "~/.claude/AGENTS.md",
         "~/.claude/rules/*",
+        "~/.cursor/rules/*",
     ]]],
     project: &[
         &[&[
             "AGENTS.md",
             "CLAUDE.md",
             "CLAUDE.local.md",
+            "Agents.md",
+            "Claude.md",
+            "AGENT.md",
             ".claude/CLAUDE.md",
             ".claude/CLAUDE.local.md",
         ]],
-        &[&[".grok/rules/*", ".claude/rules/*"]],
+        &[&[".grok/rules/*", ".claude/rules/*", ".cursor/rules/*"]],
     ],
     skips_ignored: true,
     // No other agent reads it, so it hides nothing from any of them.

@@ -1,20 +1,17 @@
-//! The frames around a tool's output and the metadata that the TUI draws it from, in both directions.
+//! The frames around a tool's output and its diffs, in both directions.
 
 use std::borrow::Cow;
 
 use rustc_hash::{FxHashMap, FxHashSet};
-use serde::{Deserialize, Serialize};
 
 use super::common::records::Outcome;
-use super::common::shapes;
-use crate::ucf::patch::{self, Operation};
-use crate::ucf::{Call, Diff, Json, Param, Text, ToolKind, ToolResult};
+use crate::ucf::{Call, Diff, Param, Text, ToolKind, ToolResult};
 
 /// OpenCode tells its model no exit code, but the source's model knew it.
 const EXIT_FRAME: (&str, &str) = (r"\n\n<shell_metadata>\nexit code ", r"\n</shell_metadata>");
 const TASK_FRAME: (&str, &str) = (r"<task_result>\n", r"\n</task_result>");
 /// Opens a diff that was recorded against the real file.
-const INDEX: &str = "Index: ";
+pub const INDEX: &str = "Index: ";
 
 /// Takes the frame off a stored result, and adds its exit code and diffs.
 pub fn unframe(call: &Call, result: &mut ToolResult, outcome: Outcome) {
@@ -33,6 +30,7 @@ pub fn unframe(call: &Call, result: &mut ToolResult, outcome: Outcome) {
                 .and_then(|code| text.strip_suffix(&exit_frame(code)))
         }
         "task" => task_result(text),
+        "subagent" => subagent_result(text),
         _ => None,
     };
     if let Some(bare) = bare {
@@ -61,6 +59,21 @@ fn task_result(output: &str) -> Option<&str> {
         None => output.strip_prefix("task_id: ")?,
     };
     body.split_once(TASK_FRAME.0)?.1.strip_suffix(TASK_FRAME.1)
+}
+
+fn subagent_result(output: &str) -> Option<&str> {
+    let (_, body) = output
+        .strip_prefix("<subagent sessionID=")?
+        .split_once(r">\n")?;
+    body.strip_suffix(r"\n</subagent>")
+}
+
+/// A subagent's report as version 2 gives it to the model.
+pub fn framed_report(report: &Text, child: &str) -> Text {
+    report.wrapped(
+        &format!("<subagent sessionID=\"{child}\" state=\"completed\">\n"),
+        "\n</subagent>",
+    )
 }
 
 fn recorded_diff(stored: &Text) -> Option<Diff> {
@@ -137,133 +150,4 @@ pub fn framed<'a>(call: &Call, result: &'a ToolResult, child: Option<&str>) -> C
         }
         _ => Cow::Borrowed(&result.text),
     }
-}
-
-/// Without these the TUI shows a command but not its output, an edit but not its diff, and a patch or a todo list as
-/// still running.
-#[derive(Default, Serialize)]
-#[serde(rename_all = "camelCase")]
-pub struct Metadata<'a> {
-    #[serde(skip_serializing_if = "Option::is_none")]
-    output: Option<Cow<'a, Text>>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    exit: Option<i64>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    diagnostics: Option<Json>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    diff: Option<Text>,
-    #[serde(skip_serializing_if = "Vec::is_empty")]
-    files: Vec<ChangedFile>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    todos: Option<Json>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    session_id: Option<&'a str>,
-    #[serde(skip_serializing_if = "<[_]>::is_empty")]
-    more_session_ids: &'a [&'a str],
-}
-
-#[derive(Serialize)]
-#[serde(rename_all = "camelCase")]
-struct ChangedFile {
-    #[serde(rename = "type")]
-    change: &'static str,
-    file_path: String,
-    relative_path: String,
-    patch: Text,
-    additions: usize,
-    deletions: usize,
-}
-
-#[derive(Deserialize)]
-struct TodoList {
-    todos: Json,
-}
-
-impl<'a> Metadata<'a> {
-    pub fn new(
-        call: &Call,
-        result: &'a ToolResult,
-        children: (Option<&'a str>, &'a [&'a str]),
-        cwd: &str,
-    ) -> Self {
-        let (session_id, more_session_ids) = children;
-        let mut metadata = Self {
-            exit: result.exit_code,
-            session_id,
-            more_session_ids,
-            ..Self::default()
-        };
-        let kind = call.native_action().map(|action| action.kind);
-        // By name, since a session of OpenCode's own can hold calls that fit no action, such as a cancelled todo.
-        match if call.foreign { "" } else { &call.name } {
-            // The TUI prints an error below the output, so it must not be both.
-            "bash" if shapes::is_error_state(result) => {
-                metadata.output = Some(Cow::Owned(Text::default()))
-            }
-            "bash" => metadata.output = Some(Cow::Borrowed(&result.text)),
-            "write" => metadata.diagnostics = Some(Json::default()),
-            "todowrite" => metadata.todos = call.args.parse().map(|args: TodoList| args.todos),
-            _ => {}
-        }
-        let recorded = !result.diffs.is_empty();
-        if recorded || !result.is_error && matches!(kind, Some(ToolKind::Edit | ToolKind::Patch)) {
-            match &call.diffs()[..] {
-                [only] if kind != Some(ToolKind::Patch) => {
-                    metadata.diff = Some(with_header(only, recorded))
-                }
-                diffs => metadata.files = changed_files(call, diffs, recorded, cwd),
-            }
-        }
-        metadata
-    }
-}
-
-fn with_header(Diff { path, unified }: &Diff, recorded: bool) -> Text {
-    let index = if recorded {
-        format!("{INDEX}{path}\n{}\n", "=".repeat(67))
-    } else {
-        String::new()
-    };
-    unified.wrapped(&format!("{index}--- {path}\n+++ {path}\n"), "")
-}
-
-fn changed_files(call: &Call, diffs: &[Diff], recorded: bool, cwd: &str) -> Vec<ChangedFile> {
-    let relative = |path: &str| {
-        let inside = path
-            .strip_prefix(cwd)
-            .and_then(|rest| rest.strip_prefix(['/', '\\']));
-        inside.unwrap_or(path).to_owned()
-    };
-    let patch = call
-        .action
-        .as_ref()
-        .and_then(|action| action.text(Param::Patch))
-        .map(Text::decode)
-        .unwrap_or_default();
-    let operations: FxHashMap<String, Operation> = patch::parse(&patch)
-        .into_iter()
-        .flatten()
-        .map(|change| (relative(change.path), change.operation))
-        .collect();
-    let file = |diff: &Diff| {
-        let unified = diff.unified.decode();
-        let relative_path = relative(&diff.path);
-        let [additions, deletions] =
-            ['+', '-'].map(|mark| unified.lines().filter(|l| l.starts_with(mark)).count());
-        let change = match operations.get(&relative_path) {
-            Some(Operation::Add) => "add",
-            Some(Operation::Delete) => "delete",
-            _ => "update",
-        };
-        let patch = with_header(diff, recorded);
-        ChangedFile {
-            change,
-            file_path: diff.path.clone(),
-            relative_path,
-            patch,
-            additions,
-            deletions,
-        }
-    };
-    diffs.iter().map(file).collect()
 }

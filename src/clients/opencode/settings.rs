@@ -8,9 +8,12 @@ use regex::{Captures, Regex};
 use serde::Deserialize;
 use serde_json::value::RawValue;
 
+use super::Generation;
+use super::common::database::Database;
 use super::common::records::Model;
 use super::paths::folder;
 use crate::Environment;
+use crate::client::kit::releases;
 use crate::client::kit::settings::{self, Syntax, Warnings};
 use crate::storage::files;
 use crate::ucf::Text;
@@ -22,9 +25,23 @@ const NAMES: [&str; 2] = ["opencode.json", "opencode.jsonc"];
 
 #[derive(Default, Deserialize)]
 struct Config {
-    model: Option<String>,
+    model: Option<Choice>,
     #[serde(default)]
     provider: HashMap<String, Provider>,
+    /// Version 2's name for the same.
+    #[serde(default)]
+    providers: HashMap<String, Provider>,
+}
+
+#[derive(Deserialize)]
+#[serde(untagged)]
+enum Choice {
+    Name(String),
+    Parts {
+        #[serde(rename = "providerID")]
+        provider: String,
+        model: String,
+    },
 }
 
 #[derive(Default, Deserialize)]
@@ -90,12 +107,15 @@ impl<'a> Settings<'a> {
     }
 
     pub fn configured_model(&self) -> Option<Model> {
-        parse(
-            self.configs
-                .iter()
-                .rev()
-                .find_map(|config| config.model.as_deref())?,
-        )
+        match self
+            .configs
+            .iter()
+            .rev()
+            .find_map(|config| config.model.as_ref())?
+        {
+            Choice::Name(name) => parse(name),
+            Choice::Parts { provider, model } => parse(&format!("{provider}/{model}")),
+        }
     }
 
     /// The model that the user last picked in the TUI.
@@ -112,28 +132,54 @@ impl<'a> Settings<'a> {
             .next()
     }
 
-    /// A model's window: from the configuration, else from the catalogue that OpenCode has downloaded.
+    /// A model's window, if the configuration gives one.
     pub fn window(&self, model: &Model) -> Option<usize> {
-        let window = |provider: &Provider| {
-            let limit = provider.models.get(&model.id)?.limit.as_ref()?;
-            limit.input.or(limit.context).filter(|tokens| *tokens > 0)
-        };
-        self.configs
+        let mut lists = self
+            .configs
             .iter()
             .rev()
-            .find_map(|config| window(config.provider.get(&model.provider)?))
-            .or_else(|| {
-                let catalogue =
-                    folder(self.environment, "XDG_CACHE_HOME", ".cache").join("models.json");
-                // It has megabytes, so only the one provider is parsed.
-                let text = files::read_text(&catalogue).ok()?;
-                let providers: HashMap<String, &RawValue> = serde_json::from_str(&text).ok()?;
-                let described = providers.get(&model.provider)?.get();
-                window(
-                    &settings::parse(described, &catalogue, Syntax::Json, &Warnings::default())
-                        .ok()?,
-                )
-            })
+            .flat_map(|config| [&config.providers, &config.provider]);
+        lists.find_map(|providers| providers.get(&model.provider)?.window(&model.id))
+    }
+}
+
+impl Provider {
+    fn window(&self, model: &str) -> Option<usize> {
+        let limit = self.models.get(model)?.limit.as_ref()?;
+        limit.input.or(limit.context).filter(|tokens| *tokens > 0)
+    }
+}
+
+/// A model's window in the catalogue that OpenCode has downloaded: version 1 to a file, and version 2 to its database.
+pub fn listed_window(
+    environment: &Environment,
+    database: &Database,
+    model: &Model,
+) -> Option<usize> {
+    const STORED: &str = "SELECT value ->> 'body' FROM kv WHERE key = 'models-dev:v2:catalog'";
+    let file = folder(environment, "XDG_CACHE_HOME", ".cache").join("models.json");
+    let window_in = |catalog: String| {
+        // It has megabytes, so only the one provider is parsed.
+        let providers: HashMap<String, &RawValue> = serde_json::from_str(&catalog).ok()?;
+        let described = providers.get(&model.provider)?.get();
+        let provider: Provider =
+            settings::parse(described, &file, Syntax::Json, &Warnings::default()).ok()?;
+        provider.window(&model.id)
+    };
+    let stored = database
+        .read(|tables| tables.first(STORED, []))
+        .ok()
+        .flatten();
+    stored
+        .and_then(window_in)
+        .or_else(|| window_in(files::read_text(&file).ok()?))
+}
+
+/// The version of the `opencode` on the `PATH`.
+pub fn installed_generation(environment: &Environment) -> Option<Generation> {
+    match releases::installed("opencode", environment)?.major() {
+        0 | 1 => Some(Generation::V1),
+        _ => Some(Generation::V2),
     }
 }
 

@@ -8,11 +8,11 @@ use super::common::children::Stored;
 use super::common::conversation::first_title;
 use super::common::database::{Database, Schema, Tables};
 use super::common::records::Header;
-use super::export;
 use super::paths::folder;
 use super::read::legacy::Tree;
-use super::read::{self, Reader, v2};
-use crate::client::kit::{children, logs};
+use super::read::{self, Reader, export, v2};
+use super::{FORMAT, Generation, IMPORTED, UNKNOWN_MODEL, settings};
+use crate::client::kit::{cache, children, logs};
 use crate::client::{Entry, Resume, Store, StoreKind, Summary, Usage, WriteOptions};
 use crate::storage::prefilter::Prefilter;
 use crate::storage::{files, process};
@@ -21,7 +21,7 @@ use crate::{Environment, Error, Result};
 
 const DATABASE: &str = "opencode.db";
 /// OpenCode 2 lists sessions in a table of its own, and leaves the first as it was.
-const SESSION_TABLES: [&str; 2] = ["session", "session_v2"];
+const SESSION_TABLES: [&str; 2] = [Generation::V1.sessions(), Generation::V2.sessions()];
 /// How many messages are searched for a title.
 const OPENING: i8 = 8;
 
@@ -31,6 +31,7 @@ pub struct OpenCode {
     tree: Tree,
     tool_output: PathBuf,
     is_running: OnceLock<bool>,
+    generation: OnceLock<Generation>,
 }
 
 /// Which layout an entry is in.
@@ -68,6 +69,7 @@ impl OpenCode {
             tree: Tree::new(tree),
             tool_output: data.join("tool-output"),
             is_running: OnceLock::new(),
+            generation: OnceLock::new(),
         }
     }
 
@@ -83,6 +85,33 @@ impl OpenCode {
     /// Whether this is the database that a plain `opencode` uses.
     fn is_live(&self) -> bool {
         self.database.path() == Self::new(&self.environment, None).database.path()
+    }
+
+    /// The version to write for.
+    pub fn generation(&self, options: &WriteOptions) -> Result<Generation> {
+        match options.chosen(&FORMAT) {
+            Some("v1") => Ok(Generation::V1),
+            Some(_) => Ok(Generation::V2),
+            None => cache::get_or_load(&self.generation, || self.generation_in_use()).copied(),
+        }
+    }
+
+    /// After an upgrade both versions still run, and neither sees the other's later sessions.
+    fn generation_in_use(&self) -> Result<Generation> {
+        let installed = || settings::installed_generation(&self.environment);
+        if self.is_export() {
+            let own = || Self::new(&self.environment, None).query(last_used).ok()?;
+            return Ok(installed().or_else(own).unwrap_or(Generation::V1));
+        }
+        let is_upgraded = self.query(|tables| {
+            Ok(SESSION_TABLES
+                .iter()
+                .all(|table| tables.schema.has_table(table)))
+        })?;
+        match (is_upgraded && self.is_live()).then(installed).flatten() {
+            Some(generation) => Ok(generation),
+            None => Ok(self.query(last_used)?.unwrap_or(Generation::V1)),
+        }
     }
 
     fn place<'a>(&self, entry: &'a Entry) -> Place<'a> {
@@ -142,6 +171,27 @@ fn database_in(data: &Path) -> PathBuf {
 fn is_known(schema: &Schema) -> bool {
     let second = schema.has("session_v2", "directory") && schema.has("session_message", "data");
     (schema.has_parts() || second) && !schema.has_table("schema_migration")
+}
+
+/// The version with the newest session of the user's own. Right after an upgrade both have it.
+fn last_used(tables: Tables) -> rusqlite::Result<Option<Generation>> {
+    let mut times = Vec::new();
+    for generation in [Generation::V1, Generation::V2] {
+        let table = generation.sessions();
+        if tables.schema.has_table(table) {
+            let query = format!("SELECT max(time_updated) FROM {table} WHERE slug != ?1");
+            times.push((
+                tables
+                    .sql
+                    .query_row(&query, [IMPORTED], |row| row.get::<_, Option<i64>>(0))?,
+                generation,
+            ));
+        }
+    }
+    Ok(times
+        .into_iter()
+        .max_by_key(|(time, _)| *time)
+        .map(|(_, generation)| generation))
 }
 
 /// A session's newest row, and the engine that holds its messages, if it has any.
@@ -216,6 +266,11 @@ fn summarize(tables: Tables, id: &str) -> rusqlite::Result<Option<Summary>> {
         summary.model = tables
             .last_reply(id)?
             .and_then(|info| info.model().cloned());
+    }
+    if summary.model.is_none() && engine == Engine::Second {
+        summary.model = v2::last_model(tables, id)?
+            .map(|model| model.id)
+            .filter(|model| model != UNKNOWN_MODEL);
     }
     Ok(Some(summary))
 }
@@ -363,12 +418,28 @@ impl Store for OpenCode {
         }
     }
 
-    fn resume(&self, id: &str, _: &WriteOptions) -> Resume {
+    /// Not one that only the other version has: version 2 would start an empty session in its place.
+    fn can_resume(&self, entry: &Entry) -> Result<bool> {
+        if !matches!(self.place(entry), Place::Database) {
+            return Ok(true);
+        }
+        let table = self.generation(&WriteOptions::default())?.sessions();
+        Ok(self
+            .database
+            .read(|tables| tables.header(table, &entry.id))?
+            .is_some())
+    }
+
+    fn resume(&self, id: &str, options: &WriteOptions) -> Resume {
         let file = self.database.path().to_string_lossy();
         if self.is_export() {
+            let command = match self.generation(options) {
+                Ok(Generation::V2) => vec!["opencode", "session", "import", &file],
+                _ => vec!["opencode", "import", &file],
+            };
             let steps = Some(format!("Once it is imported, run: opencode -s {id}"));
             return Resume {
-                command: ["opencode", "import", &file].map(Into::into).into(),
+                command: command.into_iter().map(Into::into).collect(),
                 steps,
             };
         }

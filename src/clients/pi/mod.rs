@@ -13,7 +13,7 @@ use crate::ucf::dialect::Toolbox;
 
 pub static OMP: Client = Client {
     aliases: &["oh-my-pi"],
-    tested: &["18.2.3"],
+    tested: &["19.9.4"],
     program: Some("omp"),
     relatives: &[&PI],
     writing: Some(Writing {
@@ -31,7 +31,7 @@ pub static OMP: Client = Client {
 };
 
 pub static PI: Client = Client {
-    tested: &["1.11.0"],
+    tested: &["1.12.0"],
     program: Some("pi"),
     relatives: &[&OMP],
     writing: Some(Writing {
@@ -68,7 +68,13 @@ static OMP_INSTRUCTIONS: InstructionFiles = InstructionFiles {
     ..InstructionFiles::USUAL
 };
 
-const PI_INSTRUCTION_FILES: &[Slot] = &[&[&["AGENTS.override.md"], &["AGENTS.md"], &["CLAUDE.md"]]];
+const PI_INSTRUCTION_FILES: &[Slot] = &[&[
+    &["AGENTS.override.md"],
+    &["AGENTS.md"],
+    &["AGENTS.MD"],
+    &["CLAUDE.md"],
+    &["CLAUDE.MD"],
+]];
 
 static PI_INSTRUCTIONS: InstructionFiles = InstructionFiles {
     user: PI_INSTRUCTION_FILES,
@@ -107,6 +113,8 @@ const VERSION: u32 = 3;
 const SLOT_BYTES: usize = 256;
 /// The provider of ported answers. No user has it, so no client resumes on the source's model.
 const IMPORTED: &str = "imported";
+/// The one name on an answer that omp does not take for the model to resume on.
+const NO_MODEL: &str = "<synthetic>";
 /// The `customType` of a subagent's report that was ported.
 const REPORT: &str = "subagent-report";
 /// Comes between a failed command's output and its exit code.

@@ -85,29 +85,6 @@ impl Schema {
             .then(|| format!("this database has no tables of {}", app.label()))
     }
 
-    /// Why events cannot safely be appended for `app`, if they cannot.
-    pub fn unwritable(&self, app: App) -> Option<String> {
-        let newest_known = match app {
-            App::T3 => 54,
-            App::Synara => 106,
-        };
-        let complete = self.has(THREADS, "model_selection_json")
-            && self.has_table(EVENTS)
-            && self.has_table(CURSORS);
-        if self.maker != Some(app) || !complete {
-            return Some(format!(
-                "its schema (migration {}) is too old, or a fork's",
-                self.migration
-            ));
-        }
-        (self.migration > newest_known).then(|| {
-            format!(
-                "its schema (migration {}) is newer than any known ({newest_known})",
-                self.migration
-            )
-        })
-    }
-
     /// Visits the rows of `table`, with NULL for each of the `columns` that it lacks. A missing table has no rows.
     /// `rest` follows the table's name, and has `?1` for `key` if that is given.
     pub fn each(

@@ -142,7 +142,7 @@ impl AppStore {
         let fits = |instance: &&Instance| {
             instance.enabled
                 && instance.agent().is_some()
-                && chosen.is_none_or(|chosen| chosen.name == instance.client.name)
+                && chosen.is_none_or(|chosen| chosen == instance.client.name)
         };
         let usable = |selection: &'a ModelSelection| {
             Some((
@@ -173,6 +173,23 @@ impl AppStore {
                 format!("a thread needs Codex or Claude Code behind it, and {label} has that agent turned off");
             Error::refused(reason, format!("turn it on in the settings of {label}"))
         })
+    }
+
+    /// Whether the app's own import passes over the sessions of this folder.
+    pub fn import_skips(&self, cwd: &Path) -> bool {
+        let Environment { home, .. } = &self.environment;
+        let temporary = self
+            .environment
+            .path("TMPDIR")
+            .unwrap_or_else(|| "/tmp".into());
+        let skipped_trees = [
+            home.join("Downloads"),
+            home.join("Documents/Codex"),
+            (self.app.client().home)(&self.environment),
+        ];
+        cwd == home
+            || cwd == temporary
+            || skipped_trees.iter().any(|folder| cwd.starts_with(folder))
     }
 
     /// Whether the app has moved on to its second generation, which leaves the first one's file behind.
@@ -479,12 +496,18 @@ impl Store for AppStore {
                 .is_ok_and(|all| !all.threads.contains_key(id));
         let mut steps = match self.app {
             App::T3 if awaits_import => {
-                let chosen = self.choose_agent(options);
-                let agent = chosen.map_or("agent", |(instance, _)| instance.client.label);
-                let session = native_id(id);
-                format!(
-                    "In {label}, import the project's {agent} sessions from the welcome flow; this one is {session}"
-                )
+                let clicks = format!(
+                    "In {label}: Settings > About > Welcome page > Open; under Projects choose Review all, tick the folder, and Start. The thread is then under Settled"
+                );
+                // Builds up to 0.1.5 have no way back to that page.
+                let own = self.choose_agent(options).map(|(instance, _)| {
+                    instance
+                        .store
+                        .resume(&native_id(id), options)
+                        .command
+                        .join(" ")
+                });
+                own.map_or(clicks.clone(), |own| format!("{clicks}. If your build has no such page, run `{own}` in the project's folder"))
             }
             App::T3 => format!(
                 "Start {label} and open the thread; one over three days old is under Settled"

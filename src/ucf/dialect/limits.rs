@@ -7,7 +7,7 @@ use super::Toolbox;
 pub struct Limits {
     /// The target's own tools.
     pub tools: &'static Toolbox,
-    /// Its model's context window, in tokens.
+    /// The part of its model's context window that is left for a history, in tokens as the passes estimate them.
     pub window: usize,
     /// The most texts, calls and results in one request.
     pub items: usize,
@@ -16,7 +16,7 @@ pub struct Limits {
 }
 
 impl Limits {
-    /// The limits of a target whose model is unknown: those that every provider meets.
+    /// The limits that every provider meets, with a usual window.
     pub const fn new(tools: &'static Toolbox) -> Self {
         Self {
             tools,

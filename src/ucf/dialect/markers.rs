@@ -35,7 +35,7 @@ impl Markers {
         wrappers: &[],
     };
 
-    /// Marks `text` so that [`judge`](Self::judge) finds its author again.
+    /// Marks `text` so that [`classify`](Self::classify) finds its author again.
     pub fn mark(author: Author, text: &Text) -> Text {
         let tags = OWN_TAGS.iter().find(|(marked, ..)| *marked == author);
         tags.map_or_else(

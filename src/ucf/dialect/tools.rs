@@ -10,6 +10,7 @@ use crate::ucf::{Action, ArgValue, Call, Json, Param, Raw, Text, ToolKind, patch
 pub struct Toolbox(pub &'static [Tool]);
 
 /// One tool of a client.
+#[derive(Clone, Copy)]
 pub struct Tool {
     kind: ToolKind,
     name: &'static str,

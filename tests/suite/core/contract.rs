@@ -10,7 +10,7 @@ use chatport::ucf::{Action, Call, Json, Message, Note, Notes, Param, Session, St
 
 use super::generate::{call_of, conversation, samples};
 use super::meaning::{difference, meaning, prose};
-use crate::home::{Home, writable};
+use crate::home::{Home, homes, writable};
 
 /// What the client's writer is handed. The passes have tests of their own, and note all that they change.
 fn handed_to(client: &'static Client, home: &Home, session: &Session) -> Session {
@@ -19,7 +19,7 @@ fn handed_to(client: &'static Client, home: &Home, session: &Session) -> Session
         .store
         .writer(&WriteOptions::default())
         .unwrap()
-        .limits();
+        .limits("/shop");
     let mut notes = Notes::default();
     let mut session = home.original(session).read(&mut notes).unwrap();
     passes::for_client(
@@ -54,8 +54,7 @@ fn fault_in_round_trip(client: &'static Client, home: &Home, session: &Session) 
 fn what_is_written_reads_back_as_the_same_conversation() {
     let sessions = samples(conversation(), 12);
     let mut faults = Vec::new();
-    for client in writable() {
-        let home = Home::new();
+    for (client, home) in homes() {
         for (number, session) in sessions.iter().enumerate() {
             let session = Session {
                 id: Some(number.to_string()),
@@ -158,8 +157,7 @@ fn a_turn_that_was_aborted_before_any_reply_stays_aborted() {
         third,
         abort(),
     ]);
-    for client in writable() {
-        let home = Home::new();
+    for (client, home) in homes() {
         let report = home.port(home.original(&session), client, Options::default());
         let copy = Session {
             title: None,
@@ -177,14 +175,13 @@ fn a_turn_that_was_aborted_before_any_reply_stays_aborted() {
 #[test]
 fn a_port_to_the_same_client_keeps_the_rules_of_providers() {
     let key = "k".repeat(257);
-    for client in writable() {
-        let home = Home::new();
+    for (client, home) in homes() {
         let limits = home
             .source(client)
             .store
             .writer(&WriteOptions::default())
             .unwrap()
-            .limits();
+            .limits("/shop");
         let mut call = call_of(Action::new(ToolKind::Shell).with(Param::Command, "ls"));
         assert!(limits.tools.adopt(&mut call, "/shop"));
         let own = Call::new("a", call.name, Json::object(&[(&key, 1)]));
@@ -217,8 +214,7 @@ fn a_search_finds_a_session_by_what_only_its_subagent_said() {
         children: vec![child],
         ..super::session([super::prompt("Go"), super::answer("Done")])
     };
-    for client in writable() {
-        let home = Home::new();
+    for (client, home) in homes() {
         let report = home.port(home.original(&session), client, Options::default());
         let sources = [home.source(client)];
         let found = |text| {
@@ -240,8 +236,7 @@ fn a_search_finds_a_session_by_what_only_its_subagent_said() {
 fn the_title_id_model_and_folder_can_be_chosen() {
     const ID: &str = "0b9c7a52-1111-4222-8333-444455556666";
     let session = samples(conversation(), 1).remove(0);
-    for client in writable() {
-        let home = Home::new();
+    for (client, home) in homes() {
         let name = client.name;
         let folder = home.0.home.join("other café");
         fs::create_dir(&folder).unwrap();
@@ -295,8 +290,7 @@ fn the_title_id_model_and_folder_can_be_chosen() {
 #[test]
 fn a_port_to_the_same_client_is_a_new_session_beside_the_original() {
     let session = samples(conversation(), writable().count()).remove(2);
-    for client in writable() {
-        let home = Home::new();
+    for (client, home) in homes() {
         let name = client.name;
         let first = home.port(home.original(&session), client, Options::default());
         let original = home.read(&first).0;

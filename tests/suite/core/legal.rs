@@ -279,3 +279,26 @@ fn blank_messages_go_and_a_compaction_still_keeps_the_right_ones() {
     );
     assert_eq!(source.title.as_deref(), Some("p"));
 }
+
+#[test]
+fn ids_stay_distinct_where_a_provider_keeps_nine_characters() {
+    let calls = ["toolu_bdrk_01A", "toolu_bdrk_01B", "call_other"]
+        .map(|id| Call::new(id, "t", Json::default()));
+    let mut source = super::session([super::prompt("Go"), super::step(calls)]);
+    source.children.push(chatport::ucf::Session {
+        parent_call: Some("toolu_bdrk_01B".into()),
+        ..super::session([super::prompt("Task")])
+    });
+    chatport::passes::for_client(
+        &mut source,
+        &Default::default(),
+        &super::PLAIN,
+        chatport::passes::Origin::OtherClient,
+        "/shop",
+        &mut Default::default(),
+    )
+    .unwrap();
+    let ids: Vec<&str> = source.calls().map(|call| &*call.id).collect();
+    assert_eq!(ids, ["toolu_bdrk_01A", "c0000001_ported", "call_other"]);
+    assert_eq!(source.children[0].parent_call.as_deref(), Some(ids[1]));
+}

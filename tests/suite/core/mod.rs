@@ -1,6 +1,7 @@
 //! What holds for every client: the contract, UCF's JSON, the passes and redaction.
 
 mod contract;
+mod drift;
 mod fitting;
 mod generate;
 mod history;
@@ -11,6 +12,7 @@ mod secrets;
 mod stores;
 mod tools;
 mod v1;
+mod windows;
 
 use chatport::passes::{self, History};
 use chatport::port::Original;

@@ -11,7 +11,7 @@ use chatport::ucf::{Author, Block, Message, Session, Timestamp};
 
 use super::generate::{conversation, samples};
 use super::{answer, prompt, session};
-use crate::home::{Home, writable};
+use crate::home::{Home, homes, writable};
 
 fn ported(home: &Home, client: &'static Client, session: &Session) -> (Report, Entry) {
     let session = Session {
@@ -92,8 +92,7 @@ fn a_change_in_a_subagent_alone_changes_the_fingerprint() {
             ..session([prompt("Go"), answer("Done")])
         }
     };
-    for client in writable() {
-        let home = Home::new();
+    for (client, home) in homes() {
         let (_, entry) = ported(&home, client, &with_child(&["herons"]));
         let fingerprint = || home.source(client).store.fingerprint(&entry).unwrap();
         let before = fingerprint();
@@ -151,8 +150,7 @@ fn a_list_shows_the_title_folder_and_time_of_the_whole_session_however_long_its_
 
 #[test]
 fn of_two_copies_of_a_session_the_newer_wins() {
-    for client in writable() {
-        let home = Home::new();
+    for (client, home) in homes() {
         let (_, entry) = ported(&home, client, &session([prompt("Go"), answer("Done")]));
         let root = home.source(client).store.root().to_owned();
         if home.source(client).store.kind() != StoreKind::Folder {
@@ -229,8 +227,7 @@ fn whatever_a_read_shows_a_search_finds() {
 
 #[test]
 fn a_port_to_another_place_says_how_to_resume_from_there() {
-    for client in writable() {
-        let home = Home::new();
+    for (client, home) in homes() {
         greeting(&home);
         let store = home.source(client).store;
         let elsewhere = home.0.home.join("elsewhere");
@@ -353,13 +350,17 @@ fn an_option_that_means_nothing_for_the_target_is_refused() {
             "{}",
             client.name
         );
+        home.0.write(".codex/work.config.toml", "");
         for option in chatport::clients::options() {
             let expected = if client.options().contains(&option) {
                 0
             } else {
                 2
             };
-            let flags = [&*format!("--{}", option.name), option.values[0].name];
+            let flags = [
+                &*format!("--{}", option.name),
+                option.values.first().map_or("work", |value| value.name),
+            ];
             assert_eq!(
                 port(client.name, &flags),
                 Some(expected),

@@ -153,7 +153,7 @@ fn every_client_gets_a_patch_in_its_own_tools_and_a_failed_one_as_failed() {
                 .store
                 .writer(&WriteOptions::default())
                 .unwrap()
-                .limits();
+                .limits("/shop");
             assert!(
                 copy.calls()
                     .all(|call| call.action.is_some() && limits.tools.knows(&call.name)),

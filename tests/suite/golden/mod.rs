@@ -1,6 +1,7 @@
 //! Golden files: what each client's recording is read as, and what one conversation is written as, ids included.
 //! After a change that is meant, `INSTA_UPDATE=always cargo test golden` writes them again.
 
+use std::collections::BTreeMap;
 use std::fmt::Write;
 use std::io;
 use std::path::Path;
@@ -17,7 +18,7 @@ use crate::home::{Home, writable};
 use crate::sandbox::{fixture, rows};
 
 /// Each client's recordings under `fixtures/`: stores, or dumps of the database at the second path.
-const RECORDINGS: [(&str, &str, Option<&str>); 10] = [
+const RECORDINGS: [(&str, &str, Option<&str>); 11] = [
     ("claudecode", "claudecode", None),
     ("codex", "codex", None),
     ("dsh", "dsh/v0", None),
@@ -28,6 +29,11 @@ const RECORDINGS: [(&str, &str, Option<&str>); 10] = [
     (
         "opencode",
         "opencode/recorded.sql",
+        Some("recorded/opencode.db"),
+    ),
+    (
+        "opencode",
+        "opencode/recorded-v2.sql",
         Some("recorded/opencode.db"),
     ),
     ("t3", "t3/recorded.sql", Some("recorded/state.sqlite")),
@@ -77,8 +83,9 @@ fn each_recording_is_read_as_before() {
             let session = sources[0].read(&entry, &mut notes).unwrap();
             text.extend(
                 format!(
-                    "{:?}\n{notes:?}\n",
-                    sources[0].store.summary(&entry).unwrap()
+                    "{:?}\nNotes({:?})\n",
+                    sources[0].store.summary(&entry).unwrap(),
+                    BTreeMap::from_iter(notes.iter())
                 )
                 .bytes(),
             );
@@ -98,6 +105,14 @@ fn each_recording_is_read_as_before() {
 fn written(target: &Target, options: &Options) -> String {
     let home = Home::new();
     home.0.database(".codex/state_5.sqlite", "codex/schema.sql");
+    if options
+        .write
+        .choices
+        .iter()
+        .any(|(option, value)| option.name == "opencode-format" && value == "v2")
+    {
+        home.install_opencode_2();
+    }
     let environment = Environment {
         now: Timestamp::parse("2026-03-05T00:00:00Z").unwrap(),
         ..home.0.environment()
@@ -147,16 +162,14 @@ fn written(target: &Target, options: &Options) -> String {
 fn each_client_is_written_as_before() {
     for client in writable() {
         let target = Target::Client { client, path: None };
-        if client.options().is_empty() {
-            assert_golden(
-                &format!("write-{}", client.name),
-                &written(&target, &Options::default()),
-            );
-        }
+        assert_golden(
+            &format!("write-{}", client.name),
+            &written(&target, &Options::default()),
+        );
         for &option in client.options() {
             for value in option.values {
                 let mut options = Options::default();
-                options.write.choices.push((option, value));
+                options.write.choices.push((option, value.name.into()));
                 assert_golden(
                     &format!("write-{}-{}", client.name, value.name),
                     &written(&target, &options),

@@ -15,7 +15,10 @@ pub fn parts(content: Content, notes: &mut Notes) -> Vec<Part> {
         "text" => block.text.text().map(Part::Text),
         "image" | "document" => file(block).map(Part::from),
         "tool_reference" => block.tool_name.text().map(Part::Text),
-        _ => None,
+        unknown => {
+            notes.remember_type(unknown);
+            None
+        }
     };
     let parts: Vec<Part> = blocks.iter().filter_map(part).collect();
     notes.add_many(Note::UnknownRecord, blocks.len() - parts.len());

@@ -11,7 +11,7 @@ use super::tree::{Node, Tree};
 use crate::client::kit::fields::Field;
 use crate::clients::claudecode::paths;
 use crate::storage::jsonl::Lines;
-use crate::ucf::{Note, Notes, title};
+use crate::ucf::{Notes, title};
 use crate::{Error, Result};
 
 #[derive(Default)]
@@ -161,7 +161,8 @@ impl Log {
         let mut lines = Lines::open(path)?;
         let mut is_ours = false;
         while let Some(line) = lines.next(notes)? {
-            for record in line.records(notes) {
+            for record in line.records::<Record>(notes) {
+                notes.set_release(Some(record.version.word()));
                 is_ours |= log.add(record, notes);
             }
         }
@@ -192,8 +193,8 @@ impl Log {
                 self.sidechain(&record, None).meta = record.imported.parse().unwrap_or_default()
             }
             kind if records::is_bookkeeping(kind) || self.state.update(&record) => {}
-            _ => {
-                notes.add(Note::UnknownRecord);
+            unknown => {
+                notes.add_unknown(unknown);
                 return false;
             }
         }

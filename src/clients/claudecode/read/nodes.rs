@@ -125,7 +125,10 @@ impl Body {
             ("system", "voice_call_talk") => Self::said(time, record.content.into(), false, notes),
             ("attachment", _) => attached(&record.attachment.unwrap_or_default(), time, notes),
             ("system" | "progress", _) => Self::Silent,
-            _ => Self::noted(Note::UnknownRecord, notes),
+            (unknown, _) => {
+                notes.add_unknown(unknown);
+                Self::Silent
+            }
         }
     }
 
@@ -350,6 +353,7 @@ fn reply(record: Record, time: Option<Timestamp>, notes: &mut Notes) -> Body {
                 }
                 match reply_block(block, imported.renamed.binary_search(&position).is_ok()) {
                     Ok(block) => blocks.push(block),
+                    Err(Note::UnknownRecord) => notes.add_unknown(block.kind.word()),
                     Err(note) => notes.add(note),
                 }
             }

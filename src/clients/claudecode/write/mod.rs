@@ -6,7 +6,7 @@ mod display;
 mod encode;
 
 use std::io;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use super::paths;
 use super::read::records::AgentMeta;
@@ -14,6 +14,8 @@ use super::settings::Settings;
 use super::store::Projects;
 use super::tools::TOOLS;
 use crate::Result;
+use crate::client::Window;
+use crate::client::kit::cache::Memo;
 use crate::client::kit::rules::Rules;
 use crate::client::kit::settings::Warnings;
 use crate::client::{Entry, Store, Writable, WriteOptions, Writer};
@@ -26,7 +28,9 @@ use encode::{Chain, Origin};
 pub struct LogWriter<'a> {
     store: &'a Projects,
     configured_model: Option<String>,
-    window: Option<usize>,
+    chosen_model: Option<String>,
+    /// By project.
+    windows: Memo<String, Window>,
     retention_days: u32,
     warnings: Warnings,
 }
@@ -71,16 +75,12 @@ impl Writable for Projects {
 impl<'a> LogWriter<'a> {
     pub fn new(store: &'a Projects, options: &WriteOptions) -> Self {
         let warnings = Warnings::default();
-        let settings = Settings::load(&store.env, &warnings);
-        let configured_model = settings.model(&store.env);
-        let model = options.model.as_ref().or(configured_model.as_ref());
-        let window = model
-            .filter(|model| model.to_lowercase().ends_with("[1m]"))
-            .map(|_| 1_000_000);
+        let settings = Settings::load(&store.env, None, &warnings);
         Self {
             store,
-            configured_model,
-            window,
+            configured_model: settings.model(),
+            chosen_model: options.model.clone(),
+            windows: Memo::default(),
             retention_days: settings.retention_days(),
             warnings,
         }
@@ -101,12 +101,16 @@ impl<'a> LogWriter<'a> {
 }
 
 impl Writer for LogWriter<'_> {
-    fn limits(&self) -> Limits {
-        let common = Limits::new(&TOOLS);
-        Limits {
-            window: self.window.unwrap_or(common.window),
-            ..common
-        }
+    fn limits(&self, _: &str) -> Limits {
+        Limits::new(&TOOLS)
+    }
+
+    fn window(&self, cwd: &str) -> Window {
+        let settings = || Settings::load(&self.store.env, Some(Path::new(cwd)), &self.warnings);
+        let window = self.windows.get(cwd.into(), || {
+            settings().window(self.chosen_model.as_deref())
+        });
+        Window::clone(&window)
     }
 
     fn plan<'a>(&'a self, session: &'a Ready<'a>, id: &str, _: &mut Notes) -> Result<Plan<'a>> {

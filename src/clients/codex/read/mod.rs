@@ -144,6 +144,13 @@ impl Reader {
                 continue;
             }
             for record in line.records::<Record>(notes) {
+                match (record.channel, record.payload.kind) {
+                    (Channel::Unknown, _) => line.name_unknown("/type", notes),
+                    (Channel::ResponseItem, Type::Unknown) => {
+                        line.name_unknown("/payload/type", notes)
+                    }
+                    _ => {}
+                }
                 let ordinal = record.ordinal.source().parse::<u64>().ok();
                 match ordinal {
                     Some(ordinal) if ordinal >= ordinals.end => return Ok(()),

@@ -8,9 +8,11 @@ use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 
 use super::paths::{self, ARCHIVE};
+use super::settings::{OPENAI, Settings};
 use super::store::Rollouts;
 use super::tools;
-use crate::Result;
+use crate::client::Window;
+use crate::client::kit::cache::Memo;
 use crate::client::kit::rules::Rules;
 use crate::client::kit::settings::Warnings;
 use crate::client::{Entry, Writable, WriteOptions, Writer};
@@ -18,19 +20,19 @@ use crate::storage::plan::{Plan, Role, Row, Rows, Selection, SignOfUse};
 use crate::storage::sqlite;
 use crate::ucf::dialect::Limits;
 use crate::ucf::{Json, Notes, Ready, derived_id};
+use crate::{Error, Remedy, Result};
 use records::{Child, Source, Spawned};
 
-const OPENAI: &str = "openai";
-/// What Codex lets its default models use.
-const OPENAI_WINDOW: usize = 258_400;
 const EDGES: &str = "thread_spawn_edges";
 
 pub struct RolloutWriter<'a> {
     pub store: &'a Rollouts,
     /// The user's own: the picker hides threads of any other, and one that is not configured cannot resume.
     pub provider: String,
-    window: Option<usize>,
-    configured_model: Option<String>,
+    settings: Settings,
+    chosen_model: Option<String>,
+    /// By project.
+    windows: Memo<String, Window>,
     warnings: Warnings,
     paginated: bool,
     /// The columns of `threads` that only the user changes.
@@ -163,34 +165,58 @@ impl Thread<'_> {
     }
 }
 
+/// A thread is tied to its provider for good. So where only profiles name one, OpenAI is taken only if the user's last
+/// thread went there too.
+fn refuse_if_provider_is_unclear(
+    store: &Rollouts,
+    settings: &Settings,
+    warnings: &Warnings,
+) -> Result<()> {
+    let profiles = settings.profiles_with_providers(warnings)?;
+    if profiles.is_empty() || store.last_provider()?.as_deref() == Some(OPENAI) {
+        return Ok(());
+    }
+    Err(Error::refused_unless(
+        format!(
+            "a Codex thread is tied to one provider, and yours is named only in a profile: {}",
+            profiles.join(", ")
+        ),
+        r#"set model_provider = "openai" in config.toml, or choose the profile"#,
+        Remedy::ChooseOption(super::PROFILE.name),
+    ))
+}
+
 impl Writable for Rollouts {
-    fn writer(&self, _: &WriteOptions) -> Result<Box<dyn Writer + '_>> {
-        Ok(Box::new(RolloutWriter::new(self)?))
+    fn writer(&self, options: &WriteOptions) -> Result<Box<dyn Writer + '_>> {
+        Ok(Box::new(RolloutWriter::new(self, options)?))
     }
 }
 
 impl<'a> RolloutWriter<'a> {
-    pub fn new(store: &'a Rollouts) -> Result<Self> {
+    pub fn new(store: &'a Rollouts, options: &WriteOptions) -> Result<Self> {
         let warnings = Warnings::default();
-        let config = store.home.config(&warnings)?;
+        let profile = options.chosen(&super::PROFILE);
+        let settings = Settings::load(&store.home, profile, &warnings)?;
         let columns = store.thread_columns()?;
         let has = |name: &str| columns.iter().any(|column| column == name);
         let edges = store
             .state()
             .map(|state| state.read(|database| sqlite::columns(database, EDGES)))
             .transpose()?;
-        let provider = config.model_provider.unwrap_or_else(|| OPENAI.into());
+        if settings.provider().is_none() && profile.is_none() {
+            refuse_if_provider_is_unclear(store, &settings, &warnings)?;
+        }
+        let provider = settings.provider().unwrap_or(OPENAI).into();
         let history = |folder: PathBuf| {
             paths::newest_database(&folder, "thread_history")
                 .unwrap_or_else(|| folder.join("thread_history_1.sqlite"))
         };
         Ok(Self {
             store,
-            window: config
-                .model_context_window
-                .or((provider == OPENAI).then_some(OPENAI_WINDOW)),
             provider,
-            configured_model: config.model,
+            settings,
+            chosen_model: options.model.clone(),
+            windows: Memo::default(),
             warnings,
             paginated: has("history_mode"),
             watched: ["rollout_path", "name", "archived", "is_pinned"]
@@ -279,12 +305,16 @@ impl<'a> RolloutWriter<'a> {
 }
 
 impl Writer for RolloutWriter<'_> {
-    fn limits(&self) -> Limits {
-        let common = Limits::new(&tools::TOOLS);
-        Limits {
-            window: self.window.unwrap_or(common.window),
-            ..common
-        }
+    fn limits(&self, _: &str) -> Limits {
+        Limits::new(&tools::TOOLS)
+    }
+
+    fn window(&self, cwd: &str) -> Window {
+        let find = || {
+            self.settings
+                .window(self.chosen_model.as_deref(), Path::new(cwd), &self.warnings)
+        };
+        Window::clone(&self.windows.get(cwd.into(), find))
     }
 
     fn plan<'a>(&'a self, session: &'a Ready<'a>, id: &str, _: &mut Notes) -> Result<Plan<'a>> {
@@ -310,7 +340,7 @@ impl Writer for RolloutWriter<'_> {
     }
 
     fn configured_model(&self) -> Option<&str> {
-        self.configured_model.as_deref()
+        self.settings.model()
     }
 
     fn warnings(&self) -> Option<&Warnings> {

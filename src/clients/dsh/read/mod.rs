@@ -70,6 +70,9 @@ pub fn log(
             continue;
         }
         for event in line.records::<Event>(notes) {
+            if matches!(event.body, Body::Unknown) {
+                line.name_unknown("/type", notes);
+            }
             is_dsh |= !matches!(event.body, Body::Unknown | Body::Bookkeeping);
             let ends_seed = matches!(&event.body, Body::EndSeed(seed) if seed.inherited)
                 || seed_length

@@ -21,6 +21,7 @@ use super::settings::{self, OFFICIAL};
 use super::sidebar;
 use super::store::DshStore;
 use super::tools::TOOLS;
+use crate::client::Window;
 use crate::client::kit::rules::Rules;
 use crate::client::kit::settings::Warnings;
 use crate::client::{Entry, Store, Writable, WriteOptions, Writer};
@@ -30,12 +31,15 @@ use crate::ucf::{Message, Notes, Ready, Text, derived_id};
 use crate::{Error, Remedy, Result};
 use encode::Draft;
 
+const OFFICIAL_MODEL: &str = "deepseek-v4";
+
 pub struct DshWriter<'s> {
     store: &'s DshStore,
     name: LogName,
     model: Option<Route>,
     /// Whether the session will resume on one of DeepSeek's own models.
     is_official: bool,
+    window: Window,
     /// The home, if its title cache may be written.
     titles: Option<&'s Path>,
     warnings: Warnings,
@@ -65,16 +69,15 @@ impl<'s> DshWriter<'s> {
         };
         let chosen = options
             .chosen(&super::FORMAT)
-            .and_then(|format| format.name.strip_prefix('v')?.parse().ok());
+            .and_then(|format| format.strip_prefix('v')?.parse().ok());
         let version = chosen.unwrap_or_else(usual);
         let warnings = Warnings::default();
-        let provider = home
-            .and_then(|home| settings::default_provider(home, &warnings))
-            .unwrap_or_else(|| OFFICIAL.into());
+        let default = home.and_then(|home| settings::default_model(home, &warnings));
+        let provider = default.as_ref().map_or(OFFICIAL, |choice| &choice.provider);
         let model = options
             .model
             .as_deref()
-            .map(|chosen| settings::route(chosen, &provider));
+            .map(|chosen| settings::route(chosen, provider));
         if model
             .as_ref()
             .is_some_and(|route| route.provider.is_empty() || route.model.is_empty())
@@ -83,6 +86,14 @@ impl<'s> DshWriter<'s> {
                 "the model must be MODEL or PROVIDER/MODEL for DSH".into(),
             ));
         }
+        let is_official = model.as_ref().map_or(provider, |route| &route.provider) == OFFICIAL;
+        let name = model
+            .as_ref()
+            .map(|route| route.model.as_str())
+            .or_else(|| default.as_ref()?.model.as_deref());
+        let mut window = Window::of(name.or(is_official.then_some(OFFICIAL_MODEL)));
+        // DSH keeps this much free, and sends an import's first request whole.
+        window.compacts_at = window.tokens.checked_sub(321_536).filter(|_| is_official);
         Ok(Self {
             store,
             // One log of the other kind makes DSH refuse the whole store.
@@ -90,7 +101,8 @@ impl<'s> DshWriter<'s> {
                 version,
                 compressed: newest.is_none_or(|name| name.compressed),
             },
-            is_official: model.as_ref().map_or(&provider, |route| &route.provider) == OFFICIAL,
+            is_official,
+            window,
             model,
             titles: home.filter(|home| sidebar::takes_titles(home)),
             warnings,
@@ -230,17 +242,19 @@ impl<'s> DshWriter<'s> {
 }
 
 impl Writer for DshWriter<'_> {
-    fn limits(&self) -> Limits {
+    fn limits(&self, _: &str) -> Limits {
         let mut limits = Limits::new(&TOOLS);
         if self.is_official {
-            // The window is a million tokens, but DSH keeps a third of it free, and sends an import's first request
-            // whole. Four fifths of this are safely below where it would compact.
-            (limits.window, limits.items) = (750_000, 100_000);
+            limits.items = 100_000;
         }
         if self.store.home.is_none() {
             limits.images.media_types = &[];
         }
         limits
+    }
+
+    fn window(&self, _: &str) -> Window {
+        self.window.clone()
     }
 
     fn id(&self, uuid: Uuid) -> String {

@@ -34,7 +34,10 @@ struct Chat {
 pub fn read(mut lines: Lines, notes: &mut Notes) -> Result<Log> {
     let mut chat = Chat::default();
     while let Some(line) = lines.next(notes)? {
-        for row in line.records(notes) {
+        for row in line.records::<Row>(notes) {
+            if matches!(row.kind(), RowKind::Unknown) {
+                line.name_unknown("/type", notes);
+            }
             chat.add(&row, notes);
         }
     }

@@ -16,6 +16,7 @@ use super::paths::{CHAT, CWD, Project, SUMMARY, UPDATES};
 use super::store::Sessions;
 use super::tools::TOOLS;
 use crate::Result;
+use crate::client::Window;
 use crate::client::kit::rules::Rules;
 use crate::client::kit::settings::Warnings;
 use crate::client::{Entry, Store, Writable, WriteOptions, Writer};
@@ -174,7 +175,7 @@ impl<'s> SessionWriter<'s> {
 }
 
 impl Writer for SessionWriter<'_> {
-    fn limits(&self) -> Limits {
+    fn limits(&self, _: &str) -> Limits {
         let media_types = &["image/png", "image/jpeg", "image/webp"];
         let images = ImageLimits {
             media_types,
@@ -182,12 +183,14 @@ impl Writer for SessionWriter<'_> {
             min_area: 512,
             ..ImageLimits::COMMON
         };
-        let common = Limits::new(&TOOLS);
         Limits {
-            window: self.model.window.unwrap_or(common.window),
             images,
-            ..common
+            ..Limits::new(&TOOLS)
         }
+    }
+
+    fn window(&self, _: &str) -> Window {
+        self.model.window.clone()
     }
 
     fn plan<'a>(&'a self, session: &'a Ready<'a>, id: &str, _: &mut Notes) -> Result<Plan<'a>> {

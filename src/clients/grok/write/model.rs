@@ -3,73 +3,25 @@
 //! Grok 1.0.41 resumes a session whose model it does not know on its first built-in one, whatever the user's default
 //! is. That would send the history to a provider that they never chose, so no name is ever guessed.
 
-use std::collections::BTreeMap;
-use std::path::Path;
-
 use rayon::prelude::*;
-use serde::Deserialize;
 
 use crate::client::Store;
-use crate::client::kit::settings::{self, Syntax, Warnings};
+use crate::client::kit::settings::Warnings;
+use crate::client::{Basis, Window};
 use crate::clients::grok::read::Header;
+use crate::clients::grok::settings::Settings;
 use crate::clients::grok::store::Sessions;
 use crate::ucf::Notes;
 use crate::{Error, Remedy, Result};
 
-/// The settings of a home, the strongest first.
-const SETTINGS: [&str; 3] = ["requirements.toml", "config.toml", "managed_config.toml"];
-
 pub struct Model {
     pub name: String,
-    /// Its context window, where the settings give one.
-    pub window: Option<usize>,
-}
-
-#[derive(Default, Deserialize)]
-#[serde(default)]
-struct Settings {
-    models: Defaults,
-    model: BTreeMap<String, Definition>,
-}
-
-#[derive(Default, Deserialize)]
-struct Defaults {
-    default: Option<String>,
-}
-
-#[derive(Deserialize)]
-struct Definition {
-    /// The provider's name for it, which Grok accepts as well as the table's key.
-    model: Option<String>,
-    context_window: Option<usize>,
-}
-
-impl Settings {
-    fn read(path: &Path, warnings: &Warnings) -> Result<Self> {
-        settings::try_load(path, Syntax::Toml, warnings).map_err(|error| {
-            let reason = format!("Grok Build's model cannot be read from {error}");
-            Error::refused_unless(
-                reason,
-                "repair that file, or choose a model",
-                Remedy::ChooseModel,
-            )
-        })
-    }
-
-    fn definition(&self, name: &str) -> Option<&Definition> {
-        self.model.get(name).or_else(|| {
-            self.model
-                .values()
-                .find(|defined| defined.model.as_deref() == Some(name))
-        })
-    }
+    pub window: Window,
 }
 
 impl Model {
     pub fn choose(store: &Sessions, chosen: Option<&str>, warnings: &Warnings) -> Result<Self> {
-        let layers = SETTINGS
-            .iter()
-            .map(|file| Settings::read(&store.home.join(file), warnings));
+        let layers = Settings::layers(&store.home, &store.environment, warnings).into_iter();
         let layers: Vec<_> = layers
             .filter(|layer| layer.is_ok() || chosen.is_none())
             .collect::<Result<_>>()?;
@@ -97,10 +49,13 @@ impl Model {
                 "check the name; for one that only `grok models` lists, set GROK_DEFAULT_MODEL instead",
             ));
         }
-        let window = definitions
+        let served = definitions
             .iter()
-            .find_map(|defined| defined.context_window)
-            .filter(|&tokens| tokens > 0);
+            .find_map(|defined| defined.model.as_deref());
+        let set = definitions
+            .iter()
+            .find_map(|defined| defined.context_window);
+        let window = Window::of(served.or(Some(&name))).sized(set, Basis::Settings);
         Ok(Self { window, name })
     }
 }

@@ -240,6 +240,7 @@ impl<'a, D: Dialect> Conversation<'a, D> {
     }
 
     pub fn finish(self, header: Header, children: Vec<String>) -> Member<String> {
+        self.notes.set_release(header.release.as_deref());
         let mut session = header.session();
         session.messages = self.transcript.finish();
         Member {

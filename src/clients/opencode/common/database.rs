@@ -9,12 +9,15 @@ use rusqlite::{Connection, OptionalExtension, Params, Row};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::records::{Header, Info, Model, Part, Record, Role};
-use crate::storage::sqlite::{self, Reader};
+use crate::storage::sqlite::{self, Reader, Shape};
 use crate::ucf::{Note, Notes, Timestamp};
 use crate::{Error, Result};
 
 /// The tables that are looked at. Those with logins are not among them.
-const TABLES: [&str; 12] = [
+const TABLES: [&str; 15] = [
+    "session_part",
+    "blob",
+    "kv",
     "session",
     "session_v2",
     "message",
@@ -28,7 +31,7 @@ const TABLES: [&str; 12] = [
     "session_purge",
     "session_runtime_presence",
 ];
-const HEADER: [&str; 8] = [
+const HEADER: [&str; 9] = [
     "parent_id",
     "title",
     "directory",
@@ -37,6 +40,7 @@ const HEADER: [&str; 8] = [
     "task_type",
     "time_created",
     "time_updated",
+    "version",
 ];
 
 /// Which of the known tables and columns a database has.
@@ -129,8 +133,8 @@ impl Database {
         self.reader.read(|sql| queries(Tables { sql, schema }))
     }
 
-    /// Refuses a database that is missing, or that wants a value beyond the `written` columns of each table.
-    pub fn check_writable(&self, written: &[(&str, &[&str])], how_to_create: &str) -> Result<()> {
+    /// Refuses a database that is missing, or that does not take rows of these shapes.
+    pub fn check_writable(&self, shapes: &[Shape], how_to_create: &str) -> Result<()> {
         if !self.exists() {
             let reason = format!(
                 "{} has no database at {}",
@@ -139,21 +143,10 @@ impl Database {
             );
             return Err(Error::refused(reason, how_to_create));
         }
-        const REQUIRED: &str =
-            r#"SELECT name FROM pragma_table_info(?1) WHERE "notnull" AND dflt_value IS NULL"#;
-        for (table, columns) in written {
-            if !self.schema()?.has_table(table) {
-                return Err(self.unknown(format_args!("it has no table `{table}` to write to")));
-            }
-            let required = self.read(|tables| tables.texts(REQUIRED, [table]))?;
-            if let Some(column) = required
-                .iter()
-                .find(|column| !columns.contains(&column.as_str()))
-            {
-                return Err(self.unknown(format_args!("it requires `{table}.{column}`")));
-            }
+        match self.read(|tables| sqlite::mismatch(tables.sql, shapes))? {
+            Some(why) => Err(self.unknown(format_args!("{why}"))),
+            None => Ok(()),
         }
-        Ok(())
     }
 }
 
@@ -209,6 +202,7 @@ impl Tables<'_> {
                     .map(|model: Model| model.id),
                 revert: serde_json::from_str(&text(row, 4)?).ok(),
                 task_type: filled(5)?,
+                release: filled(8)?,
                 created_at: row.get(6).ok().map(Timestamp),
                 updated_at: row.get(7).ok().map(Timestamp),
             })

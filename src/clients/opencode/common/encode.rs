@@ -4,38 +4,29 @@ use serde::Serialize;
 
 use super::shapes::{self, Attachment, FilePart, PRIORITY};
 use crate::storage::plan::{Row, Rows, Selection};
+use crate::storage::sqlite::Shape;
 use crate::ucf::dialect::Markers;
 use crate::ucf::{
     Author, Call, File, Input, Note, Notes, Part, Ready, Text, Timestamp, ToolKind, derived_id,
 };
 
-/// The columns that [`Log::insert`] fills.
-pub const MESSAGE_COLUMNS: &[&str] = &[
-    "id",
-    "session_id",
-    "time_created",
-    "time_updated",
-    "data",
-    "sequence",
-];
-pub const PART_COLUMNS: &[&str] = &[
-    "id",
-    "message_id",
-    "session_id",
-    "time_created",
-    "time_updated",
-    "data",
-    "sequence",
-];
-pub const TODO_COLUMNS: &[&str] = &[
-    "session_id",
-    "content",
-    "status",
-    "priority",
-    "position",
-    "time_created",
-    "time_updated",
-];
+/// The rows that [`Log::insert`] adds to that of the session.
+pub const MESSAGE: Shape = Shape {
+    table: "message",
+    needed: &["id", "session_id", "data", "time_created"],
+    optional: &["time_updated", "sequence"],
+};
+pub const PART: Shape = Shape {
+    table: "part",
+    needed: &["id", "message_id", "session_id", "data"],
+    optional: &["time_created", "time_updated", "sequence"],
+};
+pub const TODO: Shape = Shape {
+    table: "todo",
+    needed: &["session_id", "content", "status"],
+    optional: &["priority", "position", "time_created", "time_updated"],
+};
+
 /// A message or a part: its id, and its JSON without any ids.
 pub struct Item {
     pub id: String,

@@ -4,6 +4,7 @@ use serde::Deserialize;
 
 use crate::client::Summary;
 use crate::client::kit::fields::{Flag, Lenient, When, Words};
+use crate::storage::jsonl::Line;
 use crate::ucf::{Json, Note, Notes, Session, Text, Timestamp, Usage};
 
 /// A session without its messages.
@@ -15,6 +16,8 @@ pub struct Header {
     pub directory: Option<String>,
     pub model: Option<String>,
     pub revert: Option<Revert>,
+    /// The release that began it.
+    pub release: Option<String>,
     /// zcode only: what kind of session it is.
     pub task_type: Option<String>,
     pub created_at: Option<Timestamp>,
@@ -79,7 +82,7 @@ pub struct Revert {
 }
 
 /// A model, in any of the spellings of the two clients.
-#[derive(Clone, Debug, PartialEq, Eq, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Deserialize)]
 pub struct Model {
     #[serde(rename = "providerID", alias = "providerId")]
     pub provider: String,
@@ -310,6 +313,9 @@ impl Part {
         let mut part: Self = serde_json::from_str(json)
             .inspect_err(|_| notes.add(Note::DamagedRecord))
             .ok()?;
+        if part.kind == PartKind::Unknown {
+            Line::of(json.as_bytes()).name_unknown("/type", notes);
+        }
         // The screen's copy of a command's output doubles its size, and counts only if the command was stopped.
         let outcome = part
             .state
@@ -425,6 +431,7 @@ pub struct Outcome {
     pub output_path: Lenient<String>,
     pub diff: Words,
     pub files: Lenient<Vec<ChangedFile>>,
+    #[serde(alias = "sessionID")]
     pub session_id: Lenient<String>,
     /// Not the clients' own: the further children of a call that started several.
     pub more_session_ids: Lenient<Vec<String>>,

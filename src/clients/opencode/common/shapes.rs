@@ -196,8 +196,8 @@ impl<'a> Reply<'a> {
 
 #[derive(Serialize)]
 pub struct Finished {
-    created: i64,
-    completed: i64,
+    pub created: i64,
+    pub completed: i64,
 }
 
 #[derive(Clone, Copy, Serialize)]

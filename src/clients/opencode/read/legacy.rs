@@ -6,11 +6,11 @@ use std::sync::OnceLock;
 
 use rustc_hash::FxHashMap;
 
+use super::export::SessionInfo;
 use crate::client::kit::{cache, children};
 use crate::clients::opencode::common::children::Stored;
 use crate::clients::opencode::common::records::{Header, Info, Part, Record};
 use crate::clients::opencode::common::whole_text;
-use crate::clients::opencode::export::SessionInfo;
 use crate::error::{At, Result};
 use crate::storage::files::{self, Child};
 use crate::ucf::{Note, Notes};

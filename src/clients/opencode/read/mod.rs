@@ -1,5 +1,6 @@
 //! OpenCode's messages and parts as a conversation.
 
+pub mod export;
 pub mod legacy;
 pub mod v2;
 

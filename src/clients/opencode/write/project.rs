@@ -7,14 +7,16 @@ use std::process::{Command, Stdio};
 use sha1::{Digest, Sha1};
 
 use crate::Environment;
+use crate::clients::opencode::Generation;
 
-/// The project of every folder outside git.
+/// The project of a repository with no identity, and in version 1 of every folder outside git.
 pub const GLOBAL: &str = "global";
 
 pub struct Project {
     pub id: String,
-    /// The root of the repository's checkout, if the folder is in one.
-    pub checkout: Option<String>,
+    /// The project's root, which in git is that of the checkout.
+    pub worktree: String,
+    pub is_in_git: bool,
     /// The folder, as it is stored.
     pub directory: String,
     /// The folder within the checkout, or within the file system.
@@ -22,25 +24,36 @@ pub struct Project {
 }
 
 impl Project {
-    pub fn of(cwd: &str, environment: &Environment) -> Self {
-        let checkout = Path::new(cwd)
-            .ancestors()
-            .find(|folder| folder.join(".git").exists());
-        let id = checkout
-            .and_then(|checkout| identify(checkout, environment))
-            .unwrap_or_else(|| GLOBAL.into());
+    pub fn of(cwd: &str, generation: Generation, environment: &Environment) -> Self {
         let directory = stored(cwd);
-        let checkout = checkout.map(|checkout| stored(&checkout.to_string_lossy()));
+        let Some(checkout) = Path::new(cwd)
+            .ancestors()
+            .find(|folder| folder.join(".git").exists())
+        else {
+            let (id, path, worktree) = match generation {
+                Generation::V1 => (GLOBAL.into(), within(&directory, None), "/"),
+                Generation::V2 => (
+                    hex::encode(Sha1::digest(format!("directory:{cwd}"))),
+                    "",
+                    &*directory,
+                ),
+            };
+            return Self {
+                id,
+                path: path.into(),
+                worktree: worktree.into(),
+                is_in_git: false,
+                directory,
+            };
+        };
+        let worktree = stored(&checkout.to_string_lossy());
         Self {
-            id,
-            path: within(&directory, checkout.as_deref()).into(),
-            checkout,
+            id: identify(checkout, generation, environment).unwrap_or_else(|| GLOBAL.into()),
+            path: within(&directory, Some(&worktree)).into(),
+            worktree,
+            is_in_git: true,
             directory,
         }
-    }
-
-    pub fn worktree(&self) -> &str {
-        self.checkout.as_deref().unwrap_or("/")
     }
 }
 
@@ -61,8 +74,7 @@ fn within<'a>(directory: &'a str, checkout: Option<&str>) -> &'a str {
         .trim_start_matches('/')
 }
 
-/// The id that OpenCode left in the repository comes first: if it now computes another, it moves the sessions itself.
-fn identify(checkout: &Path, environment: &Environment) -> Option<String> {
+fn identify(checkout: &Path, generation: Generation, environment: &Environment) -> Option<String> {
     let git = |arguments: &[&str]| {
         let mut command = Command::new(environment.program("git")?);
         command
@@ -82,9 +94,14 @@ fn identify(checkout: &Path, environment: &Environment) -> Option<String> {
             .min()
             .map(str::to_owned)
     };
-    line(&common_folder(checkout).join("opencode"))
-        .or_else(|| from_remote(&git(&["remote", "get-url", "origin"])?))
-        .or_else(|| git(&["rev-list", "--max-parents=0", "HEAD"]))
+    let noted = || line(&common_folder(checkout).join("opencode"));
+    let remote = || from_remote(&git(&["remote", "get-url", "origin"])?);
+    let named = match generation {
+        // If it now computes another id than it left in the repository, it moves the sessions itself.
+        Generation::V1 => noted().or_else(remote),
+        Generation::V2 => remote().or_else(noted),
+    };
+    named.or_else(|| git(&["rev-list", "--max-parents=0", "HEAD"]))
 }
 
 /// The git folder that all linked worktrees share.

@@ -8,7 +8,7 @@ use super::records::{
 };
 use super::results::Outcome;
 use crate::client::kit::server_tools;
-use crate::clients::pi::{EXIT_FRAME, Flavor, IMPORTED, REPORT};
+use crate::clients::pi::{EXIT_FRAME, Flavor, REPORT};
 use crate::storage::jsonl;
 use crate::ucf::{self, Author, File, Input, Note, Notes, Part, Step, Text, Timestamp, Usage};
 
@@ -314,6 +314,7 @@ impl Mapper<'_> {
 
     fn step(&mut self, message: Message, time: Option<Timestamp>) -> Item {
         let failure = message.failure();
+        let model = message.author();
         let blocks = match message.content {
             Some(Content::Blocks(blocks)) => self.blocks(blocks, time),
             Some(Content::Text(text)) => vec![ucf::Block::Text(text)],
@@ -324,7 +325,6 @@ impl Mapper<'_> {
             .0
             .or(message.usage.0)
             .filter(|usage| *usage != Usage::default());
-        let model = message.model.0.filter(|model| model != IMPORTED);
         Item::Step(
             Step {
                 time,

@@ -144,6 +144,15 @@ impl<'a> Reader<'a> {
                 .records::<Record>(notes)
                 .filter_map(|record| head.absorb(record))
             {
+                if record.kind == Some(records::Type::Unknown) {
+                    line.name_unknown("/type", notes);
+                } else if record
+                    .message
+                    .as_ref()
+                    .is_some_and(|message| message.role == records::Role::Unknown)
+                {
+                    line.name_unknown("/message/role", notes);
+                }
                 tree.push(record, &mut self.mapper(notes));
             }
         }

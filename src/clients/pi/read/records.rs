@@ -3,6 +3,7 @@
 use serde::{Deserialize, de};
 
 use crate::client::kit::fields::{self, Field, Lenient};
+use crate::clients::pi::{IMPORTED, NO_MODEL};
 use crate::ucf::{self, Diff, Json, Raw, RawTime, Text, Todo};
 
 #[derive(Clone, Copy, PartialEq, Eq, Deserialize)]
@@ -28,6 +29,7 @@ pub enum Type {
         alias = "service_tier_change",
         alias = "mode_change"
     )]
+    #[serde(alias = "sampling_change", alias = "model_preset")]
     #[serde(alias = "label", alias = "active_tools_change")]
     #[serde(
         alias = "ttsr_injection",
@@ -48,6 +50,8 @@ pub struct Record<'a> {
     pub kind: Option<Type>,
     pub id: Lenient<String>,
     pub parent_id: Lenient<String>,
+    /// On an entry that omp wrote off the branch: where the conversation stood.
+    pub active_leaf_id: Lenient<String>,
     pub timestamp: Option<RawTime<'a>>,
     pub message: Option<Message<'a>>,
 
@@ -149,6 +153,7 @@ pub struct Message<'a> {
     pub synthetic: Lenient<bool>,
 
     pub model: Lenient<String>,
+    pub source_model: Lenient<String>,
     pub usage: Lenient<ucf::Usage>,
     pub source_usage: Lenient<ucf::Usage>,
     pub stop_reason: Lenient<Failure>,
@@ -315,4 +320,12 @@ pub struct CustomDetails {
 pub struct Job {
     #[serde(rename = "type")]
     pub kind: Option<String>,
+}
+
+impl Message<'_> {
+    /// The model that wrote an answer, if it is known.
+    pub fn author(&self) -> Option<String> {
+        let model = self.source_model.get().or(self.model.get())?;
+        (model != IMPORTED && model != NO_MODEL).then(|| model.clone())
+    }
 }

@@ -194,11 +194,7 @@ fn note_activity(summary: &mut Summary, record: &Record) {
         .timestamp
         .and_then(RawTime::time)
         .or(summary.updated_at);
-    let model = record
-        .message
-        .as_ref()
-        .and_then(|message| message.model.0.as_ref());
-    if let Some(model) = model.filter(|model| *model != crate::clients::pi::IMPORTED) {
-        summary.model = Some(model.clone());
+    if let Some(model) = record.message.as_ref().and_then(|message| message.author()) {
+        summary.model = Some(model);
     }
 }

@@ -57,6 +57,7 @@ impl Tree {
                 .map_or(Parent::None, Parent::At),
         };
         let is_aside = record.is_aside();
+        let active_leaf = record.active_leaf_id.0.take();
         let item = mapper.entry(record, |id| self.positions.get(id).copied());
         // An entry that is written again is no step back to it.
         if let Some(&original) = id.as_ref().and_then(|id| self.positions.get(id))
@@ -66,7 +67,10 @@ impl Tree {
             return;
         }
         if !is_aside {
-            self.leaf = Some(self.nodes.len());
+            self.leaf = match active_leaf {
+                Some(id) => self.positions.get(&id).copied().or(self.leaf),
+                None => Some(self.nodes.len()),
+            };
         }
         self.positions.extend(id.map(|id| (id, self.nodes.len())));
         self.nodes.push(Node { parent, item });

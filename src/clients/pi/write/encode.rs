@@ -9,6 +9,7 @@ use serde::{Serialize, Serializer};
 
 use super::display::Card;
 pub use super::display::Child;
+use crate::clients::pi::NO_MODEL;
 use crate::clients::pi::{EXIT_FRAME, Flavor, IMPORTED, REPORT, SLOT_BYTES, TODO_FRAME, VERSION};
 use crate::storage::files::Sink;
 use crate::storage::jsonl;
@@ -24,7 +25,7 @@ pub struct Log<'a> {
     /// The path of a subagent's parent.
     pub parent: Option<String>,
     /// The model to resume on, as `provider/id`.
-    pub model: Option<&'a str>,
+    pub model: Option<String>,
     /// The subagents that each call started.
     pub children: Vec<Child<'a>>,
 }
@@ -131,6 +132,8 @@ enum Message<'a> {
         api: &'a str,
         provider: &'a str,
         model: &'a str,
+        #[serde(skip_serializing_if = "Option::is_none")]
+        source_model: Option<&'a str>,
         usage: NoUsage,
         #[serde(skip_serializing_if = "Option::is_none")]
         source_usage: Option<ucf::Usage>,
@@ -251,6 +254,7 @@ impl Log<'_> {
         match (
             self.flavor,
             self.model
+                .as_deref()
                 .and_then(|model| Some((model, model.split_once('/')?))),
         ) {
             (Flavor::Omp, Some((model, _))) => chain.push(updated, Body::OmpModel { model }),
@@ -367,12 +371,22 @@ impl Chain<'_, '_> {
     }
 
     fn step(&mut self, time: Timestamp, step: &Step) -> io::Result<()> {
+        // Without a `model_change`, omp would insist on the model of the last answer.
+        let (model, source_model) = if self.log.flavor == Flavor::Omp
+            && self.log.model.is_none()
+            && self.log.parent.is_none()
+        {
+            (NO_MODEL, step.model.as_deref())
+        } else {
+            (step.model.as_deref().unwrap_or(IMPORTED), None)
+        };
         let answer = |content, source_usage, stop_reason, time: Timestamp| Body::Message {
             message: Message::Assistant {
                 content,
                 api: IMPORTED,
                 provider: IMPORTED,
-                model: step.model.as_deref().unwrap_or(IMPORTED),
+                model,
+                source_model,
                 usage: NoUsage::default(),
                 source_usage,
                 stop_reason,

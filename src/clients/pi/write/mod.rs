@@ -3,6 +3,7 @@
 mod check;
 mod display;
 mod encode;
+mod window;
 
 use std::path::{Path, PathBuf};
 
@@ -10,6 +11,8 @@ use super::paths::{self, BaseDirs, Layout};
 use super::store::Sessions;
 use super::{Flavor, settings};
 use crate::Result;
+use crate::client::Window;
+use crate::client::kit::cache::Memo;
 use crate::client::kit::rules::Rules;
 use crate::client::kit::settings::Warnings;
 use crate::client::{Entry, Writable, WriteOptions, Writer};
@@ -19,59 +22,79 @@ use crate::ucf::{Notes, Ready, derived_id};
 use encode::{Child, Log};
 
 pub struct LogWriter<'a> {
+    store: &'a Sessions,
     flavor: Flavor,
     layout: &'a Layout,
-    landmarks: BaseDirs,
-    /// The chosen model, which may be any name or pattern that the client's own flag takes.
-    chosen_model: Option<String>,
-    /// The chosen model, else the user's default, if it is known as `provider/id`.
-    model: Option<String>,
-    window: Option<usize>,
+    base_dirs: BaseDirs,
+    /// The chosen model, else the user's. It may be any name or pattern that the client's own flag takes.
+    usual_model: Option<String>,
+    is_chosen: bool,
+    /// The same by project, whose own settings may name another.
+    models: Memo<String, Option<String>>,
+    windows: Memo<Option<String>, Window>,
     warnings: Warnings,
 }
 
 impl Writable for Sessions {
     fn writer(&self, options: &WriteOptions) -> Result<Box<dyn Writer + '_>> {
-        Ok(Box::new(LogWriter::new(
-            self.flavor,
-            &self.layout,
-            BaseDirs::of(&self.environment),
-            options,
-        )))
+        let warnings = Warnings::default();
+        let configured =
+            || settings::default_model(self.flavor, &self.layout.agent, None, &warnings);
+        let writer = LogWriter {
+            store: self,
+            flavor: self.flavor,
+            layout: &self.layout,
+            base_dirs: BaseDirs::of(&self.environment),
+            usual_model: options.model.clone().or_else(configured),
+            is_chosen: options.model.is_some(),
+            models: Memo::default(),
+            windows: Memo::default(),
+            warnings,
+        };
+        // So that a fault in the user's list of models is known before any session is.
+        writer.window_of(writer.usual_model.clone());
+        Ok(Box::new(writer))
     }
 }
 
-impl<'a> LogWriter<'a> {
-    pub fn new(
-        flavor: Flavor,
-        layout: &'a Layout,
-        landmarks: BaseDirs,
-        options: &WriteOptions,
-    ) -> Self {
-        let warnings = Warnings::default();
-        let chosen_model = options.model.clone();
-        let model = chosen_model
-            .clone()
-            .or_else(|| settings::default_model(flavor, &layout.agent, &warnings));
-        let model = model.filter(|model| model.contains('/'));
-        let window = model
-            .as_ref()
-            .and_then(|model| settings::window(flavor, &layout.agent, model, &warnings));
-        Self {
-            flavor,
-            layout,
-            landmarks,
-            chosen_model,
-            model,
-            window,
-            warnings,
+impl LogWriter<'_> {
+    fn model(&self, cwd: &str) -> Option<String> {
+        if self.is_chosen {
+            return self.usual_model.clone();
         }
+        let configured = || {
+            settings::default_model(
+                self.flavor,
+                &self.layout.agent,
+                Some(Path::new(cwd)),
+                &self.warnings,
+            )
+        };
+        Option::clone(&self.models.get(cwd.into(), configured))
+    }
+
+    fn window_of(&self, model: Option<String>) -> Window {
+        // Of a list, omp takes the first that it can use.
+        let first = model
+            .as_deref()
+            .and_then(|models| models.split(',').next())
+            .map(str::trim);
+        let find = || {
+            window::of(
+                self.flavor,
+                &self.layout.agent,
+                first,
+                &self.store.environment,
+                &self.warnings,
+            )
+        };
+        Window::clone(&self.windows.get(model.clone(), find))
     }
 
     /// A log's place below the sessions folder.
     fn place(&self, session: &Ready, id: &str) -> PathBuf {
         let name = paths::log_name(session.created_at, id);
-        let project = || self.landmarks.project_folder(self.flavor, session.cwd);
+        let project = || self.base_dirs.project_folder(self.flavor, session.cwd);
         if self.layout.flat {
             name.into()
         } else {
@@ -120,11 +143,18 @@ fn child_name(number: usize, title: &str) -> String {
 }
 
 impl Writer for LogWriter<'_> {
-    fn limits(&self) -> Limits {
-        let common = Limits::new(self.flavor.tools());
-        Limits {
-            window: self.window.unwrap_or(common.window),
-            ..common
+    fn limits(&self, _: &str) -> Limits {
+        Limits::new(self.flavor.tools())
+    }
+
+    /// The client may not trust a project's settings, so of two models the smaller counts.
+    fn window(&self, cwd: &str) -> Window {
+        let window = self.window_of(self.model(cwd));
+        match &self.usual_model {
+            Some(usual) => {
+                std::cmp::min_by_key(window, self.window_of(Some(usual.clone())), Window::room)
+            }
+            None => window,
         }
     }
 
@@ -142,9 +172,10 @@ impl Writer for LogWriter<'_> {
                     .map(|folder| SignOfUse::File(folder.join(place.with_extension("jsonl.gz")))),
             );
         }
-        let project = Path::new(session.cwd);
-        let applies = self.chosen_model.is_some() || !settings::overridden_in(self.flavor, project);
-        let model = self.model.as_deref().filter(|_| applies);
+        // Whether a project's own choice holds is left to the client.
+        let model = self.model(session.cwd).filter(|model| {
+            self.usual_model.as_ref() == Some(model) && model.contains('/') && !model.contains(',')
+        });
         let log = Log {
             flavor: self.flavor,
             session,

@@ -388,8 +388,8 @@ impl Said {
             "assistant" => Body::Text(text),
             "reasoning" => Body::Reasoning(text),
             "system" => Body::Context(Author::Harness, text),
-            _ => {
-                notes.add(Note::UnknownRecord);
+            unknown => {
+                notes.add_unknown(unknown);
                 return None;
             }
         };

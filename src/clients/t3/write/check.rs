@@ -1,5 +1,7 @@
 //! What the apps demand of an event. They decode the whole log when they start, and stop at the first bad payload.
 
+use std::collections::HashMap;
+
 use serde::Deserialize;
 use serde::de::IgnoredAny;
 
@@ -56,6 +58,21 @@ pub fn payload(app: App, kind: &str, payload: &str) -> Verdict {
         _ => Err("an import has no such event".into()),
     };
     verdict.map_err(|fault| format!("in {kind}, {fault}"))
+}
+
+/// Whether a payload of the app's own has the keys that we write in such an event. Its values may be of wider sets.
+pub fn has_known_shape(kind: &str, payload: &str) -> bool {
+    let keys: &[&str] = match kind {
+        PROJECT_CREATED => &["projectId", "title", "workspaceRoot"],
+        THREAD_CREATED => &["threadId", "projectId", "title", "modelSelection"],
+        MESSAGE_SENT => &["threadId", "messageId", "role", "text"],
+        ACTIVITY_APPENDED => &["threadId", "activity"],
+        SESSION_SET => &["threadId", "session"],
+        _ => return true,
+    };
+    parsed(payload).is_ok_and(|members: HashMap<String, IgnoredAny>| {
+        keys.iter().all(|key| members.contains_key(*key))
+    })
 }
 
 fn thread_created(app: App, thread: &ThreadCreated) -> Verdict {

@@ -3,15 +3,18 @@
 mod check;
 mod display;
 mod encode;
+mod shape;
 
 use std::collections::HashMap;
+use std::path::Path;
 
-use super::App;
 use super::agents::{Instance, native_id};
 use super::read::catalog::Catalog;
 use super::records::{Cursor, ModelSelection, RUNTIME_MODE, Runtime};
 use super::schema::{CURSORS, EVENTS, MESSAGES, PROJECTS, THREADS, text};
 use super::store::AppStore;
+use super::{Agent, App};
+use crate::client::Window;
 use crate::client::kit::rules::Rules;
 use crate::client::kit::settings::Warnings;
 use crate::client::{Entry, Store, Writable, WriteOptions, Writer};
@@ -33,6 +36,7 @@ pub struct ThreadWriter<'a> {
     projects: HashMap<String, &'a str>,
     /// The second generation's events are not known, so the app's own importer has to make the thread.
     native_only: bool,
+    warnings: &'a Warnings,
 }
 
 impl Writable for AppStore {
@@ -48,7 +52,11 @@ impl Writable for AppStore {
         }
         if self.app == App::Synara || !self.is_v2()? {
             self.refuse_if_running("would pass over a thread that is added now")?;
-            if let Some(reason) = self.catalog()?.schema.unwritable(self.app) {
+            let schema = &self.catalog()?.schema;
+            if let Some(reason) = self
+                .database
+                .read(|database| shape::mismatch(self.app, schema, database))?
+            {
                 let hint = format!(
                     "port to codex or claudecode instead, and import that session in {label}"
                 );
@@ -66,24 +74,28 @@ impl<'a> ThreadWriter<'a> {
     pub fn new(store: &'a AppStore, options: &WriteOptions) -> Result<Self> {
         let catalog = store.catalog()?;
         let (instance, usual) = store.choose_agent(options)?;
-        let native = instance.store.writer(&WriteOptions {
-            model: options.model.clone(),
-            ..WriteOptions::default()
-        })?;
-        for warning in native.warnings().into_iter().flat_map(Warnings::all) {
-            store.agents().warnings.add(warning);
-        }
+        let native_with = |model| {
+            instance.store.writer(&WriteOptions {
+                model,
+                ..WriteOptions::default()
+            })
+        };
         let (model, model_options) = match (&options.model, usual) {
             (Some(model), _) => (model.trim().to_owned(), None),
             (None, Some(usual)) => (usual.model.clone(), usual.options.clone()),
-            (None, None) => (
-                native
-                    .configured_model()
-                    .unwrap_or(instance.default_model(store.app))
-                    .into(),
-                None,
-            ),
+            (None, None) => {
+                let configured = native_with(None)?.configured_model().map(String::from);
+                (
+                    configured.unwrap_or_else(|| instance.default_model(store.app).into()),
+                    None,
+                )
+            }
         };
+        // The app names the model to its agent, whatever that has configured.
+        let native = native_with(Some(model.clone()))?;
+        for warning in native.warnings().into_iter().flat_map(Warnings::all) {
+            store.agents().warnings.add(warning);
+        }
         let has_instances =
             store.app == App::T3 && catalog.schema.has(CURSORS, "provider_instance_id");
         let selection = ModelSelection {
@@ -107,6 +119,7 @@ impl<'a> ThreadWriter<'a> {
             native,
             projects,
             native_only: store.is_v2()?,
+            warnings: &store.agents().warnings,
         })
     }
 
@@ -150,13 +163,24 @@ fn resolved(root: &str) -> String {
 }
 
 impl Writer for ThreadWriter<'_> {
-    fn limits(&self) -> Limits {
-        self.native.limits()
+    fn limits(&self, cwd: &str) -> Limits {
+        self.native.limits(cwd)
+    }
+
+    fn window(&self, cwd: &str) -> Window {
+        self.native.window(cwd)
     }
 
     fn plan<'a>(&'a self, session: &'a Ready<'a>, id: &str, notes: &mut Notes) -> Result<Plan<'a>> {
         let mut plan = self.native.plan(session, &native_id(id), notes)?;
         if self.native_only {
+            if self.store.import_skips(Path::new(session.cwd)) {
+                self.warnings.add(format!(
+                    "{} imports no session of {}; choose another project folder",
+                    self.store.app.label(),
+                    session.cwd
+                ));
+            }
             return Ok(plan);
         }
         let database = self.store.root().to_owned();
@@ -202,7 +226,7 @@ impl Writer for ThreadWriter<'_> {
     }
 
     fn warnings(&self) -> Option<&Warnings> {
-        Some(&self.store.agents().warnings)
+        Some(self.warnings)
     }
 
     fn check(&self, written: &Entry, rules: &mut Rules) -> Result<()> {
@@ -235,23 +259,29 @@ impl Writer for ThreadWriter<'_> {
         let label = self.store.app.label();
         let agent = self.instance.client.label;
         let place = self.instance.store.root().display();
-        let own = if self.native_only {
-            format!(
-                "this {label} has a statev2.sqlite, which chatport does not write: only a {agent} session goes to {place}"
-            )
+        let mut notices = Vec::new();
+        if self.native_only {
+            notices.extend([
+                format!("this {label} makes threads itself, by importing: chatport wrote the {agent} session, in {place}"),
+                "its import takes all of the folder's agent sessions that changed in the last 30 days, each once. It shows the text of 200 messages at most; the model gets the whole session".into(),
+                "an imported thread has full access: change that before you send a prompt, if it should ask first".into(),
+            ]);
+            if self.instance.agent() == Some(Agent::ClaudeCode) {
+                notices.push("users report that an imported Claude Code thread can fail with \"Session ID is already in use\"; if it does, port again with Codex as the agent".into());
+            }
         } else {
             let model = &self.selection.model;
-            format!(
-                "{label} will continue with {agent} on {model}, from a session in {place}; another agent or model can be chosen"
-            )
-        };
-        let slow_start = format!(
-            "{label} reads new threads in when it next starts; many or long ones can take minutes"
-        );
-        [own]
-            .into_iter()
-            .chain((!self.native_only).then_some(slow_start))
-            .chain(self.native.notices())
-            .collect()
+            notices.extend([
+                format!("{label} will continue with {agent} on {model}, from a session in {place}; another agent or model can be chosen"),
+                format!("{label} reads new threads in when it next starts; many or long ones can take minutes"),
+            ]);
+            let migration = self.catalog.schema.migration;
+            let tested = shape::tested_migration(self.store.app);
+            if migration > tested {
+                notices.push(format!("this {label} (migration {migration}) is newer than any that chatport was run against ({tested}). Its tables fit; should it not start, put back {}.chatport-backup", self.store.root().display()));
+            }
+        }
+        notices.extend(self.native.notices());
+        notices
     }
 }

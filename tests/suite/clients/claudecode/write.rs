@@ -238,8 +238,8 @@ fn the_users_model_sets_the_window_and_a_chosen_one_goes_into_the_command() {
         store
             .writer(&WriteOptions::default())
             .unwrap()
-            .limits()
-            .window,
+            .window("/shop")
+            .tokens,
         1_000_000
     );
     let options = WriteOptions {
@@ -247,7 +247,7 @@ fn the_users_model_sets_the_window_and_a_chosen_one_goes_into_the_command() {
         ..WriteOptions::default()
     };
     let writer = store.writer(&options).unwrap();
-    assert_eq!(writer.limits().window, 200_000);
+    assert_eq!(writer.window("/shop").model.unwrap(), "claude-haiku-5-5");
     assert_eq!(
         store.resume(ID, &options).command,
         ["claude", "--resume", ID, "--model", "haiku"]

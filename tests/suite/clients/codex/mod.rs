@@ -1,5 +1,6 @@
 //! Codex, with small rollouts built from the records below.
 
+mod profiles;
 mod prompts;
 mod read;
 mod scripts;

@@ -84,7 +84,7 @@ fn greeting(sandbox: &Sandbox) -> Session {
 fn format(name: &str) -> WriteOptions {
     let option = clients::named("dsh").unwrap().options()[0];
     WriteOptions {
-        choices: vec![(option, option.value(name).unwrap())],
+        choices: vec![(option, name.into())],
         ..WriteOptions::default()
     }
 }

@@ -366,7 +366,10 @@ fn a_named_folder_is_a_home_unless_it_is_a_sessions_folder() {
     ] {
         let store = store(&sandbox, Some(&sandbox.home.join(named)));
         assert_eq!(store.root(), sandbox.home.join(root));
-        let limits = store.writer(&WriteOptions::default()).unwrap().limits();
+        let limits = store
+            .writer(&WriteOptions::default())
+            .unwrap()
+            .limits("/shop");
         assert_eq!(
             limits.images.media_types.contains(&"image/png"),
             takes_images,
@@ -386,17 +389,17 @@ fn the_window_follows_the_provider_that_the_session_resumes_on() {
         store(&sandbox, None)
             .writer(options)
             .unwrap()
-            .limits()
-            .window
+            .window("/shop")
+            .tokens
     };
-    assert_eq!(window(&WriteOptions::default()), 750_000);
+    assert_eq!(window(&WriteOptions::default()), 1_000_000);
     sandbox.write(
         ".dsh/profiles/web/cordis.patch.yml",
         "- id: agent-default-model\n  config: {provider: acme, model: m}\n",
     );
     assert_eq!(
         (window(&WriteOptions::default()), window(&chosen)),
-        (200_000, 750_000)
+        (128_000, 1_000_000)
     );
     let selection = of_type(&written(&sandbox, &chosen), "model/selection").remove(0);
     assert_eq!(

@@ -54,7 +54,7 @@ fn the_second_engines_rows_are_read() {
 }
 
 #[test]
-fn an_upgraded_database_lists_each_session_once_and_is_not_written_to() {
+fn an_upgraded_database_lists_each_session_once() {
     let home = Home::opencode();
     home.session("ses_1", "Old title");
     home.turn("ses_1", "1");
@@ -70,7 +70,6 @@ fn an_upgraded_database_lists_each_session_once_and_is_not_written_to() {
     );
     assert_eq!(home.listed(), ["ses_1 New title"]);
     assert_eq!(lines(&home.read("ses_1").0), ["u1", "u2"]);
-    assert!(home.refusal().contains("OpenCode 2"));
 }
 
 #[test]

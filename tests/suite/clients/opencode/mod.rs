@@ -2,6 +2,7 @@
 
 mod layouts;
 mod read;
+mod v2;
 mod write;
 mod zcode;
 

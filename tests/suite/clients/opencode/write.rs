@@ -249,8 +249,8 @@ fn the_window_and_the_editing_tool_follow_the_model() {
         home.store()
             .writer(&WriteOptions::default())
             .unwrap()
-            .limits()
-            .window,
+            .window("/shop")
+            .tokens,
         32_000
     );
     assert_eq!(
@@ -308,7 +308,7 @@ fn an_older_schema_is_written_and_a_newer_or_missing_one_is_not() {
         lines(&home.read(&home.port(&greeting(), &[])).0),
         ["u1", "a1"]
     );
-    home.sql("DROP TABLE todo; CREATE TABLE todo (session_id TEXT, owner TEXT NOT NULL)");
+    home.sql("DROP TABLE todo; CREATE TABLE todo (session_id TEXT, content TEXT, status TEXT, owner TEXT NOT NULL)");
     assert!(home.refusal().contains("todo.owner"));
     let elsewhere = Home::new("opencode", "elsewhere.db");
     assert!(elsewhere.refusal().contains("has no database"));
@@ -355,8 +355,8 @@ fn one_odd_value_in_the_config_costs_only_itself() {
             store
                 .writer(&WriteOptions::default())
                 .unwrap()
-                .limits()
-                .window,
+                .window("/shop")
+                .tokens,
             32_000,
             "{odd}"
         );

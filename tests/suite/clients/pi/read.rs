@@ -691,3 +691,32 @@ fn search_finds_a_skill_as_it_was_typed() {
         }
     }
 }
+
+#[test]
+fn a_late_entry_off_the_branch_leaves_the_conversation_where_it_stood() {
+    let sandbox = Sandbox::new();
+    let mut late = message(json!({"role": "bashExecution", "command": "make", "output": "done"}));
+    late["parentId"] = "0".into();
+    late["activeLeafId"] = "3".into();
+    let entries = [
+        user("One"),
+        answer("1"),
+        user("Two"),
+        answer("2"),
+        json!({"type": "sampling_change", "activeLeafId": "3"}),
+        late,
+    ];
+    let (session, notes) = read_file(
+        &sandbox,
+        "omp",
+        &sandbox.write(&format!("{STEM}.jsonl"), log(&entries)),
+    );
+    assert_eq!(
+        (
+            session.messages.len(),
+            notes.count(Note::UndoneTurn),
+            notes.count(Note::UnknownRecord)
+        ),
+        (4, 0, 0)
+    );
+}

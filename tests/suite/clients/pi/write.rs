@@ -175,15 +175,15 @@ fn the_last_entry_names_the_users_model_unless_the_project_may_have_its_own() {
         open(&sandbox, "omp", None)
             .writer(&WriteOptions::default())
             .unwrap()
-            .limits()
-            .window,
+            .window("/shop")
+            .tokens,
         32_000
     );
     assert_eq!(
         [&last("pi", None)["provider"], &last("pi", None)["modelId"]],
         ["router", "a/b"]
     );
-    sandbox.write("shop/.pi/settings.json", "{}");
+    sandbox.write("shop/.pi/settings.json", r#"{"defaultModel": "theirs"}"#);
     assert_eq!(last("pi", None)["type"], "message");
     assert_eq!(last("pi", Some("other/c"))["modelId"], "c");
 }
@@ -293,4 +293,15 @@ fn a_subagent_has_the_entry_without_which_the_agent_hub_cannot_open_it() {
             &json!(["read", "grep", "glob", "yield"])
         )
     );
+}
+
+#[test]
+fn with_no_model_to_name_omp_is_left_to_choose_its_own() {
+    let sandbox = Sandbox::new();
+    let source = crate::sandbox::fixture("ucf/every-kind.json");
+    let report = sandbox.port(&["-s", source.to_str().unwrap(), "-t", "omp", "--cwd", "."]);
+    let log = std::fs::read_to_string(report["path"].as_str().unwrap()).unwrap();
+    let answers = log.matches(r#""role":"assistant""#).count();
+    assert!(answers > 0 && !log.contains("model_change"));
+    assert_eq!(log.matches(r#""model":"<synthetic>""#).count(), answers);
 }

@@ -366,8 +366,8 @@ fn a_write_that_fails_halfway_leaves_the_rows_and_the_native_store_as_they_were(
         app.logs(".codex"),
         app.sandbox.files(".codex/session_index.jsonl"),
     );
-    app.sql("CREATE TRIGGER full BEFORE INSERT ON provider_session_runtime BEGIN SELECT RAISE(ABORT, 'no room'); END");
-    assert!(app.refusal(&[]).contains("no room"));
+    app.sql("CREATE UNIQUE INDEX no_room ON provider_session_runtime (status)");
+    assert!(app.refusal(&[]).contains("UNIQUE"));
     assert_eq!(
         (
             app.rows(),
@@ -385,8 +385,6 @@ fn nothing_is_written_where_it_would_not_be_safe() {
         app.refusal(&["--title", "\u{FEFF}"])
             .contains("the title is blank")
     );
-    app.sql("INSERT INTO effect_sql_migrations VALUES (70, 'Unknown')");
-    assert!(app.refusal(&[]).contains("newer than any known"));
     app.sql("UPDATE effect_sql_migrations SET name = 'OfAFork'");
     assert!(app.refusal(&[]).contains("too old, or a fork's"));
     app.pretend_to_run();
@@ -406,9 +404,7 @@ fn a_second_generation_store_gets_only_a_native_session() {
     let before = fs::read(app.store().root()).unwrap();
     let report = app.port("old", &["--validate"]);
     assert!(
-        report["resume"]
-            .to_string()
-            .contains("import the project's Codex sessions"),
+        report["resume"].to_string().contains("Welcome page > Open"),
         "{report}"
     );
     assert_eq!(
@@ -477,4 +473,67 @@ fn t3_is_given_what_it_needs_to_draw_each_row() {
             .iter()
             .all(|sent| sent["messageId"].as_str().unwrap().starts_with("import:"))
     );
+}
+
+#[test]
+fn a_second_generation_port_gives_the_cautions_and_the_agents_own_command() {
+    let app = App::new("t3");
+    app.sandbox
+        .database(".t3/userdata/statev2.sqlite", "t3/v2.sql");
+    let folder = app.sandbox.write("Downloads/shop/a", "").with_file_name("");
+    let args = app.porting("old", &["--cwd", folder.to_str().unwrap()]);
+    let outcome = app
+        .sandbox
+        .json(&Vec::from_iter(args.iter().map(String::as_str)))
+        .to_string();
+    for caution in [
+        "imports no session of",
+        "full access",
+        "last 30 days",
+        "`codex resume ",
+    ] {
+        assert!(outcome.contains(caution), "{caution}: {outcome}");
+    }
+}
+
+#[test]
+fn a_schema_is_judged_by_its_shape_and_not_by_its_number() {
+    for name in ["t3", "synara"] {
+        let app = App::new(name);
+        app.sql(
+            "INSERT INTO effect_sql_migrations VALUES (400, 'Harmless');
+                 ALTER TABLE orchestration_events ADD trace TEXT;
+                 ALTER TABLE provider_session_runtime ADD tries INTEGER NOT NULL DEFAULT 0",
+        );
+        assert_eq!(app.port("old", &["--validate"])["status"], "written");
+        for (change, cause) in [
+            (
+                "ALTER TABLE provider_session_runtime ADD owner TEXT NOT NULL",
+                "requires `provider_session_runtime.owner`",
+            ),
+            (
+                "ALTER TABLE provider_session_runtime DROP resume_cursor_json",
+                "lacks `provider_session_runtime.resume_cursor_json`",
+            ),
+            (
+                "CREATE TRIGGER t AFTER INSERT ON orchestration_events BEGIN SELECT 1; END",
+                "triggers",
+            ),
+            (
+                r#"UPDATE orchestration_events SET metadata_json = '{"persistedEventSchemaVersion":2}'"#,
+                "events have a shape",
+            ),
+            (
+                "UPDATE orchestration_events SET event_type = 'thread.message-sent'",
+                "`thread.message-sent` events have a shape",
+            ),
+        ] {
+            let app = App::new(name);
+            app.event("t", "thread.archived", json!({"threadId": "t"}));
+            app.sql(change);
+            let refusal = app.refusal(&[]);
+            assert!(refusal.contains(cause), "{name}: {refusal}");
+            assert!(app.logs(".codex").is_empty());
+        }
+    }
 }

@@ -178,8 +178,8 @@ fn steps(
                 "content" => piece.content.0.map(Block::Text),
                 "thought" => piece.content.0.map(Block::Reasoning),
                 "tool-call" => calls.get_mut(piece.tool_index.0?)?.take(),
-                _ => {
-                    notes.add(Note::UnknownRecord);
+                unknown => {
+                    notes.add_unknown(unknown);
                     None
                 }
             },

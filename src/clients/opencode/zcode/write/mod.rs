@@ -7,30 +7,38 @@ use uuid::Uuid;
 
 use super::store::Zcode;
 use super::{CHILD_PREFIX, tools};
+use crate::client::Window;
 use crate::client::kit::rules::Rules;
 use crate::client::kit::settings::Warnings;
 use crate::client::{Entry, Writable, WriteOptions, Writer};
 use crate::clients::opencode::common::database::Tables;
-use crate::clients::opencode::common::encode::{
-    Links, Log, MESSAGE_COLUMNS, PART_COLUMNS, TODO_COLUMNS,
-};
+use crate::clients::opencode::common::encode::{Links, Log, MESSAGE, PART, TODO};
 use crate::clients::opencode::common::{self, check};
 use crate::storage::plan::{Plan, Row, Rows, Selection, SignOfUse};
+use crate::storage::sqlite::Shape;
 use crate::ucf::dialect::Limits;
 use crate::ucf::{Notes, Ready, Timestamp, derived_id};
 use crate::{Error, Remedy, Result};
 
-const SESSION_COLUMNS: &[&str] = &[
-    "id",
-    "project_id",
-    "slug",
-    "directory",
-    "path",
-    "title",
-    "version",
-    "time_created",
-    "time_updated",
-];
+const SESSION: Shape = Shape {
+    table: "session",
+    needed: &[
+        "id",
+        "project_id",
+        "directory",
+        "title",
+        "time_created",
+        "time_updated",
+    ],
+    optional: &[
+        "parent_id",
+        "slug",
+        "path",
+        "version",
+        "title_source",
+        "task_type",
+    ],
+};
 
 pub struct ZcodeWriter<'a> {
     store: &'a Zcode,
@@ -40,6 +48,8 @@ pub struct ZcodeWriter<'a> {
 /// What the user's own sessions say.
 struct Known {
     version: String,
+    /// The model that answered last, which the app offers next.
+    model: Option<String>,
     /// The project of each folder. Releases differ in how they name that of a long path.
     projects: FxHashMap<String, String>,
     /// The ids of sessions that were deleted for good, which zcode's triggers never take back.
@@ -62,7 +72,17 @@ impl Known {
         if tables.schema.has_table("session_purge") {
             purged.extend(tables.texts("SELECT session_id FROM session_purge", [])?);
         }
+        let mut model = None;
+        for session in tables.texts(
+            "SELECT id FROM session ORDER BY time_updated DESC LIMIT 20",
+            [],
+        )? {
+            let reply = tables.last_reply(&session)?.unwrap_or_default();
+            // A ported reply names its model only in its metadata.
+            model = model.or(reply.model_id.0).or(reply.model_name.0);
+        }
         Ok(Self {
+            model,
             version: version.unwrap_or_else(|| "0.0.0".into()),
             projects,
             purged,
@@ -78,15 +98,10 @@ impl Writable for Zcode {
 
 impl<'a> ZcodeWriter<'a> {
     pub fn new(store: &'a Zcode) -> Result<Self> {
-        let written = [
-            ("session", SESSION_COLUMNS),
-            ("message", MESSAGE_COLUMNS),
-            ("part", PART_COLUMNS),
-            ("todo", TODO_COLUMNS),
-        ];
-        store
-            .database
-            .check_writable(&written, "start zcode once, quit it, and run this again")?;
+        store.database.check_writable(
+            &[SESSION, MESSAGE, PART, TODO],
+            "start zcode once, quit it, and run this again",
+        )?;
         if store.is_in_use()? {
             return Err(Error::refused(
                 "zcode is running, and its database is in use",
@@ -161,8 +176,12 @@ fn project_id(cwd: &str) -> String {
 }
 
 impl Writer for ZcodeWriter<'_> {
-    fn limits(&self) -> Limits {
+    fn limits(&self, _: &str) -> Limits {
         Limits::new(&tools::TOOLS)
+    }
+
+    fn window(&self, _: &str) -> Window {
+        Window::of(self.known.model.as_deref())
     }
 
     fn id(&self, uuid: Uuid) -> String {

@@ -1,19 +1,20 @@
-//! The file that `opencode export` prints and `opencode import` takes: one session, without its children.
+//! The file that OpenCode exports and imports: one session, without its children. Each version has its own messages.
 
-use std::io::{self, Read, Write};
+use std::io::Read;
 use std::path::Path;
 use std::sync::LazyLock;
 
 use regex::bytes::Regex;
 use serde::Deserialize;
 
-use super::common::children::Stored;
-use super::common::encode::{Item, Written};
-use super::common::records::{Header, Info, Model, Part, Record, Revert, Times};
+use super::v2::Converter;
 use crate::client::kit::fields::Lenient;
+use crate::clients::opencode::common::children::Stored;
+use crate::clients::opencode::common::records::{Header, Info, Model, Part, Record, Revert, Times};
 use crate::error::{At, Error, Result};
-use crate::storage::files::{self, Sink};
-use crate::ucf::{Json, Note, Notes, Raw};
+use crate::storage::files::{self};
+use crate::storage::jsonl;
+use crate::ucf::{Note, Notes, Raw};
 
 /// A session's own record, in an export and in the legacy tree.
 #[derive(Default, Deserialize)]
@@ -24,16 +25,27 @@ pub struct SessionInfo {
     parent: Lenient<String>,
     title: Lenient<String>,
     directory: Lenient<String>,
+    location: Lenient<Location>,
+    version: Lenient<String>,
     model: Lenient<Model>,
     revert: Lenient<Revert>,
     time: Lenient<Times>,
 }
 
+#[derive(Deserialize)]
+struct Location {
+    directory: String,
+}
+
 impl SessionInfo {
     pub fn header(self, notes: &mut Notes) -> Header {
         let times = self.time.0.unwrap_or_default();
+        let directory = self
+            .directory
+            .0
+            .or(self.location.0.map(|location| location.directory));
         let [title, directory] =
-            [self.title, self.directory].map(|text| text.0.filter(|text| !text.trim().is_empty()));
+            [self.title.0, directory].map(|text| text.filter(|text| !text.trim().is_empty()));
         let created_at = times.created.noted(notes);
         let updated_at = times.updated.noted(notes);
         let id = self.id;
@@ -48,6 +60,7 @@ impl SessionInfo {
             model,
             revert,
             task_type: None,
+            release: self.version.0,
             created_at,
             updated_at,
         }
@@ -58,15 +71,20 @@ impl SessionInfo {
 struct Export<'a> {
     info: SessionInfo,
     #[serde(borrow)]
-    messages: Vec<Lenient<Message<'a>>>,
+    messages: Vec<&'a Raw>,
 }
 
+/// Version 1's has `info` and `parts`, and version 2's an id and a type beside its data.
 #[derive(Deserialize)]
 struct Message<'a> {
     #[serde(borrow)]
-    info: &'a Raw,
+    info: Option<&'a Raw>,
     #[serde(borrow)]
     parts: Option<Vec<&'a Raw>>,
+    #[serde(default)]
+    id: String,
+    #[serde(rename = "type")]
+    kind: Option<String>,
 }
 
 /// Whether a file starts as an export does.
@@ -87,7 +105,7 @@ pub fn is_export(path: &Path) -> Result<bool> {
 }
 
 pub fn read(path: &Path, notes: &mut Notes) -> Result<Stored> {
-    let text = super::common::whole_text(path, notes)?;
+    let text = crate::clients::opencode::common::whole_text(path, notes)?;
     // The command's progress line comes first if both of its streams were sent to the file.
     let export: Export =
         serde_json::from_str(&text[text.find('{').unwrap_or(0)..]).map_err(|error| {
@@ -102,10 +120,26 @@ pub fn read(path: &Path, notes: &mut Notes) -> Result<Stored> {
             )
         })?;
     let mut records = Vec::with_capacity(export.messages.len());
-    for message in export.messages {
-        let Some(Message { info, parts }) = message.0 else {
-            notes.add(Note::DamagedRecord);
-            continue;
+    let mut converter = Converter::new(None);
+    for raw in export.messages {
+        let (info, parts) = match jsonl::parse(raw) {
+            Some(Message {
+                info: Some(info),
+                parts,
+                ..
+            }) => (info, parts),
+            Some(Message {
+                id,
+                kind: Some(kind),
+                ..
+            }) if let Some(data) = jsonl::parse(raw) => {
+                converter.add(&id, &kind, data, notes);
+                continue;
+            }
+            _ => {
+                notes.add(Note::DamagedRecord);
+                continue;
+            }
         };
         let parts = parts
             .into_iter()
@@ -122,37 +156,10 @@ pub fn read(path: &Path, notes: &mut Notes) -> Result<Stored> {
         ));
     }
     Record::sort(&mut records);
+    records.extend(converter.records);
     Ok(Stored {
         header: export.info.header(notes),
         records,
         children: Vec::new(),
     })
-}
-
-/// Writes a session's record and its messages, with their ids put back.
-pub fn write(out: &mut Sink, id: &str, info: &Json, messages: &[Written]) -> io::Result<()> {
-    // Ids hold nothing that JSON escapes, and no record is empty.
-    let record = |out: &mut Sink, item: &Item, owners: &str| {
-        write!(
-            out,
-            r#"{{"id":"{}",{owners}{}"#,
-            item.id,
-            item.data.strip_prefix('{').unwrap_or_default()
-        )
-    };
-    let separator = |position| if position == 0 { "" } else { "," };
-    let in_session = format!(r#""sessionID":"{id}","#);
-    write!(out, r#"{{"info":{},"messages":["#, info.as_str())?;
-    for (position, message) in messages.iter().enumerate() {
-        write!(out, "{}\n{{\"info\":", separator(position))?;
-        record(out, &message.info, &in_session)?;
-        out.write_all(br#","parts":["#)?;
-        let in_message = format!(r#"{in_session}"messageID":"{}","#, message.info.id);
-        for (position, part) in message.parts.iter().enumerate() {
-            out.write_all(separator(position).as_bytes())?;
-            record(out, part, &in_message)?;
-        }
-        out.write_all(b"]}")?;
-    }
-    out.write_all(b"\n]}\n")
 }

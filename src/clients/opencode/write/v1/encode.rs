@@ -1,4 +1,4 @@
-//! A conversation as OpenCode's messages and parts.
+//! A conversation as version 1's messages and parts.
 
 use serde::Serialize;
 
@@ -7,9 +7,11 @@ use crate::clients::opencode::common::records::Model;
 use crate::clients::opencode::common::shapes::{
     self, Created, Part, Paths, Reply, Span, State, Tokens,
 };
-use crate::clients::opencode::frames::{self, Metadata};
+use crate::clients::opencode::frames;
 use crate::clients::opencode::read::ABORTED;
+use crate::clients::opencode::write::display::Metadata;
 use crate::clients::opencode::{AFTER_REASONING, IMPORTED, UNKNOWN_MODEL, tools};
+use crate::ucf::dialect::Toolbox;
 use crate::ucf::tokens::{self, BYTES_PER_TOKEN};
 use crate::ucf::{Author, Block, Call, Compaction, Message, Note, Notes, Ready, Step, Text, title};
 
@@ -55,6 +57,7 @@ pub struct Setting<'a> {
     /// The model that the session resumes on.
     pub model: Option<&'a Model>,
     pub agent: &'a str,
+    pub tools: &'a Toolbox,
     pub paths: Paths<'a>,
     pub links: Links<'a>,
 }
@@ -184,11 +187,11 @@ impl<'a> Composer<'a, '_> {
 
     fn call(&mut self, call: &'a Call, start: i64) {
         let result = call.answer();
-        let name = tools::stored_name(call);
+        let name = tools::stored_name(call, self.setting.tools);
         let (child, more) = self.setting.links.of(call);
         self.notes.add_if(Note::ToolRenamed, name != call.name);
         let metadata = Metadata::new(call, result, (child, &more), self.setting.paths.cwd);
-        let input = &call.args;
+        let input = &tools::stored_args(call, self.setting.tools, self.setting.paths.cwd);
         let time = Span::of(call, start);
         if shapes::is_error_state(result) {
             return self.log.part(&Part::tool(
