@@ -41,6 +41,7 @@ fn assumption(window: &Window) -> String {
     let basis = match window.basis {
         Basis::Settings => "by your settings",
         Basis::Catalog => "by the client's catalogue",
+        Basis::RecentSession => "by a recent session",
         Basis::Table => "by chatport's table",
         Basis::Assumed => "assumed",
     };

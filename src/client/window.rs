@@ -31,6 +31,8 @@ pub enum Basis {
     Settings,
     /// The client's own list of models.
     Catalog,
+    /// One of the user's recent sessions on that model.
+    RecentSession,
     /// chatport's table of well-known models.
     Table,
     /// Nothing was found, so it is a small one.

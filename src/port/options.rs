@@ -127,12 +127,11 @@ impl Options {
     }
 }
 
-#[cfg(test)]
+#[cfg(all(test, unix))]
 mod tests {
     use super::*;
 
     #[test]
-    #[cfg(unix)]
     fn a_prefix_is_replaced_by_whole_folders() {
         let rule = |old: &str| CwdRule {
             old: Some(old.into()),

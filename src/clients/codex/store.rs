@@ -20,7 +20,7 @@ use crate::storage::plan::IndexEdit;
 use crate::storage::{files, sqlite};
 use crate::ucf::{Notes, Session, title};
 use crate::{Error, Result};
-use rusqlite::{Connection, OptionalExtension};
+use rusqlite::OptionalExtension;
 
 const THREADS: sqlite::Shape = sqlite::Shape {
     table: "threads",
@@ -129,18 +129,26 @@ impl Rollouts {
             .map_or(Ok(None), |state| index::thread(state, id))
     }
 
-    /// The provider of the thread that the user last ran in Codex itself. Our own have used no tokens.
+    /// The provider of the last thread that the user began in Codex itself.
     pub fn last_provider(&self) -> Result<Option<String>> {
-        const LAST: &str = "SELECT model_provider FROM threads WHERE tokens_used > 0 ORDER BY updated_at DESC LIMIT 1";
-        let query =
-            |database: &Connection| database.query_row(LAST, [], |row| row.get(0)).optional();
-        let counts_tokens = self
-            .thread_columns()?
-            .iter()
-            .any(|column| column == "tokens_used");
-        self.state()
-            .filter(|_| counts_tokens)
-            .map_or(Ok(None), |state| state.read(query))
+        let columns = self.thread_columns()?;
+        let has = |name: &str| columns.iter().any(|column| column == name);
+        let Some(state) = self.state().filter(|_| has("tokens_used")) else {
+            return Ok(None);
+        };
+        let originator = if has("originator") {
+            "originator"
+        } else {
+            "NULL"
+        };
+        let last = format!(
+            "SELECT model_provider FROM threads WHERE tokens_used > 0 AND {originator} IS NOT ?1 ORDER BY updated_at DESC"
+        );
+        state.read(|database| {
+            database
+                .query_row(&last, [super::ORIGINATOR], |row| row.get(0))
+                .optional()
+        })
     }
 
     /// The columns of `threads`; none if there is no state database.

@@ -193,6 +193,16 @@ fn the_model_and_its_window_are_those_that_the_client_would_choose() {
             Basis::Catalog,
         ),
         (
+            "dsh",
+            &[(
+                ".dsh/sessions/--a--/session-1/session.v4.jsonl",
+                r#"{"type":"request/context","data":{"provider":"deepseek-official","model":"m","contextWindow":64000}}"#,
+            )],
+            "m",
+            64_000,
+            Basis::RecentSession,
+        ),
+        (
             "grok",
             &[(".grok/config.toml", "models.default = 'grok-4.6'")],
             "grok-4.6",
@@ -251,6 +261,21 @@ fn the_model_and_its_window_are_those_that_the_client_would_choose() {
             "{client} {files:?}"
         );
     }
+}
+
+#[test]
+fn omps_own_catalogue_outranks_the_table() {
+    let home = home_with(&[(
+        ".omp/agent/config.yml",
+        "modelRoles: {default: 'host/claude-opus-5-5:high'}",
+    )]);
+    let cache = r#"CREATE TABLE model_cache (provider_id, updated_at, models);
+        INSERT INTO model_cache VALUES ('host', 1, '[{"id":"other","contextWindow":null},{"id":"claude-opus-5-5","contextWindow":150000}]')"#;
+    rusqlite::Connection::open(home.0.home.join(".omp/agent/models.db"))
+        .unwrap()
+        .execute_batch(cache)
+        .unwrap();
+    assert_eq!(window(&home, "omp").tokens, 150_000);
 }
 
 #[test]

@@ -3,6 +3,7 @@
 mod check;
 pub mod encode;
 mod tokens;
+mod window;
 
 use std::cell::Cell;
 use std::collections::HashMap;
@@ -30,8 +31,6 @@ use crate::ucf::dialect::Limits;
 use crate::ucf::{Message, Notes, Ready, Text, derived_id};
 use crate::{Error, Remedy, Result};
 use encode::Draft;
-
-const OFFICIAL_MODEL: &str = "deepseek-v4";
 
 pub struct DshWriter<'s> {
     store: &'s DshStore,
@@ -86,14 +85,13 @@ impl<'s> DshWriter<'s> {
                 "the model must be MODEL or PROVIDER/MODEL for DSH".into(),
             ));
         }
-        let is_official = model.as_ref().map_or(provider, |route| &route.provider) == OFFICIAL;
+        let provider = model.as_ref().map_or(provider, |route| &route.provider);
+        let is_official = provider == OFFICIAL;
         let name = model
             .as_ref()
             .map(|route| route.model.as_str())
             .or_else(|| default.as_ref()?.model.as_deref());
-        let mut window = Window::of(name.or(is_official.then_some(OFFICIAL_MODEL)));
-        // DSH keeps this much free, and sends an import's first request whole.
-        window.compacts_at = window.tokens.checked_sub(321_536).filter(|_| is_official);
+        let window = window::of(store, provider, name)?;
         Ok(Self {
             store,
             // One log of the other kind makes DSH refuse the whole store.

@@ -9,6 +9,7 @@ use crate::Environment;
 use crate::client::kit::settings::{self, Syntax, Warnings};
 use crate::client::{Basis, Window};
 use crate::clients::pi::Flavor;
+use crate::storage::sqlite;
 
 /// Where pi's package has a file for each provider, below some folder above its program.
 const SHIPPED: &str = "node_modules/@earendil-works/pi-ai/dist/providers/data";
@@ -65,13 +66,19 @@ pub fn of(
             )
         })
     });
-    if set.is_some() || flavor == Flavor::Omp {
+    if set.is_some() {
         return window.sized(set, Basis::Settings);
     }
-    let mut downloaded: HashMap<String, Provider> =
-        settings::load_catalog(&agent.join("models-store.json"));
-    let mut listed = downloaded.remove(provider).unwrap_or_default().models;
-    listed.extend(shipped(provider, environment).unwrap_or_default());
+    let listed = match flavor {
+        Flavor::Omp => cached(provider, agent).unwrap_or_default(),
+        Flavor::Pi => {
+            let mut downloaded: HashMap<String, Provider> =
+                settings::load_catalog(&agent.join("models-store.json"));
+            let mut listed = downloaded.remove(provider).unwrap_or_default().models;
+            listed.extend(shipped(provider, environment).unwrap_or_default());
+            listed
+        }
+    };
     window.sized(
         named(&listed, ids).and_then(|model| model.context_window),
         Basis::Catalog,
@@ -99,4 +106,15 @@ fn shipped(provider: &str, environment: &Environment) -> Option<Vec<Model>> {
     // A model can be listed twice, and then the smaller window holds.
     models.sort_by_key(|model| model.context_window.unwrap_or(usize::MAX));
     Some(models)
+}
+
+/// The models that omp has looked up for a provider.
+fn cached(provider: &str, agent: &Path) -> Option<Vec<Model>> {
+    const NEWEST: &str =
+        "SELECT models FROM model_cache WHERE provider_id = ?1 ORDER BY updated_at DESC";
+    let database = sqlite::Reader::new(agent.join("models.db"));
+    let models: String = database
+        .read(|sql| sql.query_row(NEWEST, [provider], |row| row.get(0)))
+        .ok()?;
+    serde_json::from_str(&models).ok()
 }

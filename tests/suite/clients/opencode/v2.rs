@@ -222,8 +222,14 @@ fn an_upgraded_home_is_written_for_the_version_in_use() {
     home.sql("UPDATE session SET time_updated = time_updated + 1");
     // Its copy is in the other version's tables, where it cannot be resumed.
     let args = home.port_args(&greeting());
-    let report = home.sandbox.json(&Vec::from_iter(args.iter().map(String::as_str)))["sessions"][0].take();
-    assert!(report["status"] == "skipped" && report["reason"].to_string().contains("--again"), "{report}");
+    let report = home
+        .sandbox
+        .json(&Vec::from_iter(args.iter().map(String::as_str)))["sessions"][0]
+        .take();
+    assert!(
+        report["status"] == "skipped" && report["reason"].to_string().contains("--again"),
+        "{report}"
+    );
     home.port(&greeting(), &["--again"]);
     home.port(&greeting(), &["--opencode-format", "v2"]);
     assert_eq!(
