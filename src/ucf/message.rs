@@ -215,6 +215,7 @@ impl From<Call> for Block {
 /// Token counts of one request. The three input counts do not overlap; `output` includes `reasoning`.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase", default)]
+#[schemars(extend("required" = []))]
 pub struct Usage {
     /// Input that was neither read from nor written to the cache.
     pub input: u64,

@@ -23,6 +23,9 @@ pub struct Output {
     pub stderr: String,
 }
 
+/// The real one holds the sandbox, and clients treat a project in it apart.
+const TEMPORARY: &str = "/nowhere/tmp";
+
 /// A file under the repository's `fixtures/`.
 pub fn fixture(relative: &str) -> PathBuf {
     Path::new(env!("CARGO_MANIFEST_DIR"))
@@ -84,6 +87,7 @@ impl Sandbox {
     pub fn environment(&self) -> Environment {
         Environment {
             cwd: self.project.clone(),
+            variables: [("TMPDIR".into(), TEMPORARY.into())].into(),
             ..Environment::with_home(&self.home)
         }
     }
@@ -123,6 +127,7 @@ impl Sandbox {
         command
             .env("HOME", &self.home)
             .env("USERPROFILE", &self.home)
+            .env("TMPDIR", TEMPORARY)
             .env("TZ", "UTC");
         command
     }

@@ -164,9 +164,10 @@ impl BaseDirs {
             relative(cwd, &self.home),
             relative(cwd, &self.temporary),
         ) {
-            (Flavor::Omp, Some(rest), _) => format!("-{rest}"),
+            // On Windows the temporary folder lies in the home.
             (Flavor::Omp, _, Some("")) => "-tmp".into(),
             (Flavor::Omp, _, Some(rest)) => format!("-tmp-{rest}"),
+            (Flavor::Omp, Some(rest), _) => format!("-{rest}"),
             _ => format!("--{}--", cwd.strip_prefix(['/', '\\']).unwrap_or(cwd)),
         };
         name.replace(['/', '\\', ':'], "-")
@@ -227,7 +228,7 @@ mod tests {
         };
         let linux = landmarks("/home/dev", "/tmp");
         let macos = landmarks("/Users/dev", "/private/var/folders/jk/T");
-        let windows = landmarks(r"C:\Users\dev", r"C:\Temp");
+        let windows = landmarks(r"C:\Users\dev", r"C:\Users\dev\Temp");
         for (system, cwd, omp, pi) in [
             (
                 &linux,
@@ -255,6 +256,12 @@ mod tests {
                 r"c:\users\dev\my\shop",
                 "-my-shop",
                 "--c--users-dev-my-shop--",
+            ),
+            (
+                &windows,
+                r"C:\Users\dev\Temp\x",
+                "-tmp-x",
+                "--C--Users-dev-Temp-x--",
             ),
             (&windows, r"D:\shop", "--D--shop--", "--D--shop--"),
         ] {

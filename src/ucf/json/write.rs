@@ -30,7 +30,7 @@ pub fn write(out: &mut impl Write, session: &Session, layout: Layout) -> io::Res
     out.write_all(b"\n")
 }
 
-/// The JSON Schema of what [`write`] writes. It requires of a session and a message only what a reader needs.
+/// The JSON Schema of what [`write`] writes. It requires only what a reader needs.
 pub fn schema() -> String {
     let generator = schemars::generate::SchemaSettings::draft2020_12()
         .for_serialize()
@@ -144,8 +144,10 @@ struct Compaction<'a> {
     #[serde(skip_serializing_if = "Option::is_none")]
     preface: Option<&'a Text>,
     /// Ids of earlier messages.
+    #[schemars(skip_serializing_if = "Vec::is_empty")]
     kept_before: Vec<String>,
     /// Ids of earlier messages.
+    #[schemars(skip_serializing_if = "Vec::is_empty")]
     kept_after: Vec<String>,
 }
 
@@ -178,6 +180,7 @@ enum Block<'a> {
     ToolResult {
         tool_call_id: &'a str,
         text: &'a Text,
+        #[schemars(skip_serializing_if = "std::ops::Not::not")]
         is_error: bool,
         #[serde(skip_serializing_if = "Option::is_none")]
         exit_code: Option<i64>,
@@ -186,6 +189,7 @@ enum Block<'a> {
     },
     /// An attachment of a prompt, or of the result before it.
     File {
+        #[schemars(skip_serializing_if = "Option::is_none")]
         path: Option<&'a str>,
         #[serde(skip_serializing_if = "Option::is_none")]
         media_type: Option<&'a str>,
