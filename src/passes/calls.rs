@@ -2,10 +2,11 @@
 
 use std::collections::HashMap;
 
+use rayon::prelude::*;
 use rustc_hash::FxHashSet;
 
 use super::Origin;
-use super::edits::Splitter;
+use super::edits::{self, Splitter};
 use crate::ucf::dialect::Toolbox;
 use crate::ucf::{Call, Json, Message, Note, Notes, Session, Text};
 
@@ -26,8 +27,12 @@ pub(super) fn make_legal(
     for child in &mut session.children {
         child.cwd.get_or_insert_with(|| cwd.clone());
     }
-    let mut splitter = Splitter::new(tools, &cwd);
-    for step in session.messages.iter_mut().filter_map(Message::step_mut) {
+    let splitter = Splitter::new(tools, &cwd);
+    let messages = session
+        .messages
+        .par_iter_mut()
+        .with_min_len(super::MIN_SHARE);
+    let splits = messages.filter_map(Message::step_mut).map(|step| {
         for call in step.calls_mut() {
             // A client stores whatever its model wrote, even arguments that its provider then refuses.
             let is_own = origin == Origin::SameClient
@@ -36,8 +41,10 @@ pub(super) fn make_legal(
                 && !has_long_key(call.args.as_str());
             call.foreign = !is_own && !tools.adopt(call, &cwd);
         }
-        splitter.split(step, notes);
-    }
+        splitter.split(step)
+    });
+    notes.add_many(Note::CallSplit, splits.sum());
+    edits::number_parts(session);
     give_legal_ids(session, notes);
     for call in session.calls_mut() {
         if call.foreign {

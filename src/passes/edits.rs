@@ -6,8 +6,10 @@ use serde::Deserialize;
 use crate::ucf::dialect::Toolbox;
 use crate::ucf::patch::{self, Piece};
 use crate::ucf::{
-    Action, ArgValue, Block, Call, Diff, Json, Note, Notes, Param, Step, Text, ToolKind, ToolResult,
+    Action, ArgValue, Block, Call, Diff, Json, Param, Session, Step, Text, ToolKind, ToolResult,
 };
+
+const UNNUMBERED: &str = "(part)";
 
 /// The arguments of a tool that makes several replacements in one file, in every spelling that agents use.
 #[derive(Deserialize)]
@@ -35,23 +37,18 @@ struct Replacement {
 pub(super) struct Splitter<'a> {
     tools: &'a Toolbox,
     cwd: &'a str,
-    /// How many calls have been added.
-    added: usize,
 }
 
 impl<'a> Splitter<'a> {
     pub fn new(tools: &'a Toolbox, cwd: &'a str) -> Self {
-        Self {
-            tools,
-            cwd,
-            added: 0,
-        }
+        Self { tools, cwd }
     }
 
-    /// Replaces each foreign call that the target can make in parts.
-    pub fn split(&mut self, step: &mut Step, notes: &mut Notes) {
+    /// Replaces each foreign call that the target can make in parts, and says how many became several.
+    pub fn split(&self, step: &mut Step) -> usize {
+        let mut count = 0;
         if !step.calls().any(changes_files) {
-            return;
+            return count;
         }
         for block in std::mem::take(&mut step.blocks) {
             match block {
@@ -59,13 +56,14 @@ impl<'a> Splitter<'a> {
                     if changes_files(&call)
                         && let Some(parts) = self.parts(&call) =>
                 {
-                    notes.add_if(Note::CallSplit, parts.len() > 1);
+                    count += usize::from(parts.len() > 1);
                     step.blocks
-                        .extend(self.answered(*call, parts).into_iter().map(Block::from));
+                        .extend(Self::answered(*call, parts).into_iter().map(Block::from));
                 }
                 block => step.blocks.push(block),
             }
         }
+        count
     }
 
     fn parts(&self, call: &Call) -> Option<Vec<Call>> {
@@ -134,16 +132,14 @@ impl<'a> Splitter<'a> {
     }
 
     /// The last part gets the id and the result of the whole. The others say that they share its outcome.
-    fn answered(&mut self, whole: Call, mut parts: Vec<Call>) -> Vec<Call> {
+    fn answered(whole: Call, mut parts: Vec<Call>) -> Vec<Call> {
         let count = parts.len();
         let Some((last, earlier)) = parts.split_last_mut() else {
             return parts;
         };
         let diffs = |part: &mut Call| part.result.take().unwrap_or_default().diffs;
         for (number, part) in (1..).zip(earlier) {
-            self.added += 1;
-            // The number comes first, because some providers keep only the first nine characters.
-            part.id = format!("e{:07}_ported", self.added);
+            part.id = UNNUMBERED.into();
             let diffs = diffs(part);
             part.result = whole.result.as_ref().map(|result| {
                 let text = if result.is_error {
@@ -165,6 +161,15 @@ impl<'a> Splitter<'a> {
     }
 }
 
+/// Gives the added parts their ids. Steps are split in parallel, so this has to wait until all are.
+pub(super) fn number_parts(session: &mut Session) {
+    let parts = session.calls_mut().filter(|call| call.id == UNNUMBERED);
+    for (number, part) in (1..).zip(parts) {
+        // The number comes first, because some providers keep only the first nine characters.
+        part.id = format!("e{number:07}_ported");
+    }
+}
+
 fn changes_files(call: &Call) -> bool {
     let is_edit = || {
         ["edit", "multiedit", "multi_edit"]
@@ -178,7 +183,8 @@ fn changes_files(call: &Call) -> bool {
 }
 
 fn listed_edits(call: &Call) -> Option<Vec<Piece>> {
-    let EditList { path, edits, .. } = call.args.parse()?;
+    // To refuse a free-form patch, serde would copy all of it into an error.
+    let EditList { path, edits, .. } = call.args.is_object().then(|| call.args.parse())??;
     let piece = |Replacement {
                      old_string,
                      new_string,

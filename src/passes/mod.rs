@@ -27,6 +27,9 @@ use crate::Result;
 use crate::ucf::dialect::{Limits, Toolbox};
 use crate::ucf::{Author, Input, Message, Note, Notes, Session};
 
+/// Fewer messages than this are not worth another core.
+const MIN_SHARE: usize = 1024;
+
 /// Cuts a session as the history flags say. With no flag, it stays whole.
 pub fn for_export(session: &mut Session, history: &History, notes: &mut Notes) -> Result<()> {
     let limits = Limits::new(&Toolbox(&[]));

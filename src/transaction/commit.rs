@@ -265,7 +265,7 @@ impl<'a, R: Record> Committer<'a, R> {
     fn land(&self, intended: &mut [Intended<R>], mut databases: Databases) -> Result<()> {
         let intent = |(staged, _): &Intended<R>| Event::Write {
             id: staged.id.clone(),
-            version: staged.version.clone(),
+            version: staged.version.clone().into(),
         };
         journal::append(self.lock, intended.iter().map(intent).collect())?;
         let mut folders = BTreeSet::new();

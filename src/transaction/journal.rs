@@ -94,7 +94,10 @@ pub(super) enum Event<R> {
     /// The format of the lines that follow.
     Version(u32),
     /// This is about to be made visible.
-    Write { id: String, version: Version<R> },
+    Write {
+        id: String,
+        version: Box<Version<R>>,
+    },
     /// All versions but the first `keep` are about to be taken back.
     Undo { id: String, keep: usize },
     /// The write or undo under this id is complete.
@@ -113,7 +116,7 @@ pub(super) enum Event<R> {
 impl<R> Event<R> {
     fn map_paths(&mut self, map: impl Fn(&Path) -> PathBuf) {
         let versions = match self {
-            Self::Write { version, .. } => std::slice::from_mut(version),
+            Self::Write { version, .. } => std::slice::from_mut(&mut **version),
             Self::History { versions, .. } => versions,
             _ => &mut [],
         };
@@ -208,9 +211,7 @@ impl<R: Record> Journal<R> {
     pub(super) fn apply(&mut self, event: Event<R>) {
         match event {
             Event::Version(_) => {}
-            Event::Write { id, version } => {
-                drop(self.intents.insert(id, Intent::Write(version.into())))
-            }
+            Event::Write { id, version } => drop(self.intents.insert(id, Intent::Write(version))),
             Event::Undo { id, keep } => drop(self.intents.insert(id, Intent::Undo { keep })),
             Event::Landed(id) => match self.intents.remove(&id) {
                 Some(Intent::Write(version)) => {
@@ -297,7 +298,7 @@ impl<R: Record> Journal<R> {
         events.extend(self.intents.iter().map(|(id, intent)| match intent {
             Intent::Write(version) => Event::Write {
                 id: id.clone(),
-                version: (**version).clone(),
+                version: version.clone(),
             },
             Intent::Undo { keep } => Event::Undo {
                 id: id.clone(),

@@ -126,7 +126,10 @@ pub fn apply_line<R: Record>(journal: &mut Journal<R>, location: &Location, line
         versions.push(named);
         journal.apply(Event::History { id, versions });
     } else if earlier == versions.len() {
-        journal.apply(Event::Write { id, version: named });
+        journal.apply(Event::Write {
+            id,
+            version: named.into(),
+        });
     } else if versions
         .last()
         .is_some_and(|newest| newest.run == named.run)

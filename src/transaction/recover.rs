@@ -114,10 +114,10 @@ impl<'a, R: Record> Recovery<'a, R> {
             let is_partial = !is_whole && reversal.old.is_some();
             self.events.push(Event::Write {
                 id: id.into(),
-                version: Version {
+                version: Box::new(Version {
                     is_partial,
                     ..version.clone()
-                },
+                }),
             });
             self.events.push(Event::Landed(id.into()));
             self.standing.push(&version.record);

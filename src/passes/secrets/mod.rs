@@ -33,8 +33,6 @@ use crate::ucf::{Block, Call, File, Json, Message, Note, Notes, Part, Session, T
 
 /// It tells the model what to do, so that none writes the marker into a file as if it were the value.
 const MARKER: &str = "[secret removed by chatport: read the value again from its source]";
-/// Fewer messages than this are not worth another core.
-const MIN_SHARE: usize = 1024;
 /// How often a text is searched. With no bound, a chain of secrets could take quadratic time.
 const MAX_ROUNDS: usize = 3;
 
@@ -92,7 +90,10 @@ impl<'a> Redactor<'a> {
             if self.count > before {
                 session.title = session.title.as_deref().and_then(title::one_line);
             }
-            let messages = session.messages.par_iter_mut().with_min_len(MIN_SHARE);
+            let messages = session
+                .messages
+                .par_iter_mut()
+                .with_min_len(super::MIN_SHARE);
             let shares = messages.fold(
                 || Self::new(self.find),
                 |mut share, message| {

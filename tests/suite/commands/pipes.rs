@@ -3,7 +3,7 @@
 use std::io::Write;
 use std::process::Stdio;
 
-use crate::sandbox::{Output, Sandbox};
+use crate::sandbox::Sandbox;
 
 const EXAMPLE: &str = include_str!("../../../examples/codex-session.jsonl");
 const DOCUMENT: &str = r#"{"version": 2, "sessionId": "piped", "messages": [{"role": "user", "text": "From the pipe"}]}"#;
@@ -68,7 +68,7 @@ fn piped_ucf_is_the_source_however_late_it_comes() {
         shell
             .args(["-c", line, env!("CARGO_BIN_EXE_chatport")])
             .current_dir(&sandbox.project);
-        let output = Output::of(shell.env_clear().env("HOME", &sandbox.home));
+        let output = crate::sandbox::Output::of(shell.env_clear().env("HOME", &sandbox.home));
         assert!(
             output.stdout.contains("From the pipe") && !output.stdout.contains("codex"),
             "{line}: {}",

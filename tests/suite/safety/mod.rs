@@ -290,6 +290,7 @@ impl Home {
     }
 
     /// Makes the files under a folder of the home these, and no others.
+    #[cfg(unix)]
     fn reset(&self, folder: &str, files: &BTreeMap<PathBuf, Vec<u8>>) {
         let present = self.files(folder);
         for path in present.keys().filter(|path| !files.contains_key(*path)) {

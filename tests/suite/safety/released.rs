@@ -2,6 +2,7 @@
 
 use super::*;
 
+#[cfg(unix)]
 const RELEASED_HOME: &str = "/home/dev";
 /// The flags of the five ports, each of which was run twice.
 const PORTS: [&[&str]; 5] = [
