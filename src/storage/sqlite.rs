@@ -1,10 +1,12 @@
 //! Other programs' SQLite databases: never created, never migrated.
 
+use std::borrow::Cow;
 use std::path::{Path, PathBuf};
 use std::sync::{Mutex, PoisonError};
 use std::time::Duration;
 
-use rusqlite::{Connection, OpenFlags};
+use rusqlite::types::ValueRef;
+use rusqlite::{Connection, OpenFlags, Row};
 
 use crate::error::{At, Result};
 
@@ -147,4 +149,15 @@ pub fn mismatch(connection: &Connection, shapes: &[Shape]) -> rusqlite::Result<O
         }
     }
     Ok(None)
+}
+
+/// A column's text, borrowed from SQLite. Clients store JavaScript strings, which need not be valid Unicode.
+pub fn text<'a>(row: &'a Row, column: usize) -> Option<Cow<'a, str>> {
+    let (ValueRef::Text(bytes) | ValueRef::Blob(bytes)) = row.get_ref(column).ok()? else {
+        return None;
+    };
+    Some(
+        simdutf8::basic::from_utf8(bytes)
+            .map_or_else(|_| String::from_utf8_lossy(bytes), Cow::Borrowed),
+    )
 }

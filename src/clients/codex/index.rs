@@ -6,13 +6,13 @@ use std::path::{Path, PathBuf};
 use rusqlite::OptionalExtension;
 use serde::{Deserialize, Serialize};
 
-use crate::Result;
 use crate::client::IndexEntry;
 use crate::error::At;
 use crate::storage::jsonl::{self, Lines};
 use crate::storage::plan::{EditMode, IndexEdit};
 use crate::storage::{files, sqlite};
 use crate::ucf::{Notes, Timestamp};
+use crate::{Error, Result};
 
 pub const NAMES: &str = "session_index.jsonl";
 
@@ -127,4 +127,62 @@ pub fn edit(
         EditMode::Replace
     };
     Ok((mode == EditMode::Replace || !bytes.is_empty()).then_some(IndexEdit { path, bytes, mode }))
+}
+
+const THREADS: sqlite::Shape = sqlite::Shape {
+    table: "threads",
+    needed: &["id", "rollout_path", "cwd", "model_provider"],
+    optional: &[
+        "created_at",
+        "updated_at",
+        "created_at_ms",
+        "updated_at_ms",
+        "source",
+        "title",
+        "name",
+        "first_user_message",
+        "preview",
+        "sandbox_policy",
+        "approval_mode",
+        "has_user_event",
+        "history_mode",
+        "originator",
+    ],
+};
+
+/// The columns of `threads`, if it takes our rows.
+pub fn columns(state: &sqlite::Reader) -> Result<Vec<String>> {
+    if let Some(why) = state.read(|database| sqlite::mismatch(database, &[THREADS]))? {
+        let reason = format!(
+            "{}: the database has a schema that chatport does not know: {why}",
+            state.path().display()
+        );
+        return Err(Error::refused(
+            reason,
+            "start Codex once, or update chatport",
+        ));
+    }
+    state.read(|database| sqlite::columns(database, THREADS.table))
+}
+
+/// The provider of the last thread that the user began in Codex itself.
+pub fn last_provider(state: &sqlite::Reader) -> Result<Option<String>> {
+    let columns = columns(state)?;
+    let has = |name: &str| columns.iter().any(|column| column == name);
+    if !has("tokens_used") {
+        return Ok(None);
+    }
+    let originator = if has("originator") {
+        "originator"
+    } else {
+        "NULL"
+    };
+    let last = format!(
+        "SELECT model_provider FROM threads WHERE tokens_used > 0 AND {originator} IS NOT ?1 ORDER BY updated_at DESC"
+    );
+    state.read(|database| {
+        database
+            .query_row(&last, [super::ORIGINATOR], |row| row.get(0))
+            .optional()
+    })
 }

@@ -1,6 +1,7 @@
 //! Codex: the CLI, the IDE extension and the desktop app, which share one store of JSON-lines logs called rollouts.
 
 mod authors;
+mod catalog;
 mod changes;
 mod envelopes;
 mod frames;

@@ -7,6 +7,7 @@ use std::sync::OnceLock;
 use memchr::memmem;
 use rayon::prelude::*;
 
+use super::catalog::Catalog;
 use super::index::{self, Thread};
 use super::paths::{self, ARCHIVE, Home, SESSIONS};
 use super::read::{Extent, Reader};
@@ -20,28 +21,6 @@ use crate::storage::plan::IndexEdit;
 use crate::storage::{files, sqlite};
 use crate::ucf::{Notes, Session, title};
 use crate::{Error, Result};
-use rusqlite::OptionalExtension;
-
-const THREADS: sqlite::Shape = sqlite::Shape {
-    table: "threads",
-    needed: &["id", "rollout_path", "cwd", "model_provider"],
-    optional: &[
-        "created_at",
-        "updated_at",
-        "created_at_ms",
-        "updated_at_ms",
-        "source",
-        "title",
-        "name",
-        "first_user_message",
-        "preview",
-        "sandbox_policy",
-        "approval_mode",
-        "has_user_event",
-        "history_mode",
-        "originator",
-    ],
-};
 
 pub struct Rollouts {
     pub home: Home,
@@ -60,41 +39,6 @@ struct Relations {
     subagents: HashSet<String>,
     /// The threads whose history begins in another file.
     continued: HashSet<String>,
-}
-
-/// Every rollout in the store, by the ids in its name.
-#[derive(Default)]
-struct Catalog {
-    /// Each thread's files, the newest last.
-    threads: HashMap<String, Vec<PathBuf>>,
-    /// The files that a revert started.
-    reverts: HashMap<String, PathBuf>,
-}
-
-impl Catalog {
-    fn add(&mut self, folder: &Path, depth: usize) -> Result<()> {
-        for child in files::children(folder)? {
-            if child.is_folder && depth > 0 {
-                self.add(&child.path, depth - 1)?;
-            } else if let Some(Name { thread, rollout }) = Name::parse(&child.name) {
-                if rollout != thread {
-                    self.reverts.insert(rollout.into(), child.path.clone());
-                }
-                self.threads
-                    .entry(thread.into())
-                    .or_default()
-                    .push(child.path);
-            }
-        }
-        Ok(())
-    }
-
-    fn rollout(&self, id: &str) -> Option<&PathBuf> {
-        let is_first = |path: &&PathBuf| Name::of(path).is_some_and(|name| name.rollout == id);
-        self.reverts
-            .get(id)
-            .or_else(|| self.threads.get(id)?.iter().rfind(is_first))
-    }
 }
 
 /// A file's name without `.zst`.
@@ -127,46 +71,6 @@ impl Rollouts {
     pub fn thread(&self, id: &str) -> Result<Option<Thread>> {
         self.state()
             .map_or(Ok(None), |state| index::thread(state, id))
-    }
-
-    /// The provider of the last thread that the user began in Codex itself.
-    pub fn last_provider(&self) -> Result<Option<String>> {
-        let columns = self.thread_columns()?;
-        let has = |name: &str| columns.iter().any(|column| column == name);
-        let Some(state) = self.state().filter(|_| has("tokens_used")) else {
-            return Ok(None);
-        };
-        let originator = if has("originator") {
-            "originator"
-        } else {
-            "NULL"
-        };
-        let last = format!(
-            "SELECT model_provider FROM threads WHERE tokens_used > 0 AND {originator} IS NOT ?1 ORDER BY updated_at DESC"
-        );
-        state.read(|database| {
-            database
-                .query_row(&last, [super::ORIGINATOR], |row| row.get(0))
-                .optional()
-        })
-    }
-
-    /// The columns of `threads`; none if there is no state database.
-    pub fn thread_columns(&self) -> Result<Vec<String>> {
-        let Some(state) = self.state() else {
-            return Ok(Vec::new());
-        };
-        if let Some(why) = state.read(|database| sqlite::mismatch(database, &[THREADS]))? {
-            let reason = format!(
-                "{}: the database has a schema that chatport does not know: {why}",
-                state.path().display()
-            );
-            return Err(Error::refused(
-                reason,
-                "start Codex once, or update chatport",
-            ));
-        }
-        state.read(|database| sqlite::columns(database, THREADS.table))
     }
 
     fn folders(&self) -> impl Iterator<Item = PathBuf> {
@@ -516,7 +420,8 @@ impl Store for Rollouts {
 
     fn format(&self) -> Result<Option<String>> {
         let paginated = self
-            .thread_columns()?
+            .state()
+            .map_or(Ok(Vec::new()), index::columns)?
             .iter()
             .any(|column| column == "history_mode");
         Ok(Some(format!(

@@ -103,11 +103,8 @@ impl OpenCode {
             let own = || Self::new(&self.environment, None).query(last_used).ok()?;
             return Ok(installed().or_else(own).unwrap_or(Generation::V1));
         }
-        let is_upgraded = self.query(|tables| {
-            Ok(SESSION_TABLES
-                .iter()
-                .all(|table| tables.schema.has_table(table)))
-        })?;
+        let is_upgraded =
+            self.query(|tables| Ok(session_tables(tables.schema) == SESSION_TABLES))?;
         match (is_upgraded && self.is_live()).then(installed).flatten() {
             Some(generation) => Ok(generation),
             None => Ok(self.query(last_used)?.unwrap_or(Generation::V1)),
@@ -171,6 +168,14 @@ fn database_in(data: &Path) -> PathBuf {
 fn is_known(schema: &Schema) -> bool {
     let second = schema.has("session_v2", "directory") && schema.has("session_message", "data");
     (schema.has_parts() || second) && !schema.has_table("schema_migration")
+}
+
+/// The tables of sessions that a database has.
+pub fn session_tables(schema: &Schema) -> Vec<&'static str> {
+    SESSION_TABLES
+        .into_iter()
+        .filter(|table| schema.has_table(table))
+        .collect()
 }
 
 /// The version with the newest session of the user's own. Right after an upgrade both have it.
@@ -309,10 +314,7 @@ impl Store for OpenCode {
         }
         let ids = self.query(|tables| {
             let mut ids = BTreeSet::new();
-            for table in SESSION_TABLES
-                .iter()
-                .filter(|table| tables.schema.has_table(table))
-            {
+            for table in session_tables(tables.schema) {
                 ids.extend(tables.texts(&format!("SELECT id FROM {table}"), [])?);
             }
             Ok(ids)

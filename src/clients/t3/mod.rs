@@ -5,6 +5,7 @@
 
 mod agents;
 mod frames;
+mod paths;
 mod read;
 mod records;
 mod schema;

@@ -3,11 +3,11 @@
 use std::borrow::Cow;
 use std::collections::{HashMap, HashSet};
 
-use rusqlite::types::ValueRef;
 use rusqlite::{Connection, OptionalExtension, Row};
 
 use super::App;
 use crate::storage::sqlite;
+pub use crate::storage::sqlite::text;
 use crate::ucf::Timestamp;
 
 pub const EVENTS: &str = "orchestration_events";
@@ -124,17 +124,6 @@ impl Schema {
             .prepare_cached(query)?
             .query_row([projector], |row| row.get(0))
     }
-}
-
-/// A column's text. The apps store JavaScript strings, which need not be valid Unicode.
-pub fn text<'a>(row: &'a Row, column: usize) -> Option<Cow<'a, str>> {
-    let (ValueRef::Text(bytes) | ValueRef::Blob(bytes)) = row.get_ref(column).ok()? else {
-        return None;
-    };
-    Some(
-        simdutf8::basic::from_utf8(bytes)
-            .map_or_else(|_| String::from_utf8_lossy(bytes), Cow::Borrowed),
-    )
 }
 
 /// A column's text, unless it is empty.

@@ -8,6 +8,7 @@ use serde::Deserialize;
 
 use super::App;
 use super::agents::{Agents, Instance, native_id};
+use super::paths::{FIRST_GENERATION, SECOND_GENERATION, locate};
 use super::read::catalog::{Catalog, Thread};
 use super::read::timeline::{ACTIVITIES, Timeline};
 use super::read::{self, Attachments, merge, v2};
@@ -24,8 +25,6 @@ use crate::storage::{files, process};
 use crate::ucf::{Message, Note, Notes, Session, Timestamp, title};
 use crate::{Environment, Error, Result};
 
-const FIRST_GENERATION: &str = "state.sqlite";
-const SECOND_GENERATION: &str = "statev2.sqlite";
 /// The title of a thread that has not been given one.
 const UNTITLED: &str = "New thread";
 
@@ -35,30 +34,9 @@ pub struct AppStore {
     pub database: Reader,
     pub attachments: Attachments,
     pub now: Timestamp,
-    environment: Environment,
+    pub environment: Environment,
     catalog: OnceLock<Catalog>,
     agents: OnceLock<Agents>,
-}
-
-/// The database that `path` means: itself, or the newest generation in a state folder or in an app's home.
-fn locate(path: &Path) -> PathBuf {
-    if path.is_file()
-        || !path.exists()
-            && path
-                .extension()
-                .is_some_and(|name| name == "sqlite" || name == "db")
-    {
-        return path.into();
-    }
-    let folders = [path.join("userdata"), path.into()];
-    let candidates = folders
-        .iter()
-        .flat_map(|folder| [SECOND_GENERATION, FIRST_GENERATION].map(|name| folder.join(name)));
-    let expected = &folders[usize::from(path.ends_with("userdata"))];
-    candidates
-        .into_iter()
-        .find(|file| file.is_file())
-        .unwrap_or_else(|| expected.join(FIRST_GENERATION))
 }
 
 impl AppStore {
@@ -173,23 +151,6 @@ impl AppStore {
                 format!("a thread needs Codex or Claude Code behind it, and {label} has that agent turned off");
             Error::refused(reason, format!("turn it on in the settings of {label}"))
         })
-    }
-
-    /// Whether the app's own import passes over the sessions of this folder.
-    pub fn import_skips(&self, cwd: &Path) -> bool {
-        let Environment { home, .. } = &self.environment;
-        let temporary = self
-            .environment
-            .path("TMPDIR")
-            .unwrap_or_else(|| "/tmp".into());
-        let skipped_trees = [
-            home.join("Downloads"),
-            home.join("Documents/Codex"),
-            (self.app.client().home)(&self.environment),
-        ];
-        cwd == home
-            || cwd == temporary
-            || skipped_trees.iter().any(|folder| cwd.starts_with(folder))
     }
 
     /// Whether the app has moved on to its second generation, which leaves the first one's file behind.

@@ -7,6 +7,7 @@ mod records;
 use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 
+use super::index;
 use super::paths::{self, ARCHIVE};
 use super::settings::{OPENAI, Settings};
 use super::store::Rollouts;
@@ -173,7 +174,13 @@ fn refuse_if_provider_is_unclear(
     warnings: &Warnings,
 ) -> Result<()> {
     let profiles = settings.profiles_with_providers(warnings)?;
-    if profiles.is_empty() || store.last_provider()?.as_deref() == Some(OPENAI) {
+    if profiles.is_empty()
+        || store
+            .state()
+            .map_or(Ok(None), index::last_provider)?
+            .as_deref()
+            == Some(OPENAI)
+    {
         return Ok(());
     }
     Err(Error::refused_unless(
@@ -197,7 +204,7 @@ impl<'a> RolloutWriter<'a> {
         let warnings = Warnings::default();
         let profile = options.chosen(&super::PROFILE);
         let settings = Settings::load(&store.home, profile, &warnings)?;
-        let columns = store.thread_columns()?;
+        let columns = store.state().map_or(Ok(Vec::new()), index::columns)?;
         let has = |name: &str| columns.iter().any(|column| column == name);
         let edges = store
             .state()

@@ -4,7 +4,6 @@ use std::borrow::Cow;
 use std::path::{Path, PathBuf};
 use std::sync::OnceLock;
 
-use rusqlite::types::ValueRef;
 use rusqlite::{Connection, OptionalExtension, Params, Row};
 use rustc_hash::{FxHashMap, FxHashSet};
 
@@ -355,13 +354,10 @@ impl Tables<'_> {
     }
 }
 
-/// A column's text, borrowed from SQLite. Anything that is not text is empty.
+/// A column's text. Anything that is not text is empty.
 pub fn text<'a>(row: &'a Row, column: usize) -> rusqlite::Result<Cow<'a, str>> {
-    Ok(match row.get_ref(column)? {
-        ValueRef::Text(bytes) | ValueRef::Blob(bytes) => simdutf8::basic::from_utf8(bytes)
-            .map_or_else(|_| String::from_utf8_lossy(bytes), Cow::Borrowed),
-        _ => "".into(),
-    })
+    row.get_ref(column)?;
+    Ok(sqlite::text(row, column).unwrap_or_default())
 }
 
 /// The same, counting bytes that are not UTF-8.

@@ -16,7 +16,7 @@ use super::common::database::Tables;
 use super::common::records::Model;
 use super::read;
 use super::settings::{self, Settings};
-use super::store::OpenCode;
+use super::store::{self, OpenCode};
 use super::{Generation, IMPORTED, tools};
 use crate::client::kit::cache::Memo;
 use crate::client::kit::rules::Rules;
@@ -146,9 +146,7 @@ impl<'a> OpenCodeWriter<'a> {
                     .database
                     .read(|tables| last_model(tables, generation))?;
             }
-            let schema = store.database.schema()?;
-            session_tables.extend([Generation::V1, Generation::V2].map(Generation::sessions));
-            session_tables.retain(|table| schema.has_table(table));
+            session_tables = store::session_tables(store.database.schema()?);
         }
         let chosen = options.model.as_deref().map(|name| {
             let of_usual_provider = || {

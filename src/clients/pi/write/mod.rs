@@ -7,7 +7,7 @@ mod window;
 
 use std::path::{Path, PathBuf};
 
-use super::paths::{self, BaseDirs, Layout};
+use super::paths::{self, BaseDirs};
 use super::store::Sessions;
 use super::{Flavor, settings};
 use crate::Result;
@@ -23,8 +23,6 @@ use encode::{Child, Log};
 
 pub struct LogWriter<'a> {
     store: &'a Sessions,
-    flavor: Flavor,
-    layout: &'a Layout,
     base_dirs: BaseDirs,
     /// The chosen model, else the user's. It may be any name or pattern that the client's own flag takes.
     usual_model: Option<String>,
@@ -42,8 +40,6 @@ impl Writable for Sessions {
             || settings::default_model(self.flavor, &self.layout.agent, None, &warnings);
         let writer = LogWriter {
             store: self,
-            flavor: self.flavor,
-            layout: &self.layout,
             base_dirs: BaseDirs::of(&self.environment),
             usual_model: options.model.clone().or_else(configured),
             is_chosen: options.model.is_some(),
@@ -64,8 +60,8 @@ impl LogWriter<'_> {
         }
         let configured = || {
             settings::default_model(
-                self.flavor,
-                &self.layout.agent,
+                self.store.flavor,
+                &self.store.layout.agent,
                 Some(Path::new(cwd)),
                 &self.warnings,
             )
@@ -81,8 +77,8 @@ impl LogWriter<'_> {
             .map(str::trim);
         let find = || {
             window::of(
-                self.flavor,
-                &self.layout.agent,
+                self.store.flavor,
+                &self.store.layout.agent,
                 first,
                 &self.store.environment,
                 &self.warnings,
@@ -94,8 +90,11 @@ impl LogWriter<'_> {
     /// A log's place below the sessions folder.
     fn place(&self, session: &Ready, id: &str) -> PathBuf {
         let name = paths::log_name(session.created_at, id);
-        let project = || self.base_dirs.project_folder(self.flavor, session.cwd);
-        if self.layout.flat {
+        let project = || {
+            self.base_dirs
+                .project_folder(self.store.flavor, session.cwd)
+        };
+        if self.store.layout.flat {
             name.into()
         } else {
             Path::new(&project()).join(name)
@@ -144,7 +143,7 @@ fn child_name(number: usize, title: &str) -> String {
 
 impl Writer for LogWriter<'_> {
     fn limits(&self, _: &str) -> Limits {
-        Limits::new(self.flavor.tools())
+        Limits::new(self.store.flavor.tools())
     }
 
     /// The client may not trust a project's settings, so of two models the smaller counts.
@@ -160,13 +159,17 @@ impl Writer for LogWriter<'_> {
 
     fn plan<'a>(&'a self, session: &'a Ready<'a>, id: &str, _: &mut Notes) -> Result<Plan<'a>> {
         let mut plan = Plan {
-            path: self.layout.sessions.clone(),
+            path: self.store.layout.sessions.clone(),
             ..Plan::default()
         };
-        if !self.layout.is_lone_file() {
+        if !self.store.layout.is_lone_file() {
             let place = self.place(session, id);
             plan.path.push(&place);
-            let archive = self.layout.archive().filter(|_| self.flavor == Flavor::Omp);
+            let archive = self
+                .store
+                .layout
+                .archive()
+                .filter(|_| self.store.flavor == Flavor::Omp);
             plan.signs_of_use.extend(
                 archive
                     .map(|folder| SignOfUse::File(folder.join(place.with_extension("jsonl.gz")))),
@@ -177,7 +180,7 @@ impl Writer for LogWriter<'_> {
             self.usual_model.as_ref() == Some(model) && model.contains('/') && !model.contains(',')
         });
         let log = Log {
-            flavor: self.flavor,
+            flavor: self.store.flavor,
             session,
             id: id.into(),
             parent: None,
@@ -194,6 +197,6 @@ impl Writer for LogWriter<'_> {
     }
 
     fn check(&self, written: &Entry, rules: &mut Rules) -> Result<()> {
-        check::violations(self.flavor, &written.path, rules)
+        check::violations(self.store.flavor, &written.path, rules)
     }
 }

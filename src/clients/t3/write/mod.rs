@@ -13,7 +13,7 @@ use super::read::catalog::Catalog;
 use super::records::{Cursor, ModelSelection, RUNTIME_MODE, Runtime};
 use super::schema::{CURSORS, EVENTS, MESSAGES, PROJECTS, THREADS, text};
 use super::store::AppStore;
-use super::{Agent, App};
+use super::{Agent, App, paths};
 use crate::client::Window;
 use crate::client::kit::rules::Rules;
 use crate::client::kit::settings::Warnings;
@@ -36,7 +36,6 @@ pub struct ThreadWriter<'a> {
     projects: HashMap<String, &'a str>,
     /// The second generation's events are not known, so the app's own importer has to make the thread.
     native_only: bool,
-    warnings: &'a Warnings,
 }
 
 impl Writable for AppStore {
@@ -119,7 +118,6 @@ impl<'a> ThreadWriter<'a> {
             native,
             projects,
             native_only: store.is_v2()?,
-            warnings: &store.agents().warnings,
         })
     }
 
@@ -174,8 +172,12 @@ impl Writer for ThreadWriter<'_> {
     fn plan<'a>(&'a self, session: &'a Ready<'a>, id: &str, notes: &mut Notes) -> Result<Plan<'a>> {
         let mut plan = self.native.plan(session, &native_id(id), notes)?;
         if self.native_only {
-            if self.store.import_skips(Path::new(session.cwd)) {
-                self.warnings.add(format!(
+            if paths::import_skips(
+                self.store.app,
+                &self.store.environment,
+                Path::new(session.cwd),
+            ) {
+                self.store.agents().warnings.add(format!(
                     "{} imports no session of {}; choose another project folder",
                     self.store.app.label(),
                     session.cwd
@@ -226,7 +228,7 @@ impl Writer for ThreadWriter<'_> {
     }
 
     fn warnings(&self) -> Option<&Warnings> {
-        Some(self.warnings)
+        Some(&self.store.agents().warnings)
     }
 
     fn check(&self, written: &Entry, rules: &mut Rules) -> Result<()> {
