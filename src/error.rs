@@ -28,6 +28,9 @@ pub enum Error {
     /// Nothing was said in the session.
     #[error("the session has no messages")]
     Blank,
+    /// The user was asked, and said no.
+    #[error("nothing was changed")]
+    Declined,
     /// The job cannot be done, or not safely.
     #[error("{reason}")]
     Refused {
@@ -175,7 +178,7 @@ impl Error {
             Self::Unreadable { .. } => Some("check the file, and which client wrote it"),
             Self::Blank => Some("choose another"),
             Self::Refused { hint, .. } => Some(hint),
-            Self::Usage(_) => None,
+            Self::Declined | Self::Usage(_) => None,
         }
     }
 
@@ -187,7 +190,7 @@ impl Error {
             Self::Unreadable { .. } => Some(Remedy::NameSource),
             Self::Blank => Some(Remedy::ListSessions),
             Self::Refused { remedy, .. } => *remedy,
-            Self::Usage(_) => None,
+            Self::Declined | Self::Usage(_) => None,
         }
     }
 }

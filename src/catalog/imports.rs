@@ -12,6 +12,7 @@ use super::Extent;
 use crate::client::IndexEntry;
 use crate::transaction::{Journal, Version};
 use crate::ucf::Timestamp;
+use crate::ucf::derived_id;
 
 pub const CONVERTER: &str = env!("CARGO_PKG_VERSION");
 
@@ -64,6 +65,14 @@ pub struct Import {
     pub written_at: Timestamp,
     /// The prompts in the copy.
     pub turns: usize,
+    /// What was added to its title, to tell it from another session of its conversation.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub title_suffix: Option<String>,
+}
+
+/// Stands for a session, its target, and the options that shape a copy as `identity` spells them.
+pub fn key(origin: &Origin, target: &str, identity: &str) -> Uuid {
+    derived_id(&origin.id, format!("{}\n{target}{identity}", origin.source))
 }
 
 impl Import {
@@ -102,18 +111,21 @@ impl Copy {
 #[derive(Default)]
 pub struct Imports {
     journal: Journal<Import>,
-    /// The ids of the copies of each session.
+    /// The ids of the sessions that each session was copied or appended to.
     by_origin: HashMap<Origin, Vec<String>>,
 }
 
 impl Imports {
     pub fn new(journal: Journal<Import>) -> Self {
         let mut by_origin: HashMap<Origin, Vec<String>> = HashMap::new();
-        for Version { record, .. } in journal.iter() {
-            by_origin
-                .entry(record.origin.clone())
-                .or_default()
-                .push(record.entry.id.clone());
+        for newest in journal.iter() {
+            let id = &newest.record.entry.id;
+            for Version { record, .. } in journal.history(id) {
+                let ids = by_origin.entry(record.origin.clone()).or_default();
+                if ids.last() != Some(id) {
+                    ids.push(id.clone());
+                }
+            }
         }
         Self { journal, by_origin }
     }
@@ -135,11 +147,30 @@ impl Imports {
             .filter_map(|id| self.get(id))
     }
 
-    /// The newest copy of a session under a key.
-    pub fn latest(&self, origin: &Origin, key: Uuid) -> Option<&Copy> {
+    /// The session that was last written under a key, with that write's generation. It may have been extended since.
+    pub fn latest(&self, origin: &Origin, key: Uuid) -> Option<(&Copy, u32)> {
+        let generation = |copy: &Copy| {
+            let versions = self.journal.history(&copy.record.entry.id).iter();
+            let under_key = versions.filter(|version| version.record.key == key);
+            under_key.map(|version| version.record.generation).max()
+        };
         self.copies_of(origin)
-            .filter(|copy| copy.record.key == key)
-            .max_by_key(|copy| copy.record.generation)
+            .filter_map(|copy| Some((copy, generation(copy)?)))
+            .max_by_key(|(_, generation)| *generation)
+    }
+
+    /// The record of the port that made a session, if one did.
+    pub fn first(&self, id: &str) -> Option<&Import> {
+        let first = self.journal.history(id).first()?;
+        (!first.is_extension()).then_some(&first.record)
+    }
+
+    /// The record of every port that still stands.
+    pub fn every_version(&self) -> impl Iterator<Item = &Import> {
+        let histories = self
+            .iter()
+            .map(|copy| self.journal.history(&copy.record.entry.id));
+        histories.flatten().map(|version| &version.record)
     }
 
     /// What is wrong with the journal, if anything is.

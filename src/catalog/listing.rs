@@ -5,10 +5,11 @@ use std::path::{Path, PathBuf};
 
 use rayon::prelude::*;
 
-use super::{Original, Originals, Source};
+use super::{Origin, Standing, links_for, standings};
+use super::{Original, Source};
 use crate::client::{Entry, Summary};
 use crate::ucf::{Timestamp, title};
-use crate::{Environment, Error, Result};
+use crate::{Error, Result};
 
 /// Which sessions to take. The default takes all.
 #[derive(Clone, Debug, Default)]
@@ -51,6 +52,8 @@ pub struct Listing<'a> {
     pub entry: Entry,
     /// What is known without reading it. The title is always set.
     pub summary: Summary,
+    /// Its place in its conversation, once its catalog is [joined](Catalog::joined).
+    pub standing: Standing,
 }
 
 impl<'a> Listing<'a> {
@@ -69,8 +72,18 @@ impl<'a> Listing<'a> {
                 source,
                 entry: entry.clone(),
                 summary,
+                standing: Standing::default(),
             }
         }))
+    }
+
+    /// Its client and id.
+    pub fn origin(&self) -> Origin {
+        self.source.origin_for(&self.entry.id)
+    }
+
+    pub(super) fn newest_first(&self, other: &Self) -> std::cmp::Ordering {
+        (other.summary.updated_at, &self.entry.id).cmp(&(self.summary.updated_at, &other.entry.id))
     }
 
     /// The session, to read or port.
@@ -102,27 +115,53 @@ impl<'a> Catalog<'a> {
                 Err(error) => problems.push((source, error)),
             }
         }
-        listings.sort_unstable_by(|a, b| {
-            (b.summary.updated_at, &a.entry.id).cmp(&(a.summary.updated_at, &b.entry.id))
-        });
+        listings.sort_unstable_by(Listing::newest_first);
         Self { listings, problems }
     }
 
-    /// The session meant when none is named: the newest in exactly the working folder that is no mere copy of another.
-    pub fn newest_here(&self, environment: &Environment) -> Option<&Listing<'a>> {
-        let folder = &environment.cwd;
-        let originals = Originals::new(environment);
-        let is_here = |cwd: &String| {
-            Path::new(cwd) == folder || dunce::canonicalize(cwd).is_ok_and(|real| real == *folder)
+    /// The sessions of the conversation that `session` is part of, by ports.
+    pub fn of_conversation(sources: &'a [Source], session: &Origin) -> Self {
+        let links = links_for(sources);
+        let find = |member: &Origin| {
+            let source = sources
+                .iter()
+                .find(|source| source.client.name == member.source)?;
+            Listing::of(source, &source.store.find(&member.id).ok()??).ok()?
         };
-        let mut here = self
-            .listings
-            .iter()
-            .filter(|listing| listing.summary.cwd.as_ref().is_some_and(is_here));
-        here.find(|listing| {
-            let import = listing.source.uncontinued_import(&listing.entry);
-            import.is_ok_and(|import| import.is_none_or(|import| !originals.stands_for(import)))
-        })
+        let members = links.members(session).into_keys();
+        let members = members.filter(|member| *member == session || !links.is_bound(member));
+        let mut listings = Vec::from_iter(members.filter_map(find));
+        listings.sort_by(Listing::newest_first);
+        Self {
+            listings,
+            problems: Vec::new(),
+        }
+    }
+
+    /// The same, with each session's [`Standing`] among them. Sessions of one conversation that have each gone on are
+    /// read for this.
+    pub fn joined(mut self) -> Self {
+        join(&mut Vec::from_iter(&mut self.listings));
+        self
+    }
+
+    /// Each conversation once, by its furthest session; by each of them, if they diverged.
+    pub fn once(mut self) -> Self {
+        self.listings
+            .retain(|listing| listing.standing.superseded_by.is_none());
+        self
+    }
+}
+
+/// Gives each session its standing among these.
+pub(super) fn join(listings: &mut [&mut Listing]) {
+    let links = links_for(listings.iter().map(|listing| listing.source));
+    let found = standings(
+        &Vec::from_iter(listings.iter().map(|listing| &**listing)),
+        &links,
+    );
+    for (listing, standing) in listings.iter_mut().zip(found) {
+        listing.standing = standing;
     }
 }
 

@@ -237,8 +237,9 @@ pub fn search<'a>(sources: &'a [Source], filter: &Filter, query: &Query) -> Foun
             Err(error) => problems.push((source, error)),
         }
     }
-    hits.sort_by(|(a, _), (b, _)| {
-        (b.summary.updated_at, &a.entry.id).cmp(&(a.summary.updated_at, &b.entry.id))
-    });
+    hits.sort_by(|(a, _), (b, _)| a.newest_first(b));
+    super::listing::join(&mut Vec::from_iter(
+        hits.iter_mut().map(|(listing, _)| listing),
+    ));
     Found { hits, problems }
 }

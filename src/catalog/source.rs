@@ -3,11 +3,14 @@
 use std::path::{Path, PathBuf};
 use std::sync::OnceLock;
 
+use super::Copy;
 use super::{Import, Imports, Origin, Whence};
+use crate::client::Summary;
 use crate::client::{Client, Entry, Resume, Store, StoreKind, WriteOptions};
 use crate::clients::CLIENTS;
 use crate::error::At;
 use crate::transaction::{Condition, Journal, Location};
+use crate::ucf::{Action, Call, Json};
 use crate::ucf::{Message, Notes, Session};
 use crate::{Environment, Error, Remedy, Result, passes};
 
@@ -18,6 +21,22 @@ pub fn location(environment: &Environment, store: &dyn Store) -> Location {
         StoreKind::Database => Location::database(environment, store.root()),
         StoreKind::LoneFile => Location::loose_files(environment),
     }
+}
+
+/// What a call does that came with a port, and has kept its name since this client has no such tool.
+fn guest_action(call: &Call) -> Option<Action> {
+    let mut knowing = CLIENTS
+        .iter()
+        .filter(|client| client.tools.knows(&call.name));
+    knowing.find_map(|client| {
+        client.tools.action(&call.name, &call.args).or_else(|| {
+            // The whole input of a free-form tool was wrapped in an object.
+            let [(_, input)] = &call.args.members()?[..] else {
+                return None;
+            };
+            client.tools.action(&call.name, &Json::from_raw(input))
+        })
+    })
 }
 
 /// One client's store.
@@ -172,7 +191,13 @@ impl Source {
     pub fn read(&self, entry: &Entry, notes: &mut Notes) -> Result<Session> {
         let mut session = self.store.read(entry, notes)?;
         session.id = Some(entry.id.clone());
-        session.visit_mut(&mut |session| session.source = Some(self.client.name.into()));
+        session.visit_mut(&mut |session| {
+            session.source = Some(self.client.name.into());
+            let guests = session.calls_mut().filter(|call| call.action.is_none());
+            for call in guests.filter(|call| !self.client.tools.knows(&call.name)) {
+                call.action = guest_action(call);
+            }
+        });
         passes::tidy(&mut session, self.client.label, notes);
         Ok(session)
     }
@@ -221,6 +246,18 @@ impl Source {
         problems
     }
 
+    pub(crate) fn environment(&self) -> &Environment {
+        &self.environment
+    }
+
+    /// What names one of its sessions among those of all clients.
+    pub(crate) fn origin_for(&self, id: &str) -> Origin {
+        Origin {
+            source: self.client.name.into(),
+            id: id.into(),
+        }
+    }
+
     pub(crate) fn location(&self) -> Location {
         location(&self.environment, &*self.store)
     }
@@ -257,13 +294,30 @@ impl Source {
 
     /// Where a session came from, if chatport wrote it.
     pub fn origin(&self, id: &str) -> Option<&Origin> {
-        self.imports().get(id).map(|copy| &copy.record.origin)
+        self.imports().first(id).map(|import| &import.origin)
+    }
+
+    fn whole_copy(&self, entry: &Entry) -> Option<&Copy> {
+        self.imports()
+            .get(&entry.id)
+            .filter(|copy| !copy.is_extension())
+    }
+
+    /// As [`uncontinued_import`](Self::uncontinued_import), but by its times where those settle it.
+    pub(crate) fn idle_copy(&self, entry: &Entry, summary: &Summary) -> Option<&Import> {
+        let import = &self.whole_copy(entry)?.record;
+        // Where the source's clock ran ahead, what was added here may seem older than the port.
+        let is_dated_by_us = import.entry.updated_at < import.written_at;
+        if is_dated_by_us && summary.updated_at <= Some(import.written_at) {
+            return Some(import);
+        }
+        self.uncontinued_import(entry).ok()?
     }
 
     /// A session's record, if chatport wrote it and nobody has added to the conversation since.
     /// Opening a session changes its files, so a changed one is read to find out.
     pub(crate) fn uncontinued_import(&self, entry: &Entry) -> Result<Option<&Import>> {
-        let Some(copy) = self.imports().get(&entry.id) else {
+        let Some(copy) = self.whole_copy(entry) else {
             return Ok(None);
         };
         let import = &copy.record;

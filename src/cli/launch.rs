@@ -12,22 +12,28 @@ pub fn command(report: &Report) -> &[String] {
     report.launch.as_ref().map_or(&[], |launch| &launch.command)
 }
 
+/// The folder in which a session is resumed, which must exist.
+pub fn folder<'a>(environment: &'a Environment, report: &'a Report) -> Result<&'a Path> {
+    let folder = report.cwd.as_deref().map_or(&*environment.cwd, Path::new);
+    if folder.is_dir() {
+        return Ok(folder);
+    }
+    let reason = format!(
+        "the session's project folder {} does not exist here",
+        folder.display()
+    );
+    Err(Error::refused(
+        reason,
+        "name the project's folder with --cwd, such as `--cwd .`",
+    ))
+}
+
 /// Runs the session's command, if it has one, in the session's folder.
 pub fn start(environment: &Environment, report: &Report) -> Result<ExitCode> {
     let [name, arguments @ ..] = command(report) else {
         return Ok(ExitCode::SUCCESS);
     };
-    let folder = report.cwd.as_deref().map_or(&*environment.cwd, Path::new);
-    if !folder.is_dir() {
-        let reason = format!(
-            "the session's project folder {} does not exist here",
-            folder.display()
-        );
-        return Err(Error::refused(
-            reason,
-            "name the project's folder with --cwd, such as `--cwd .`",
-        ));
-    }
+    let folder = folder(environment, report)?;
     let program = environment
         .program(name)
         .map(|found| environment.resolve(&found))

@@ -54,6 +54,12 @@ pub struct Row<'a> {
     path: &'a Path,
     #[serde(skip_serializing_if = "Option::is_none")]
     imported_from: Option<&'a Origin>,
+    conversation: &'a str,
+    superseded: bool,
+    #[serde(skip_serializing_if = "<[_]>::is_empty")]
+    route: &'a [String],
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    stopped_at_limit: bool,
     #[serde(flatten)]
     counts: Option<Counts>,
 }
@@ -64,6 +70,7 @@ impl<'a> Row<'a> {
             source,
             entry,
             summary,
+            standing,
         } = listing;
         Self {
             id: &entry.id,
@@ -75,6 +82,10 @@ impl<'a> Row<'a> {
             model: summary.model.clone(),
             path: &entry.path,
             imported_from: source.origin(&entry.id),
+            conversation: standing.conversation.as_ref().unwrap_or(&entry.id),
+            superseded: standing.superseded_by.is_some(),
+            route: &standing.route,
+            stopped_at_limit: summary.stopped_at_limit,
             counts: None,
         }
     }
@@ -98,7 +109,8 @@ impl<'a> Row<'a> {
 
 pub fn run(environment: &Environment, args: &Args) -> Result<ExitCode> {
     let sources = select::sources(environment, args.client, args.path.as_deref())?;
-    let catalog = Catalog::of(&sources, &args.filter.filter(environment));
+    let catalog = Catalog::of(&sources, &args.filter.filter(environment)).joined();
+    let catalog = if args.json { catalog } else { catalog.once() };
     let shown = first(
         &catalog.listings,
         args.limit.or((!args.json).then_some(ROWS_ON_SHOW)),
@@ -156,6 +168,27 @@ pub fn project(cwd: Option<&str>) -> &str {
         .unwrap_or("-")
 }
 
+/// Such as `claudecode → codex → claudecode`, with the last few hops only.
+pub fn route(clients: &[String]) -> String {
+    const MAX_SHOWN: usize = 3;
+    let skipped = clients.len().saturating_sub(MAX_SHOWN);
+    let start = if skipped > 0 { "… → " } else { "" };
+    start.to_owned() + &clients[skipped..].join(" → ")
+}
+
+/// A session's title. The mark is in front, where no cut reaches it.
+pub fn title(listing: &Listing) -> String {
+    marked(
+        listing.summary.title.as_deref(),
+        listing.summary.stopped_at_limit,
+    )
+}
+
+fn marked(title: Option<&str>, stopped_at_limit: bool) -> String {
+    let mark = if stopped_at_limit { "[limit] " } else { "" };
+    format!("{mark}{}", title.unwrap_or_default())
+}
+
 fn table(
     environment: &Environment,
     rows: &[Row],
@@ -171,7 +204,7 @@ fn table(
         ("MSGS", Fit::Number),
         ("COMPACTED", Fit::Spare),
         ("ACTIVE", Fit::Whole),
-        ("FROM", Fit::Spare),
+        ("ROUTE", Fit::Spare),
     ]);
     for row in rows {
         let compactions = row
@@ -179,7 +212,7 @@ fn table(
             .map(|counts| counts.compactions)
             .filter(|&count| count > 0);
         table.row([
-            row.title.unwrap_or_default().into(),
+            marked(row.title, row.stopped_at_limit),
             project(row.cwd).into(),
             if with_client {
                 row.source.into()
@@ -195,9 +228,7 @@ fn table(
                 .map(|count| format!("×{count}"))
                 .unwrap_or_default(),
             terminal::age(environment.now, row.updated_at),
-            row.imported_from
-                .map(|origin| origin.source.clone())
-                .unwrap_or_default(),
+            route(row.route),
         ]);
     }
     table

@@ -91,7 +91,10 @@ pub fn run(environment: &Environment, args: &Args) -> Result<ExitCode> {
         terminal::status(format!("Nothing to change{reason}."));
     } else if args.dry_run {
         say(GOOD, "Would change", files);
-    } else if args.force || terminal::confirm(&format!("Change {files}?")) {
+    } else if args.force || terminal::is_interactive() {
+        if !args.force {
+            terminal::confirm(&format!("Change {files}?"))?;
+        }
         let run = plan.apply(environment)?;
         say(
             GOOD,

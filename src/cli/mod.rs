@@ -87,6 +87,10 @@ pub fn main() -> ExitCode {
         Err(Error::Io { source, .. }) if source.kind() == ErrorKind::BrokenPipe => {
             ExitCode::SUCCESS
         }
+        Err(Error::Declined) => {
+            terminal::status("Nothing was changed.");
+            ExitCode::SUCCESS
+        }
         Err(error) if terminal::is_interruption(&error) => ExitCode::from(INTERRUPTED),
         Err(error) => {
             terminal::error(&error);

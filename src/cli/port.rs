@@ -3,6 +3,7 @@ use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
 use chatport::catalog::{Filter, Original};
+use chatport::clients::Client;
 use chatport::export::Format;
 use chatport::port::{self, Batch, Options, Outcome, Output, Target};
 use chatport::{Environment, Error, Result};
@@ -94,7 +95,16 @@ pub fn run(environment: &Environment, args: &Args) -> Result<ExitCode> {
             args.from_path.as_deref(),
             args.session.as_deref(),
         )?;
-        one(environment, choice.original(environment)?, &target, options)?
+        let original = choice.original(environment)?;
+        // The conversation may be furthest in the target itself, and nobody asked for a copy of that.
+        let is_any_source = choice.is_unnamed() && args.from.is_none();
+        let wants_copy = args.again || args.copy_args != CopyArgs::default();
+        match &target {
+            Target::Client { client, path: None } if is_any_source && !wants_copy => {
+                to_client(environment, original, client, options)?
+            }
+            _ => one(environment, original, &target, options)?,
+        }
     };
     match (args.json, args.all) {
         (true, _) => {
@@ -142,18 +152,24 @@ fn target(environment: &Environment, args: &Args) -> Result<Target> {
     Ok(Target::Export { format, output })
 }
 
-/// On a terminal, a yes stands for `--force`.
-fn with_consent(environment: &Environment, target: &Target, options: Options) -> Options {
-    let ask = |store: PathBuf| {
-        terminal::confirm(&format!(
-            "Write into {}'s own store, {}?",
-            target.name(),
-            terminal::short_path(environment, &store)
-        ))
+/// On a terminal, a yes stands for `--force`, and a no ends the command.
+fn with_consent(environment: &Environment, target: &Target, options: Options) -> Result<Options> {
+    let must_ask = !options.force && !options.dry_run && terminal::is_interactive();
+    let Some(store) = must_ask
+        .then(|| target.needs_consent(environment))
+        .flatten()
+    else {
+        return Ok(options);
     };
-    let force =
-        options.force || !options.dry_run && target.needs_consent(environment).is_some_and(ask);
-    Options { force, ..options }
+    let store = terminal::short_path(environment, &store);
+    terminal::confirm(&format!(
+        "Write into {}'s own store, {store}?",
+        target.name()
+    ))?;
+    Ok(Options {
+        force: true,
+        ..options
+    })
 }
 
 /// Ports one session behind a spinner.
@@ -163,7 +179,7 @@ pub fn one(
     target: &Target,
     options: Options,
 ) -> Result<Outcome> {
-    let options = with_consent(environment, target, options);
+    let options = with_consent(environment, target, options)?;
     let work = || {
         port::port(
             environment,
@@ -188,6 +204,28 @@ pub fn one(
     }
 }
 
+/// As [`one`], but a session that the client itself lists needs no copy.
+pub fn to_client(
+    environment: &Environment,
+    original: Original,
+    client: &'static Client,
+    options: Options,
+) -> Result<Outcome> {
+    match port::already_in(environment, &original, client)? {
+        Some(report) => Ok(Outcome {
+            sessions: vec![report],
+            dry_run: options.dry_run,
+            ..Outcome::default()
+        }),
+        None => one(
+            environment,
+            original,
+            &Target::Client { client, path: None },
+            options,
+        ),
+    }
+}
+
 /// Ports many sessions behind a progress bar.
 pub fn many(
     environment: &Environment,
@@ -196,7 +234,7 @@ pub fn many(
     target: &Target,
     options: Options,
 ) -> Result<Outcome> {
-    let options = with_consent(environment, target, options);
+    let options = with_consent(environment, target, options)?;
     terminal::spinning(&format!("Porting to {}", target.name()), |bar| {
         let progress = |done, total| terminal::show_progress(bar, done, total);
         port::port_all(

@@ -1,30 +1,32 @@
 use std::path::PathBuf;
 use std::process::ExitCode;
 
-use chatport::catalog::Original;
-use chatport::clients::Client;
-use chatport::port::{Options, Report, Target, shell_line};
-use chatport::{Environment, Result};
+use chatport::catalog::{Catalog, Listing, Origin, Original, Source};
+use chatport::clients::{Client, Entry};
+use chatport::port::{Options, Target, shell_line};
+use chatport::{Environment, Error, Result};
 
 use super::copy::CopyArgs;
 use super::names::{self, From};
-use super::select::Choice;
+use super::select::{self, Choice};
 use super::{launch, outcome, port, terminal};
 
 const EXAMPLES: &str = "Examples:
-  chatport resume -t codex                         this folder's newest session from any other agent
-  chatport resume 019dabc6 -t claudecode --force   one session, by the start of its id
-  chatport resume -t opencode --tail --print       port it, and only show the command";
+  chatport resume -t codex                    carry on with this folder's last conversation in Codex
+  chatport resume                             open it in the agent where it is furthest
+  chatport resume 019dabc6 -t claudecode      one session, by the start of its id
+  chatport resume -t codex -- --search        give the agent further arguments
+  chatport resume -t opencode --tail --print  port it, and only show the command";
 
 /// Port a session if needed, and start the target on it
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLES)]
 pub struct Args {
-    /// An id, a unique prefix of one, or a path [default: this folder's newest from another agent]
+    /// An id, a unique prefix of one, or a path [default: the session that this is run from, else the last one here]
     session: Option<String>,
-    /// The agent to carry on in
+    /// The agent to carry on in [default: the one where the conversation is furthest]
     #[arg(short, long, value_name = "CLIENT", value_parser = names::client(), ignore_case = true)]
-    to: &'static Client,
+    to: Option<&'static Client>,
     /// The source [default: any]
     #[arg(short, long, value_name = "CLIENT", value_parser = names::source(), ignore_case = true)]
     from: Option<From>,
@@ -39,6 +41,12 @@ pub struct Args {
     /// Make a fresh copy even if there is one
     #[arg(long)]
     again: bool,
+    /// Show what would be done, and neither write nor start anything
+    #[arg(long)]
+    dry_run: bool,
+    /// Further arguments for the agent
+    #[arg(last = true, value_name = "ARGUMENTS")]
+    agent_args: Vec<String>,
     #[command(flatten)]
     copy_args: CopyArgs,
 }
@@ -50,66 +58,79 @@ pub fn run(environment: &Environment, args: &Args) -> Result<ExitCode> {
         args.from_path.as_deref(),
         args.session.as_deref(),
     )?;
-    let original = choice.bound_for(args.to).original(environment)?;
-    let report = match already_there(&original, args)? {
-        Some(report) => report,
-        None => {
-            let options = Options {
-                force: args.force,
-                again: args.again,
-                ..args.copy_args.options(environment)
-            };
-            let outcome = port::one(
-                environment,
-                original,
-                &Target::Client {
-                    client: args.to,
-                    path: None,
-                },
-                options,
-            )?;
-            outcome::print_one(environment, &outcome);
-            let Some(report) = outcome
-                .sessions
-                .into_iter()
-                .find(|report| report.launch.is_some())
-            else {
-                return Ok(ExitCode::FAILURE);
-            };
-            report
+    let original = choice.to_resume().original(environment)?;
+    let (original, client) = match (args.to, original) {
+        (Some(client), original) => (original, client),
+        (None, Original::Stored(source, entry)) if args.from_path.is_some() => {
+            (Original::Stored(source, entry), source.client)
+        }
+        (None, Original::Stored(source, entry)) => furthest(environment, source, entry),
+        (None, Original::Read(..)) => {
+            return Err(Error::Usage("name the agent to carry on in with -t".into()));
         }
     };
-    match launch::command(&report) {
-        command @ [_, ..] if args.print => {
+    let options = Options {
+        force: args.force,
+        again: args.again,
+        dry_run: args.dry_run,
+        ..args.copy_args.options(environment)
+    };
+    let mut outcome = if args.again || args.copy_args != CopyArgs::default() {
+        port::one(
+            environment,
+            original,
+            &Target::Client { client, path: None },
+            options,
+        )?
+    } else {
+        port::to_client(environment, original, client, options)?
+    };
+    for report in &mut outcome.sessions {
+        report.add_arguments(&args.agent_args);
+    }
+    outcome::print_one(environment, &outcome);
+    let Some(report) = outcome
+        .sessions
+        .iter()
+        .find(|report| report.launch.is_some())
+    else {
+        return Ok(ExitCode::FAILURE);
+    };
+    // An agent's shell has no terminal to hand over.
+    let only_prints = args.print || args.dry_run || select::is_inside_agent(environment);
+    match launch::command(report) {
+        command @ [_, ..] if only_prints => {
+            launch::folder(environment, report)?;
             let line = shell_line(report.cwd.as_deref(), command);
             terminal::print(|out| writeln!(out, "{line}")).map(|()| ExitCode::SUCCESS)
         }
-        _ => launch::start(environment, &report),
+        _ => launch::start(environment, report),
     }
 }
 
-/// A session that the target itself lists needs no copy, unless a flag asks for a different one.
-fn already_there(original: &Original, args: &Args) -> Result<Option<Report>> {
-    let Original::Stored(source, entry) = original else {
-        return Ok(None);
+/// The session that has the most of this one's conversation, and its client.
+fn furthest(
+    environment: &Environment,
+    source: &'static Source,
+    entry: Entry,
+) -> (Original<'static>, &'static Client) {
+    let named = Original::Stored(source, entry);
+    let origin = named.origin();
+    let sources = select::lasting(Source::all(environment));
+    let listings = Catalog::of_conversation(sources, &origin).joined().listings;
+    let find = |wanted: &Origin| listings.iter().find(|listing| listing.origin() == *wanted);
+    // Whoever names a copy that nobody has gone on from means that copy.
+    let is_later = |later: &&Listing| {
+        find(&origin).is_some_and(|own| own.summary.updated_at < later.summary.updated_at)
     };
-    let wants_copy =
-        args.again || args.from_path.is_some() || args.copy_args != CopyArgs::default();
-    if wants_copy || source.client.name != args.to.name || !source.store.exists() {
-        return Ok(None);
+    match find(&origin)
+        .and_then(|own| find(own.standing.superseded_by.as_ref()?))
+        .filter(is_later)
+    {
+        Some(later) => {
+            terminal::status(format!("It went on in {}", select::describe(later)));
+            (later.original(), later.source.client)
+        }
+        None => (named, source.client),
     }
-    if source.store.find(&entry.id)?.as_ref() != Some(entry) {
-        return Ok(None);
-    }
-    let launch = source.resume(&entry.id);
-    terminal::status(format!("{} has this session already.", args.to.label));
-    if let Some(steps) = &launch.steps {
-        terminal::status(steps);
-    }
-    let cwd = source.store.summary(entry)?.and_then(|summary| summary.cwd);
-    Ok(Some(Report {
-        cwd,
-        launch: Some(launch),
-        ..Report::default()
-    }))
 }

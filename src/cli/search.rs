@@ -65,8 +65,9 @@ pub fn run(environment: &Environment, args: &Args) -> Result<ExitCode> {
     let query = query(&args.text, args.regex)?;
     let sources = select::sources(environment, args.from, args.path.as_deref())?;
     let filter = args.filter.filter(environment);
-    let Found { hits, problems } =
+    let Found { mut hits, problems } =
         terminal::spinning("Searching", |_| catalog::search(&sources, &filter, &query));
+    hits.retain(|(listing, _)| args.json || listing.standing.superseded_by.is_none());
     let shown = list::first(&hits, args.limit.or((!args.json).then_some(HITS_ON_SHOW)));
     if args.json {
         let rows: Vec<Hit> = shown
@@ -100,23 +101,23 @@ fn write(
         ("", Fit::Whole),
         ("", Fit::Whole),
         ("", Fit::Whole),
+        ("", Fit::Spare),
     ];
     let mut table = Table::new(&columns);
-    for (
-        Listing {
+    for (listing, _) in hits {
+        let Listing {
             source,
             entry,
             summary,
-        },
-        _,
-    ) in hits
-    {
+            standing,
+        } = listing;
         table.row([
-            summary.title.clone().unwrap_or_default(),
+            list::title(listing),
             list::project(summary.cwd.as_deref()).into(),
             source.client.name.into(),
             shorten(&entry.id).into(),
             terminal::age(environment.now, summary.updated_at),
+            list::route(&standing.route),
         ]);
     }
     for (line, (_, snippet)) in table.lines(width).iter().skip(1).zip(hits) {

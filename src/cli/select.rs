@@ -3,7 +3,7 @@
 use std::io;
 use std::path::{Path, PathBuf};
 
-use chatport::catalog::{Catalog, Filter, Listing, Original, Source};
+use chatport::catalog::{self, Catalog, Filter, Listing, Nearness, Original, Source};
 use chatport::clients::{CLIENTS, Client};
 use chatport::ucf::Timestamp;
 use chatport::{Environment, Error, Result};
@@ -140,8 +140,14 @@ pub struct Choice {
     sources: &'static [Source],
     /// The client that `-f` named.
     client: Option<&'static Client>,
-    /// The client that is to carry on, whose own sessions are not taken unless they are named.
-    target: Option<&'static Client>,
+    purpose: Purpose,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Purpose {
+    Read,
+    /// An agent is started on it, so one of another folder is never taken unasked.
+    Resume,
 }
 
 enum Wanted {
@@ -198,16 +204,19 @@ impl Choice {
             wanted,
             sources: lasting(sources),
             client,
-            target: None,
+            purpose: Purpose::Read,
         })
     }
 
-    /// With no session named, only this folder's from other clients than `target` will do.
-    pub fn bound_for(self, target: &'static Client) -> Self {
+    pub fn to_resume(self) -> Self {
         Self {
-            target: Some(target),
+            purpose: Purpose::Resume,
             ..self
         }
+    }
+
+    pub fn is_unnamed(&self) -> bool {
+        matches!(self.wanted, Wanted::Unnamed)
     }
 
     pub fn original(&self, environment: &Environment) -> Result<Original<'static>> {
@@ -240,60 +249,60 @@ impl Choice {
     }
 
     fn unnamed(&self, environment: &Environment) -> Result<Original<'static>> {
-        let mut catalog = Catalog::of(self.sources, &Filter::default());
+        let chosen = |listing: &Listing<'static>, why: &str| {
+            terminal::status(format!("Using {why}: {}", describe(listing)));
+            Ok(listing.original())
+        };
+        let caller = is_inside_agent(environment)
+            .then(|| catalog::calling_session(self.sources, environment));
+        if let Some(listing) = caller.flatten() {
+            return chosen(&listing, "the session that this was run from");
+        }
+        let catalog = Catalog::of(self.sources, &Filter::default());
         warn_of_problems(&catalog.problems);
-        catalog.listings.retain(|listing| {
-            self.target
-                .is_none_or(|target| target.name != listing.source.client.name)
-        });
-        let (listing, why) = match (
-            catalog.newest_here(environment),
-            &catalog.listings[..],
-            self.target,
-        ) {
-            (Some(newest), ..) => (newest, "this folder's newest session"),
-            (None, [only], None) => (only, "the only session"),
-            (None, [], None) => return Err(no_session()),
-            (None, [], Some(target)) => {
-                let reason = format!(
-                    "there is no session from another agent than {}",
-                    target.label
-                );
-                return Err(Error::refused(
-                    reason,
-                    "`chatport sources` shows where it looked",
-                ));
-            }
+        if let Some((listing, nearness)) = catalog.last_active(environment) {
+            let why = match nearness {
+                Nearness::Folder => "this folder's newest session",
+                Nearness::Repository => "this repository's newest session",
+                Nearness::Above(_) => "the newest session of a folder above this one",
+            };
+            return chosen(&listing, why);
+        }
+        let listings = catalog.joined().once().listings;
+        match &listings[..] {
+            [] => Err(no_session()),
+            [only] if self.purpose == Purpose::Read => chosen(only, "the only session"),
             _ if terminal::is_interactive() => {
-                return ui::pick_session(environment, catalog.listings)
-                    .map(|listing| listing.original());
+                ui::pick_session(environment, listings).map(|listing| listing.original())
             }
-            (None, several, target) => {
-                let shown: String = several
-                    .iter()
-                    .take(8)
+            several => {
+                let shown = several.iter().take(8);
+                let shown: String = shown
                     .map(|listing| format!("\n  {}", describe(listing)))
                     .collect();
                 let reason = format!(
                     "no session was named, and none belongs to this folder. The newest are:{shown}"
                 );
-                let how = if target.is_some() {
-                    "by its id"
-                } else {
+                let how = if self.purpose == Purpose::Read {
                     "with -s"
+                } else {
+                    "by its id"
                 };
-                return Err(Error::refused(
-                    reason,
-                    format!("name one {how}; `chatport list` shows them all"),
-                ));
+                let hint = format!("name one {how}; `chatport list` shows them all");
+                Err(Error::refused(reason, hint))
             }
-        };
-        terminal::status(format!("Using {why}: {}", describe(listing)));
-        Ok(listing.original())
+        }
     }
 }
 
-fn describe(listing: &Listing) -> String {
+/// Whether an agent has run this program. A terminal that was opened from one may still have its variables.
+pub fn is_inside_agent(environment: &Environment) -> bool {
+    let mut variables = CLIENTS.iter().filter_map(|client| client.session_variable);
+    variables.any(|name| environment.variable(name).is_some())
+        && !io::IsTerminal::is_terminal(&io::stdin())
+}
+
+pub fn describe(listing: &Listing) -> String {
     format!(
         "{} {} {}",
         listing.source.client.name,

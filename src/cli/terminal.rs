@@ -98,13 +98,24 @@ pub fn size() -> (usize, usize) {
     })
 }
 
-/// Asks, if there is someone to ask. Anything but a yes is a no.
-pub fn confirm(question: &str) -> bool {
-    is_interactive()
-        && inquire::Confirm::new(&clean(question))
-            .with_default(false)
-            .prompt()
-            .unwrap_or(false)
+/// Asks. Anything but a yes ends the command, though not as a failure.
+pub fn confirm(question: &str) -> Result<()> {
+    match inquire::Confirm::new(&clean(question))
+        .with_default(false)
+        .prompt()
+    {
+        Ok(true) => Ok(()),
+        Err(inquire::InquireError::OperationInterrupted) => Err(interrupted()),
+        _ => Err(Error::Declined),
+    }
+}
+
+/// The error for Ctrl-C at a question.
+pub fn interrupted() -> Error {
+    Error::Io {
+        path: "the terminal".into(),
+        source: io::ErrorKind::Interrupted.into(),
+    }
 }
 
 /// Does `work` behind a spinner on a terminal. Elsewhere the closing lines say it all.

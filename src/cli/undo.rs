@@ -60,11 +60,14 @@ pub fn run(environment: &Environment, args: &Args) -> Result<ExitCode> {
         format!("{} to {}", counted(run.sessions, "session"), run.target)
     };
     let what = format!("run {} ({written}, {age})", run.id);
-    if !args.force && !args.dry_run && !terminal::confirm(&format!("Take back {what}?")) {
-        return Err(Error::refused(
-            format!("{what} was not taken back"),
-            "add --force to go ahead, or see --dry-run",
-        ));
+    if !args.force && !args.dry_run {
+        if !terminal::is_interactive() {
+            return Err(Error::refused(
+                format!("{what} was not taken back"),
+                "add --force to go ahead, or see --dry-run",
+            ));
+        }
+        terminal::confirm(&format!("Take back {what}?"))?;
     }
     let undone = terminal::spinning("Taking back", |_| {
         if args.dry_run {
@@ -83,7 +86,7 @@ pub fn run(environment: &Environment, args: &Args) -> Result<ExitCode> {
         ..
     } = undone;
     let done = format!(
-        "{what}: {} removed, {} back to the earlier copy, {} kept",
+        "{what}: {} removed, {} put back as before, {} kept",
         removed.len(),
         restored.len(),
         refused.len()

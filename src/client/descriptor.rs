@@ -20,6 +20,8 @@ pub struct Client {
     pub tested: &'static [&'static str],
     /// The command that starts it.
     pub program: Option<&'static str>,
+    /// The variable in which it tells the commands that it runs their session's id.
+    pub session_variable: Option<&'static str>,
     /// The word in front of each of its ids, which nobody types.
     pub id_prefix: &'static str,
     /// The clients whose files it opens as its own.
@@ -56,6 +58,7 @@ impl Client {
             label,
             tested: &[],
             program: None,
+            session_variable: None,
             id_prefix: "",
             relatives: &[],
             writing: None,

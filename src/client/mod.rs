@@ -14,4 +14,4 @@ pub use descriptor::{Client, ClientOption, OptionValue, Writing};
 pub use instructions::{InstructionFiles, Slot, Switch};
 pub use store::{Binding, Entry, IndexEntry, Resume, Store, StoreKind, Summary, Usage};
 pub use window::{Basis, Window};
-pub use writer::{Writable, WriteOptions, Writer};
+pub use writer::{Append, Existing, Writable, WriteOptions, Writer};

@@ -33,6 +33,10 @@ pub struct Summary {
     pub created_at: Option<Timestamp>,
     /// When it was last active.
     pub updated_at: Option<Timestamp>,
+    /// Whether its last request was refused for a rate limit or a quota.
+    pub stopped_at_limit: bool,
+    /// An id that ties a fork to the session that it began as: that session's, or one that both have.
+    pub kin: Option<String>,
 }
 
 impl Summary {
@@ -79,6 +83,12 @@ pub enum Usage {
     Watched,
     /// It writes on from what it has in memory, and survives neither.
     Held,
+}
+
+impl Usage {
+    pub(crate) fn held_if(is_open: bool) -> Self {
+        if is_open { Self::Held } else { Self::Closed }
+    }
 }
 
 /// What a client's index needs to know of a session.
@@ -175,6 +185,11 @@ pub trait Store: Writable + Send + Sync {
         Ok(self.summary(entry)?.is_none())
     }
 
+    /// Its [`Summary::kin`], without the rest.
+    fn kin(&self, _entry: &Entry) -> Result<Option<String>> {
+        Ok(None)
+    }
+
     /// Whether the user has put it where the client no longer offers to resume it.
     fn is_archived(&self, _entry: &Entry) -> Result<bool> {
         Ok(false)
@@ -199,6 +214,11 @@ pub trait Store: Writable + Send + Sync {
     /// The native sessions that this app's threads are bound to.
     fn bindings(&self) -> Result<Vec<Binding>> {
         Ok(Vec::new())
+    }
+
+    /// The native session that was written for a thread which the app has yet to import.
+    fn pending_binding(&self, _thread: &str) -> Option<Binding> {
+        None
     }
 
     /// The stores of the agents that this app drives, into which its writer writes too.

@@ -68,6 +68,14 @@ impl Window {
         }
     }
 
+    /// The same, in the client that `other` is of.
+    pub(crate) fn with_prompt_of(self, other: &Self) -> Self {
+        Self {
+            prompt: other.prompt,
+            ..self
+        }
+    }
+
     /// So many of this model's tokens, in those of the passes' estimate.
     pub(crate) fn in_plain_tokens(&self, tokens: usize) -> usize {
         tokens.saturating_mul(100) / self.family.percent_of_estimate()

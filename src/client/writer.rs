@@ -7,6 +7,8 @@ use super::kit::settings::Warnings;
 use super::{ClientOption, Entry, Window};
 use crate::storage::plan::Plan;
 use crate::ucf::dialect::Limits;
+use crate::ucf::tokens::Size;
+use crate::ucf::{Message, Session, Timestamp};
 use crate::ucf::{Notes, Ready};
 use crate::{Error, Result};
 
@@ -25,6 +27,50 @@ impl WriteOptions {
         let (_, typed) = self.choices.iter().find(|(chosen, _)| *chosen == option)?;
         Some(option.value(typed).map_or(typed, |value| value.name))
     }
+}
+
+/// A stored session that is to get more turns.
+pub struct Existing {
+    /// Where it is.
+    pub entry: Entry,
+    /// All of it, as it was just read.
+    pub session: Session,
+}
+
+impl Existing {
+    /// What the ids in a tail are derived from. It differs for each tail that the session gets.
+    pub(crate) fn seed(&self) -> String {
+        let last = self.last_time().unwrap_or_default().0;
+        format!("{}+{}@{last}", self.entry.id, self.session.messages.len())
+    }
+
+    /// The time of its latest message.
+    pub(crate) fn last_time(&self) -> Option<Timestamp> {
+        self.session.messages.iter().filter_map(Message::time).max()
+    }
+
+    /// The size of what the model will see of it, once `tail` is added.
+    pub(crate) fn size_before(&self, tail: &Ready) -> Size {
+        let Session { messages, .. } = &self.session;
+        let context = self.session.context().into_iter();
+        let context = context.filter(|_| tail.counts().compactions == 0);
+        context.map(|position| &messages[position]).collect()
+    }
+}
+
+/// A writer's answer to an append.
+pub enum Append<'a> {
+    /// What to write.
+    Planned(Plan<'a>),
+    /// Why it would not be safe, in words that follow "the session".
+    Refused(&'static str),
+}
+
+impl Append<'_> {
+    pub(crate) const OPEN: &'static str = "is open";
+    pub(crate) const REWOUND: &'static str = "has been rewound";
+    pub(crate) const ODD_LOG: &'static str =
+        "has a log that is unfinished, packed or of another format";
 }
 
 /// Plans sessions for one store.
@@ -59,6 +105,17 @@ pub trait Writer: Send + Sync {
 
     /// Says what to write. It writes nothing itself, and may be called from several threads at once.
     fn plan<'a>(&'a self, session: &'a Ready, id: &str, notes: &mut Notes) -> Result<Plan<'a>>;
+
+    /// Says how to add `tail` to the end of a session, changing none of its records. The tail need not start with an
+    /// input, and the ids of its calls are new to the session.
+    fn plan_append<'a>(
+        &'a self,
+        _existing: &Existing,
+        _tail: &'a Ready,
+        _notes: &mut Notes,
+    ) -> Result<Append<'a>> {
+        Ok(Append::Refused("cannot be added to in this client"))
+    }
 
     /// Whether it has a place for subagents. Only a lone file may lack one.
     fn keeps_children(&self) -> bool {

@@ -10,8 +10,8 @@ mod t3;
 
 use crate::client::answers_to;
 pub use crate::client::{
-    Basis, Client, ClientOption, Entry, IndexEntry, OptionValue, Resume, Store, StoreKind, Summary,
-    Window, WriteOptions, Writing,
+    Append, Basis, Client, ClientOption, Entry, Existing, IndexEntry, OptionValue, Resume, Store,
+    StoreKind, Summary, Window, WriteOptions, Writing,
 };
 
 /// Every client, in the order in which they are shown.

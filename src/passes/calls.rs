@@ -17,8 +17,10 @@ const LONGEST_NAME: usize = 64;
 /// The Responses API has one on the keys of arguments.
 const LONGEST_KEY: usize = 256;
 
+/// `earlier` is the session that this one is appended to, whose ids are taken.
 pub(super) fn make_legal(
     session: &mut Session,
+    earlier: Option<&Session>,
     tools: &Toolbox,
     origin: Origin,
     notes: &mut Notes,
@@ -45,7 +47,7 @@ pub(super) fn make_legal(
     });
     notes.add_many(Note::CallSplit, splits.sum());
     edits::number_parts(session);
-    give_legal_ids(session, notes);
+    give_legal_ids(session, earlier, notes);
     for call in session.calls_mut() {
         if call.foreign {
             notes.add_if(Note::ForeignTool, origin == Origin::OtherClient);
@@ -69,8 +71,9 @@ fn as_mistral_keeps(id: &str) -> [u8; 9] {
     std::array::from_fn(|_| kept.next().unwrap_or(b'0'))
 }
 
-fn give_legal_ids(session: &mut Session, notes: &mut Notes) {
-    let mut taken = FxHashSet::default();
+fn give_legal_ids(session: &mut Session, earlier: Option<&Session>, notes: &mut Notes) {
+    let earlier = earlier.into_iter().flat_map(Session::calls);
+    let mut taken: FxHashSet<_> = earlier.map(|call| as_mistral_keeps(&call.id)).collect();
     let faulty: Vec<bool> = session
         .calls()
         .map(|call| !is_legal(&call.id, LONGEST_ID) || !taken.insert(as_mistral_keeps(&call.id)))

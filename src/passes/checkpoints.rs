@@ -38,20 +38,12 @@ pub(super) fn place(session: &mut Session, notes: &mut Notes) {
             .iter()
             .chain(apart)
             .filter(|_| placed.is_empty());
-        let kept: Vec<Text> = kept
-            .filter_map(|&kept| quoted(session.messages.get(kept)?, notes))
-            .collect();
-        let quotation = (!kept.is_empty()).then(|| {
-            Text::join(&kept, "\n").wrapped(
-                "Earlier messages, kept word for word:\n",
-                "\n\nA summary of the rest follows.",
-            )
-        });
-        let preface: Vec<&Text> = quotation.iter().chain(&compaction.preface).collect();
+        let kept = kept.filter_map(|&kept| session.messages.get(kept));
+        let preface = preface(kept, compaction, notes);
         notes.add_if(Note::UnreadableSummary, compaction.summary.is_none());
         let checkpoint = Compaction {
             time: compaction.time,
-            preface: (!preface.is_empty()).then(|| Text::join(preface, "\n\n").into_owned()),
+            preface,
             summary: Some(match &compaction.summary {
                 Some(summary) if summary.is_blank() => CLEARED.into(),
                 Some(summary) => summary.clone(),
@@ -78,6 +70,39 @@ pub(super) fn place(session: &mut Session, notes: &mut Notes) {
             session.messages.push(message);
         }
     }
+}
+
+/// Makes a compaction independent of `earlier`, the messages that are cut from the front of its session.
+pub(super) fn detach(compaction: &mut Compaction, earlier: &[Message], notes: &mut Notes) {
+    let kept = compaction.kept_before.iter().chain(&compaction.kept_after);
+    compaction.preface = preface(
+        kept.filter_map(|&kept| earlier.get(kept)),
+        compaction,
+        notes,
+    );
+    for list in [&mut compaction.kept_before, &mut compaction.kept_after] {
+        *list = list
+            .iter()
+            .filter_map(|kept| kept.checked_sub(earlier.len()))
+            .collect();
+    }
+}
+
+/// A compaction's preface, with these messages quoted in front.
+fn preface<'a>(
+    kept: impl Iterator<Item = &'a Message>,
+    compaction: &Compaction,
+    notes: &mut Notes,
+) -> Option<Text> {
+    let kept: Vec<Text> = kept.filter_map(|kept| quoted(kept, notes)).collect();
+    let quotation = (!kept.is_empty()).then(|| {
+        Text::join(&kept, "\n").wrapped(
+            "Earlier messages, kept word for word:\n",
+            "\n\nA summary of the rest follows.",
+        )
+    });
+    let pieces: Vec<&Text> = quotation.iter().chain(&compaction.preface).collect();
+    (!pieces.is_empty()).then(|| Text::join(pieces, "\n\n").into_owned())
 }
 
 /// Where the unbroken tail that a compaction kept starts, and what else it kept behind its summary.

@@ -1,7 +1,7 @@
 //! Fitting: the model gets a digest and the recent steps that fit, while the log keeps everything.
 
 use super::cost::{self, Cost};
-use super::{checkpoints, excerpt};
+use super::{checkpoints, digest};
 use crate::ucf::dialect::Limits;
 use crate::ucf::{Compaction, Message, Note, Notes, Session};
 
@@ -9,6 +9,8 @@ use crate::ucf::{Compaction, Message, Note, Notes, Session};
 const MIN_DIGEST: usize = 150;
 /// What it takes to say only what it is, which it does in any budget.
 const BARE_DIGEST: usize = 40;
+/// Every later request pays for a digest, however large the window is.
+const MAX_DIGEST: usize = 32_000;
 
 pub(super) fn has_unreadable_summary(session: &Session) -> bool {
     session
@@ -19,7 +21,8 @@ pub(super) fn has_unreadable_summary(session: &Session) -> bool {
         .is_some_and(|last| last.summary.is_none())
 }
 
-fn leaves_room(session: &Session, limits: &Limits, max_tokens: Option<usize>) -> bool {
+/// `held` is what the model sees in front of the session.
+fn leaves_room(session: &Session, held: Cost, limits: &Limits, max_tokens: Option<usize>) -> bool {
     let gets_opening = matches!(session.messages.first(), Some(Message::Step(_)))
         && session.messages.iter().all(|m| m.compaction().is_none());
     let opening = if gets_opening {
@@ -27,19 +30,24 @@ fn leaves_room(session: &Session, limits: &Limits, max_tokens: Option<usize>) ->
     } else {
         Cost::default()
     };
-    (cost::live(session) + opening).fits(
+    (held + cost::live(session) + opening).fits(
         max_tokens.unwrap_or(limits.window / 5 * 4),
         limits.items / 5 * 4,
     )
 }
 
 pub(super) fn warn_if_over(session: &Session, limits: &Limits, notes: &mut Notes) {
-    notes.add_if(Note::OverWindow, !leaves_room(session, limits, None));
+    notes.add_if(
+        Note::OverWindow,
+        !leaves_room(session, Cost::default(), limits, None),
+    );
 }
 
 /// Places the session's checkpoints, and adds one if its context is too large or its last summary unreadable.
+/// `earlier` is the session that this one is appended to, which stays as it is.
 pub(super) fn fit(
     session: &mut Session,
+    earlier: Option<&Session>,
     limits: &Limits,
     max_tokens: Option<usize>,
     notes: &mut Notes,
@@ -56,7 +64,11 @@ pub(super) fn fit(
         notes.add_many(Note::UnreadableSummary, before - session.messages.len());
     }
     checkpoints::place(session, notes);
-    if source_context.is_none() && leaves_room(session, limits, max_tokens) {
+    let in_view = earlier.filter(|_| session.messages.iter().all(|m| m.compaction().is_none()));
+    let held = in_view.map(cost::live).unwrap_or_default();
+    if (source_context.is_none() || earlier.is_some())
+        && leaves_room(session, held, limits, max_tokens)
+    {
         return;
     }
 
@@ -68,11 +80,11 @@ pub(super) fn fit(
         .rposition(|message| message.prompt().is_some())
         .map_or(live, |start| &live[start..]);
     let last_turn = last_turn.iter().map(Cost::of).sum::<Cost>().tokens;
-    let quarter = (budget / 4).max(BARE_DIGEST);
+    let share = (budget / 5 * 2).clamp(BARE_DIGEST, MAX_DIGEST);
     let mut room = budget
-        .saturating_sub(quarter)
+        .saturating_sub(share)
         .min(source_context.unwrap_or(usize::MAX));
-    if last_turn + MIN_DIGEST.min(quarter) <= budget {
+    if last_turn + MIN_DIGEST.min(share) <= budget {
         room = room.max(last_turn);
     }
 
@@ -85,10 +97,11 @@ pub(super) fn fit(
         }
         (kept, start) = (more, start - 1);
     }
-    if start > live_start {
-        let older = &session.messages[..start];
-        let summary = excerpt::digest(older, quarter.min(budget - kept.tokens));
-        let time = older.iter().rev().find_map(Message::time);
+    if start > live_start || in_view.is_some() {
+        let older = earlier.iter().flat_map(|earlier| &earlier.messages);
+        let older = Vec::from_iter(older.chain(&session.messages[..start]));
+        let summary = digest::digest(session, &older, share.min(budget - kept.tokens));
+        let time = older.iter().rev().find_map(|message| message.time());
         let checkpoint = Compaction {
             time,
             summary: Some(summary),
@@ -97,6 +110,7 @@ pub(super) fn fit(
         session
             .messages
             .insert(start, Message::Compaction(checkpoint));
-        notes.add_many(Note::Fitted, start - live_start);
+        let hidden = in_view.map_or(0, |earlier| earlier.context().len());
+        notes.add_many(Note::Fitted, hidden + start - live_start);
     }
 }

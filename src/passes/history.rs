@@ -2,7 +2,7 @@
 
 use std::collections::HashSet;
 
-use super::{checkpoints, excerpt, fit};
+use super::{checkpoints, digest, fit};
 use crate::ucf::dialect::Limits;
 use crate::ucf::{Compaction, Message, Note, Notes, Session};
 use crate::{Error, Remedy, Result};
@@ -91,7 +91,7 @@ pub(super) fn keep_context(
     notes: &mut Notes,
 ) {
     let mut fitting = Notes::default();
-    fit::fit(session, limits, history.max_tokens, &mut fitting);
+    fit::fit(session, None, limits, history.max_tokens, &mut fitting);
     for (note, count) in fitting.iter().filter(|(note, _)| *note != Note::Fitted) {
         notes.add_many(note, count);
     }
@@ -99,11 +99,13 @@ pub(super) fn keep_context(
 }
 
 fn keep_summary(session: &mut Session, tokens: usize, notes: &mut Notes) {
+    digest::remove_earlier(session);
     let last = session.messages.iter().rev().find_map(Message::compaction);
     let summary = last
         .and_then(|last| last.summary.clone())
         .filter(|summary| !summary.is_blank());
-    let summary = summary.unwrap_or_else(|| excerpt::digest(&session.messages, tokens));
+    let summary = summary
+        .unwrap_or_else(|| digest::digest(session, &Vec::from_iter(&session.messages), tokens));
     let time = session.updated_at;
     session.messages.push(Message::Compaction(Compaction {
         time,
@@ -121,6 +123,31 @@ fn remove_compactions(session: &mut Session) -> usize {
     before - session.messages.len()
 }
 
+/// The messages of a session from `start` on, and the children that they started.
+pub fn tail_of(session: &Session, start: usize, notes: &mut Notes) -> Session {
+    let mut tail = Session {
+        source: session.source.clone(),
+        id: session.id.clone(),
+        title: session.title.clone(),
+        model: session.model.clone(),
+        cwd: session.cwd.clone(),
+        branch: session.branch.clone(),
+        created_at: None,
+        updated_at: session.updated_at,
+        parent_call: None,
+        messages: session.messages[start..].to_vec(),
+        children: session.children.clone(),
+    };
+    for message in &mut tail.messages {
+        if let Message::Compaction(compaction) = message {
+            checkpoints::detach(compaction, &session.messages[..start], notes);
+        }
+    }
+    tail.created_at = tail.messages.iter().find_map(Message::time);
+    drop_earlier_children(&mut tail);
+    tail
+}
+
 /// Cuts the messages before `start`, and the children that they started.
 fn drop_before(session: &mut Session, start: usize, notes: &mut Notes) {
     if start == 0 {
@@ -128,14 +155,18 @@ fn drop_before(session: &mut Session, start: usize, notes: &mut Notes) {
     }
     session.retain(|position, _| position >= start);
     notes.add_many(Note::MessageCut, start);
+    let before = session.children.len();
+    drop_earlier_children(session);
+    notes.add_many(Note::ChildDropped, before - session.children.len());
+}
+
+fn drop_earlier_children(session: &mut Session) {
     let calls: HashSet<String> = session.calls().map(|call| call.id.clone()).collect();
     let first_time = session.messages.iter().find_map(Message::time);
-    let before = session.children.len();
     session.children.retain(|child| {
         child
             .parent_call
             .as_ref()
             .map_or(child.created_at > first_time, |id| calls.contains(id))
     });
-    notes.add_many(Note::ChildDropped, before - session.children.len());
 }

@@ -6,8 +6,8 @@ mod attachments;
 mod calls;
 mod checkpoints;
 mod cost;
+mod digest;
 mod edits;
-mod excerpt;
 mod fit;
 mod history;
 mod injected;
@@ -18,8 +18,10 @@ mod tasks;
 mod tidy;
 
 pub use cost::live_tokens;
+pub(crate) use history::tail_of;
 pub use history::{History, Keep};
 pub use injected::interpret;
+pub(crate) use secrets::MARKER as SECRET_MARKER;
 pub use secrets::{redact, redact_text};
 pub use tidy::tidy;
 
@@ -58,6 +60,35 @@ pub fn for_client(
     cwd: &str,
     notes: &mut Notes,
 ) -> Result<()> {
+    make_portable(session, limits, origin, notes);
+    history::cut(session, history, limits, notes)?;
+    if history.keep == Keep::Checkpoints {
+        digest::remove_earlier(session);
+    }
+    // Before fitting, which must measure the calls as the target will send them.
+    calls::make_legal(session, None, limits.tools, origin, notes);
+    match history.keep {
+        Keep::Full => fit::warn_if_over(session, limits, notes),
+        _ => fit::fit(session, None, limits, history.max_tokens, notes),
+    }
+    prepare_children(session, limits, origin, cwd, notes);
+    settle(session, cwd, |session| open_with_input(session, notes));
+    Ok(())
+}
+
+/// Makes `tail`, which comes from another client, ready to be appended to `earlier`.
+pub fn for_append(tail: &mut Session, earlier: &Session, limits: &Limits, notes: &mut Notes) {
+    let origin = Origin::OtherClient;
+    let cwd = earlier.cwd.as_deref().unwrap_or_default();
+    make_portable(tail, limits, origin, notes);
+    tail.retain(|_, message| !digest::is_digest(message));
+    calls::make_legal(tail, Some(earlier), limits.tools, origin, notes);
+    fit::fit(tail, Some(earlier), limits, None, notes);
+    prepare_children(tail, limits, origin, cwd, notes);
+    settle(tail, cwd, |_| {});
+}
+
+fn make_portable(session: &mut Session, limits: &Limits, origin: Origin, notes: &mut Notes) {
     session.visit_mut(&mut |session| {
         if origin == Origin::OtherClient {
             polls::fold(session, notes);
@@ -65,23 +96,36 @@ pub fn for_client(
         attachments::check(session, &limits.images, notes);
         steps::drop_idle(session, notes);
     });
-    history::cut(session, history, limits, notes)?;
-    // Before fitting, which must measure the calls as the target will send them.
-    session.visit_mut(&mut |session| calls::make_legal(session, limits.tools, origin, notes));
-    match history.keep {
-        Keep::Full => fit::warn_if_over(session, limits, notes),
-        _ => fit::fit(session, limits, history.max_tokens, notes),
+}
+
+fn prepare_children(
+    session: &mut Session,
+    limits: &Limits,
+    origin: Origin,
+    cwd: &str,
+    notes: &mut Notes,
+) {
+    for child in &mut session.children {
+        child.visit_mut(&mut |child| {
+            // Its id in the source would mean nothing to whoever reads its digest.
+            child.id = None;
+            digest::remove_earlier(child);
+            calls::make_legal(child, None, limits.tools, origin, notes);
+            fit::fit(child, None, limits, None, notes);
+        });
     }
     for child in &mut session.children {
-        child.visit_mut(&mut |child| fit::fit(child, limits, None, notes));
+        child.created_at = child.created_at.or(session.created_at);
+        child.visit_mut(&mut |child| settle(child, cwd, |child| open_with_input(child, notes)));
     }
-    session.visit_mut(&mut |session| {
-        session.cwd = Some(cwd.into());
-        steps::keep_aborts_in_turn(session);
-        open_with_input(session, notes);
-        tidy::fill_times(session);
-    });
-    Ok(())
+}
+
+/// The last touches to one session. `open` may put a message in front of it.
+fn settle(session: &mut Session, cwd: &str, open: impl FnOnce(&mut Session)) {
+    session.cwd = Some(cwd.into());
+    steps::keep_aborts_in_turn(session);
+    open(session);
+    tidy::fill_times(session);
 }
 
 fn open_with_input(session: &mut Session, notes: &mut Notes) {

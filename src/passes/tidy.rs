@@ -1,6 +1,7 @@
 //! What every session gets after it is read: no blank text, whole todo lists, and a title, model and times.
 
 use super::{steps, tasks};
+use crate::ucf::{Author, moved};
 use crate::ucf::{Block, Message, Note, Notes, Part, Session, Text, Timestamp, title};
 
 /// Removes blank text and empty messages, and derives what the source left out. `label` names the source in the
@@ -47,6 +48,11 @@ fn drop_blanks(session: &mut Session, notes: &mut Notes) {
     for message in &mut session.messages {
         match message {
             Message::Input(input) => input.parts.retain(|part| match part {
+                Part::Text(text)
+                    if input.author == Author::Harness && moved::is_notice_text(text) =>
+                {
+                    false
+                }
                 Part::Text(text) => is_kept(text, Note::BlankText),
                 Part::File(_) => true,
             }),

@@ -140,7 +140,7 @@ fn to_stream(
         if failure.get().is_some() {
             return Ok(());
         }
-        let (session, report) = preparation.read(original)?;
+        let (session, report) = preparation.read(original, None)?;
         if session.is_blank() {
             return Err(Error::Blank);
         }

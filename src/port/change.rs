@@ -1,7 +1,11 @@
 //! How a source stands to what a copy was made of.
 
+use crate::catalog::Import;
+use crate::catalog::Origin;
 use crate::catalog::{CONVERTER, Copy, SourceDigest, Whence};
+use crate::client::IndexEntry;
 use crate::ucf::{Message, Session, Timestamp};
+use uuid::Uuid;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Change {
@@ -18,12 +22,41 @@ pub(super) enum Change {
 /// A source that has been read.
 pub(super) struct Reading {
     pub session: Session,
+    pub origin: Origin,
     pub digest: SourceDigest,
     pub whence: Whence,
     pub fingerprint: Option<String>,
 }
 
 impl Reading {
+    /// The record of a port of it. `written` is all that the target gets.
+    pub fn record(
+        &self,
+        key: Uuid,
+        generation: u32,
+        entry: IndexEntry,
+        written: &Session,
+    ) -> Import {
+        Import {
+            entry,
+            origin: self.origin.clone(),
+            whence: Some(self.whence.clone()),
+            key,
+            generation,
+            fingerprint: self.fingerprint.clone(),
+            content: Some(self.digest.content.clone()),
+            extent: Some(self.digest.extent),
+            source_title: self.digest.title,
+            converter: CONVERTER.into(),
+            // The source's clock may run ahead.
+            written_at: last_message(written)
+                .unwrap_or_default()
+                .max(Timestamp::now()),
+            turns: written.counts().turns,
+            title_suffix: None,
+        }
+    }
+
     pub fn change_since(&self, copy: &Copy) -> Change {
         let import = &copy.record;
         let now = &self.digest.extent;
@@ -32,7 +65,7 @@ impl Reading {
         } else {
             Change::Title
         };
-        if copy.is_partial || import.content.is_none() {
+        if copy.is_partial || import.content.is_none() || import.origin != self.origin {
             return Change::Ahead;
         }
         if import.content.as_ref() == Some(&self.digest.content) {
@@ -61,6 +94,20 @@ impl Reading {
             Change::Diverged
         }
     }
+}
+
+/// The time of the last of these messages, or of a result in it.
+pub(super) fn last_time(messages: &[Message]) -> Option<Timestamp> {
+    let last = messages.last()?;
+    let results = last
+        .step()
+        .into_iter()
+        .flat_map(|step| step.calls())
+        .flat_map(|call| &call.result);
+    results
+        .map(|result| result.time)
+        .chain([last.time()])
+        .max()?
 }
 
 /// The time of the last message in a session or its children.

@@ -110,6 +110,7 @@ impl<'a> TargetContents<'a> {
     pub fn latest(&self, key: Key) -> Option<&Copy> {
         self.imports
             .latest(key.origin, key.uuid)
+            .map(|(copy, _)| copy)
             .filter(|_| !self.options.again)
     }
 
@@ -133,10 +134,16 @@ impl<'a> TargetContents<'a> {
                 CopyState::Absent
             });
         };
-        let may_replace =
-            !self.options.keep_existing || matches!(self.target, OpenTarget::Store(..));
+        let may_replace = !copy.is_extension()
+            && (!self.options.keep_existing || matches!(self.target, OpenTarget::Store(..)));
         let entry = self.entry_of(copy)?;
         Ok(match (copy.footprint.condition()?, entry) {
+            // It was the user's own, and their client may have cleaned it up.
+            (_, None)
+                if copy.is_extension() && self.imports.first(&copy.record.entry.id).is_none() =>
+            {
+                CopyState::Absent
+            }
             (_, Some(entry)) if !self.target.can_resume(&entry)? => CopyState::Archived(copy),
             (Condition::Untouched, _) if may_replace => CopyState::Untouched(copy),
             (_, Some(_)) => CopyState::Modified(copy),
@@ -154,6 +161,9 @@ impl<'a> TargetContents<'a> {
                 Decision::Skip("the target has this session, but no record of how it was made")
             }
             // Whoever names one session wants it back; a bulk run respects that it was deleted.
+            (Deleted(copy), _) if self.kind == RunKind::Single && copy.is_extension() => {
+                Decision::New
+            }
             (Deleted(copy), _) if self.kind == RunKind::Single => Decision::Recreate(copy),
             (Archived(_), _) if has_news => {
                 Decision::AdditionalCopy("the earlier copy is archived")
@@ -220,7 +230,7 @@ impl<'a> TargetContents<'a> {
         let mut generation = self
             .imports
             .latest(key.origin, key.uuid)
-            .map_or(0, |copy| copy.record.generation + 1);
+            .map_or(0, |(_, generation)| generation + 1);
         loop {
             let id = self.id(key, generation)?;
             if !self.is_taken(&id)? {
@@ -247,7 +257,10 @@ impl<'a> TargetContents<'a> {
     }
 
     fn entry_of(&self, copy: &Copy) -> Result<Option<Entry>> {
-        let id = &copy.record.entry.id;
+        self.entry(&copy.record.entry.id)
+    }
+
+    pub fn entry(&self, id: &str) -> Result<Option<Entry>> {
         match (&self.listed, self.target) {
             (Some(listed), _) if listed.contains_key(id) => Ok(listed.get(id).cloned()),
             (Some(_), OpenTarget::Folder(..)) => Ok(None),

@@ -9,7 +9,7 @@ use std::path::{Path, PathBuf};
 
 use super::prepare::Preparation;
 use super::target::refuse_if_source;
-use super::validate::{self, Outline};
+use super::validate::Outline;
 use super::{Original, Outcome, Report, Source, Status};
 use crate::catalog::FileRecord;
 use crate::client::{IndexEntry, Writer};
@@ -104,7 +104,8 @@ pub(super) fn session(
     let origin = original.origin();
     let whence = original.whence();
     let source = original.path().to_owned();
-    let (mut session, mut report) = preparation.read(original)?;
+    let name = target.store.root().to_string_lossy();
+    let (mut session, mut report) = preparation.read(original, Some(&name))?;
     if !writer.keeps_children() {
         report.notes.add_many(
             Note::ChildDropped,
@@ -263,11 +264,11 @@ fn has_all_said(whole: &Session, part: &Session) -> bool {
         for message in &session.messages {
             let prompt = message
                 .prompt()
-                .map(|prompt| validate::words(prompt.texts()));
+                .map(|prompt| crate::ucf::words(prompt.texts()));
             let answer = message
                 .step()
                 .filter(|step| step.texts().next().is_some())
-                .map(|step| validate::words(step.texts()));
+                .map(|step| crate::ucf::words(step.texts()));
             if let Some(words) = prompt.or(answer) {
                 *counts.entry(words).or_default() += weight;
             }

@@ -12,6 +12,7 @@ mod open_target;
 mod options;
 mod prepare;
 mod queue;
+mod rejoin;
 mod report;
 mod single;
 mod target;
@@ -22,7 +23,7 @@ mod walk;
 pub use bulk::{Batch, port_all};
 pub use options::{CwdRule, Options};
 pub use report::{Outcome, Report, Status, shell_line};
-pub use single::port;
+pub use single::{already_in, port};
 pub use target::{Output, Target};
 pub use undo::{Kept, Run, Undone, preview_undo, runs, undo};
 

@@ -73,6 +73,11 @@ impl Options {
         self.cwd.iter().find_map(|rule| rule.apply(cwd))
     }
 
+    /// Whether nothing asks for a copy of its own.
+    pub(super) fn is_plain(&self) -> bool {
+        !self.again && self.cwd.is_empty() && self.identity(None).is_empty()
+    }
+
     /// Whether the rules depend on where a session ran.
     pub(super) fn goes_by_cwd(&self) -> bool {
         self.cwd.iter().any(|rule| rule.old.is_some())

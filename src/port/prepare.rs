@@ -8,10 +8,15 @@ use uuid::Uuid;
 use super::{Options, Original, Report, Target};
 use crate::catalog::Origin;
 use crate::client::Writer;
+use crate::client::{Basis, Existing, Window};
 use crate::passes::History;
+use crate::passes::Keep;
+use crate::ucf::Message;
 use crate::ucf::dialect::Limits;
-use crate::ucf::{Note, Notes, Session, derived_id, title};
+use crate::ucf::moved::Move;
+use crate::ucf::{Note, Notes, Session, title};
 use crate::{Environment, Error, Remedy, Result, passes};
+use crate::{catalog, clients};
 
 /// What every session of a run goes through.
 pub(super) struct Preparation<'a> {
@@ -51,57 +56,68 @@ impl<'a> Preparation<'a> {
 
     /// Stands for a session that ran in `cwd`, the target, and the options that shape a copy.
     pub fn key(&self, origin: &Origin, cwd: Option<&str>) -> Uuid {
-        derived_id(
-            &origin.id,
-            format!(
-                "{}\n{}{}",
-                origin.source,
-                self.target.name(),
-                self.options.identity(cwd)
-            ),
-        )
+        catalog::key(origin, self.target.name(), &self.options.identity(cwd))
     }
 
-    /// Reads a session, and makes it ready.
-    pub fn read(&self, original: Original) -> Result<(Session, Report)> {
+    /// Reads a session, and makes it ready. `name` is what a client's copy of it will go by.
+    pub fn read(&self, original: Original, name: Option<&str>) -> Result<(Session, Report)> {
         let mut report = self.report_on(&original.origin());
         let mut session = original.read(&mut report.notes)?;
-        self.apply(&mut session, &mut report)?;
+        self.redact(&mut session, &mut report.notes);
+        self.apply(&mut session, name, &mut report)?;
         let report = Report {
             title: session.title.clone(),
             cwd: session.cwd.clone(),
-            carried: Some(session.counts()),
             ..report
         };
         Ok((session, report))
     }
 
-    pub fn apply(&self, session: &mut Session, report: &mut Report) -> Result<()> {
-        let notes = &mut report.notes;
-        let Self {
-            options, target, ..
-        } = self;
-        let stays_in_its_client = !matches!(target, Target::Export { .. })
-            && session.source.as_deref() == Some(target.name());
-        // First, so that no cut leaves half a secret that can no longer be recognised.
-        if options.redact.unwrap_or(!stays_in_its_client) {
+    fn stays_in_its_client(&self, session: &Session) -> bool {
+        !matches!(self.target, Target::Export { .. })
+            && session.source.as_deref() == Some(self.target.name())
+    }
+
+    /// Comes first, so that no cut leaves half a secret that can no longer be recognised.
+    pub fn redact(&self, session: &mut Session, notes: &mut Notes) {
+        if self
+            .options
+            .redact
+            .unwrap_or(!self.stays_in_its_client(session))
+        {
             passes::redact(session, notes);
         }
-        session.title = options
-            .title
-            .as_deref()
-            .or(session.title.as_deref())
-            .and_then(title::one_line);
+    }
+
+    /// Makes a redacted session ready to be written whole.
+    pub fn apply(
+        &self,
+        session: &mut Session,
+        name: Option<&str>,
+        report: &mut Report,
+    ) -> Result<()> {
+        let notes = &mut report.notes;
+        let options = self.options;
+        let title = options.title.as_deref().or(session.title.as_deref());
+        session.title = title.and_then(title::one_line);
         let cwd = options.moved_cwd(session.cwd.as_deref());
-        let Some(writer) = self.writer else {
+        let Some((writer, name)) = self.writer.zip(name) else {
             session.id = options.id.clone().or(session.id.take());
             session.model = options.write.model.clone().or(session.model.take());
             session.cwd = cwd.or(session.cwd.take());
-            return passes::for_export(session, &options.history, notes);
+            passes::for_export(session, &options.history, notes)?;
+            report.carried = Some(session.counts());
+            return Ok(());
         };
+
+        let old_cwd = session
+            .cwd
+            .clone()
+            .filter(|old| cwd.as_ref().is_some_and(|new| new != old));
         let cwd = self.project_folder(cwd.as_deref().or(session.cwd.as_deref()), notes)?;
         session.created_at.get_or_insert(self.environment.now);
-        let origin = if stays_in_its_client {
+        session.id = Some(name.into());
+        let origin = if self.stays_in_its_client(session) {
             passes::Origin::SameClient
         } else {
             passes::Origin::OtherClient
@@ -111,14 +127,68 @@ impl<'a> Preparation<'a> {
             window: window.room(),
             ..writer.limits(&cwd)
         };
+        let max_tokens = options.history.max_tokens;
         let history = History {
-            max_tokens: options
-                .history
-                .max_tokens
-                .map(|tokens| window.in_plain_tokens(tokens)),
+            max_tokens: max_tokens.map(|tokens| window.in_plain_tokens(tokens)),
             ..options.history
         };
-        passes::for_client(session, &history, &limits, origin, &cwd, notes)
+        passes::for_client(session, &history, &limits, origin, &cwd, notes)?;
+        if options.title.is_none() && notes.count(Note::MessageCut) > 0 {
+            session.title = session
+                .title
+                .as_deref()
+                .map(|title| title::with_suffix(title, &cut_label(&history)));
+        }
+        report.carried = Some(session.counts());
+        self.tell_the_model(session, name, old_cwd.as_deref());
+        Ok(())
+    }
+
+    /// Makes the end of a redacted session ready to be appended to `existing`.
+    pub fn apply_to_tail(
+        &self,
+        tail: &mut Session,
+        existing: &Existing,
+        writer: &dyn Writer,
+        report: &mut Report,
+    ) {
+        let Existing { entry, session } = existing;
+        let cwd = session.cwd.as_deref().unwrap_or_default();
+        let usual = writer.window(cwd);
+        // It may resume on the model that it last used, or on the configured one.
+        let is_usual = |model: &&str| {
+            usual
+                .model
+                .as_deref()
+                .is_some_and(|usual| usual.contains(model))
+        };
+        let own = session.model.as_deref().filter(|model| !is_usual(model));
+        let own = Some(Window::of(own))
+            .filter(|own| own.basis == Basis::Table && own.tokens < usual.tokens);
+        let window = report
+            .window
+            .insert(own.map_or(usual.clone(), |own| own.with_prompt_of(&usual)));
+        let limits = Limits {
+            window: window.room(),
+            ..writer.limits(cwd)
+        };
+        tail.id = Some(entry.id.clone());
+        tail.created_at.get_or_insert(self.environment.now);
+        passes::for_append(tail, session, &limits, &mut report.notes);
+        report.carried = Some(tail.counts());
+        self.tell_the_model(tail, &entry.id, None);
+    }
+
+    fn tell_the_model(&self, session: &mut Session, name: &str, old_cwd: Option<&str>) {
+        let client = session.source.as_deref().and_then(clients::named);
+        let agent = client.map_or("another program", |client| client.label);
+        let change = Move {
+            from: (!self.stays_in_its_client(session)).then_some(agent),
+            folders: old_cwd.zip(session.cwd.as_deref()),
+            name,
+        };
+        let notice = change.notice(super::change::last_time(&session.messages));
+        session.messages.extend(notice.map(Message::Input));
     }
 
     /// The folder as a client would record it: absolute, with links resolved.
@@ -164,5 +234,28 @@ impl<'a> Preparation<'a> {
             (None, None) => home.clone(),
         };
         Ok(path.to_string_lossy().replace(char::is_control, "_"))
+    }
+}
+
+/// How the title of a cut copy says so.
+fn cut_label(history: &History) -> String {
+    match *history {
+        History {
+            last_turns: Some(1),
+            ..
+        } => "last turn".into(),
+        History {
+            last_turns: Some(turns),
+            ..
+        } => format!("last {turns} turns"),
+        History {
+            keep: Keep::Summary,
+            ..
+        } => "summary".into(),
+        History {
+            from_turn: Some(skipped @ 1..),
+            ..
+        } => format!("from turn {}", skipped + 1),
+        _ => "tail".into(),
     }
 }

@@ -81,7 +81,7 @@ pub enum Status {
     Written,
     /// The target already has it.
     Unchanged,
-    /// Our untouched copy was brought up to date.
+    /// The turns that it lacked were appended to a session in the target, or our untouched copy was made anew.
     Updated,
     /// It was left alone, for the report's `reason`.
     Skipped,
@@ -165,9 +165,20 @@ impl Report {
         }
     }
 
+    /// Gives the command that resumes it further arguments, if there is a command.
+    pub fn add_arguments(&mut self, arguments: &[String]) {
+        if let Some(mut launch) = self.launch.take_if(|launch| !launch.command.is_empty()) {
+            launch.command.extend_from_slice(arguments);
+            *self = std::mem::take(self).resumed_by(launch);
+        }
+    }
+
     pub(super) fn resumed_by(self, launch: Resume) -> Self {
-        let command =
-            (!launch.command.is_empty()).then(|| shell_line(self.cwd.as_deref(), &launch.command));
+        let cwd = self
+            .cwd
+            .as_deref()
+            .filter(|cwd| std::path::Path::new(cwd).is_dir());
+        let command = (!launch.command.is_empty()).then(|| shell_line(cwd, &launch.command));
         Self {
             resume: command.or_else(|| launch.steps.clone()),
             launch: Some(launch),

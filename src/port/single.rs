@@ -10,8 +10,10 @@ use super::target::{refuse_if_source, refuse_if_source_store};
 use super::{
     Options, Original, Outcome, Output, Report, Source, Status, Target, importer, lone_file,
 };
+use crate::catalog::Origin;
 use crate::catalog::{Listing, Originals};
 use crate::client::StoreKind;
+use crate::client::{Client, Entry};
 use crate::error::At;
 use crate::export::Format;
 use crate::storage::files;
@@ -102,8 +104,7 @@ fn original_in(
     let Original::Stored(source, entry) = original else {
         return Ok(None);
     };
-    let is_plain =
-        !options.again && options.identity(None).is_empty() && source.client != target.client;
+    let is_plain = options.is_plain() && source.client != target.client;
     let is_from_target = source
         .origin(&entry.id)
         .is_some_and(|origin| origin.source == target.client.name);
@@ -125,19 +126,46 @@ fn original_in(
     if is_behind || !target.store.can_resume(&first)? {
         return Ok(None);
     }
-    let summary = target.store.summary(&first)?.unwrap_or_default();
-    let resume = target.resume(&first.id);
+    let reason = "it is a copy of this session, and has not been continued";
+    unchanged(original, target, first, reason).map(Some)
+}
+
+/// The report on a session that is in `client`'s own store, and so needs no port to be resumed there.
+pub fn already_in(
+    environment: &Environment,
+    original: &Original,
+    client: &'static Client,
+) -> Result<Option<Report>> {
+    let own = Source::new(client, environment, None);
+    let Original::Stored(source, entry) = original else {
+        return Ok(None);
+    };
+    let is_there = source.client == client
+        && own.store.exists()
+        && own.store.find(&entry.id)?.as_ref() == Some(entry);
+    let reason = format!("{} has this session already", client.label);
+    is_there
+        .then(|| unchanged(original, &own, entry.clone(), &reason))
+        .transpose()
+}
+
+fn unchanged(original: &Original, target: &Source, there: Entry, reason: &str) -> Result<Report> {
+    let summary = Listing::of(target, &there)?
+        .map(|listing| listing.summary)
+        .unwrap_or_default();
+    let resume = target.resume(&there.id);
+    let Origin { source, id } = original.origin();
     let report = Report {
-        target_id: Some(first.id),
-        path: Some(first.path),
+        source,
+        source_id: id,
+        target: target.client.name,
+        target_id: Some(there.id),
+        path: Some(there.path),
         title: summary.title,
         cwd: summary.cwd,
-        ..preparation.report_on(&original.origin())
+        ..Report::default()
     };
-    let reason = "it is a copy of this session, and has not been continued";
-    Ok(Some(
-        report.because(Status::Unchanged, reason).resumed_by(resume),
-    ))
+    Ok(report.because(Status::Unchanged, reason).resumed_by(resume))
 }
 
 fn to_export(
@@ -149,7 +177,7 @@ fn to_export(
 ) -> Result<Outcome> {
     let options = preparation.options;
     let source = original.path().to_owned();
-    let (session, report) = preparation.read(original)?;
+    let (session, report) = preparation.read(original, None)?;
     let path = match output {
         Output::Stream => {
             if !options.dry_run {

@@ -1,24 +1,10 @@
 //! Reads a written session back, and checks it against what was planned and against its client's rules.
 
-use std::hash::Hasher;
-
-use xxhash_rust::xxh3::Xxh3Default;
-
 use super::Source;
 use crate::client::{StoreKind, Writer};
-use crate::ucf::{Message, Note, Notes, Session, Text};
+use crate::ucf::words;
+use crate::ucf::{Message, Note, Notes, Session};
 use crate::{Error, Remedy, Result};
-
-/// A digest of texts. Clients split, join and trim them, so only their visible characters count.
-pub(super) fn words<'a>(texts: impl Iterator<Item = &'a Text>) -> u64 {
-    let mut hasher = Xxh3Default::new();
-    for text in texts {
-        for word in text.decode().split_whitespace() {
-            hasher.write(word.as_bytes());
-        }
-    }
-    hasher.finish()
-}
 
 /// A digest of the answers of a session's descendants, as deep as they are read. Clients keep them in orders of their own.
 fn said_by_children(session: &Session, depth: usize) -> u64 {
@@ -38,9 +24,15 @@ fn said_by_children(session: &Session, depth: usize) -> u64 {
         .fold(0, u64::wrapping_add)
 }
 
+pub(super) const DAMAGED: &str = "it has damaged records";
+
 /// What must survive any client, small enough to keep for every session of a bulk run.
 #[derive(Debug)]
-pub(super) struct Outline([(&'static str, u64); 6]);
+pub(super) struct Outline {
+    digests: [(&'static str, u64); 6],
+    /// The rules that a session broke before it was appended to. They are for our own logs, and stricter than a client is.
+    pub tolerated: Vec<String>,
+}
 
 impl Outline {
     pub fn of(session: &Session) -> Self {
@@ -49,7 +41,7 @@ impl Outline {
             .context()
             .into_iter()
             .filter_map(|position| session.messages[position].step());
-        Self([
+        let digests = [
             (
                 "prompts",
                 words(
@@ -78,7 +70,11 @@ impl Outline {
             ),
             ("live context", words(live.flat_map(|step| step.texts()))),
             ("subagents", said_by_children(session, Session::MAX_DEPTH)),
-        ])
+        ];
+        Self {
+            digests,
+            tolerated: Vec::new(),
+        }
     }
 
     /// `written` is the target's store, freshly opened.
@@ -95,18 +91,17 @@ impl Outline {
         let mut notes = Notes::default();
         let session = written.read(&entry, &mut notes)?;
         let mut faults = writer.violations(&entry)?;
-        faults.extend(
-            (notes.count(Note::DamagedRecord) > 0).then(|| "it has damaged records".into()),
-        );
+        faults.extend((notes.count(Note::DamagedRecord) > 0).then(|| DAMAGED.into()));
         self.compare(&session, faults)
     }
 
     /// Fails if `written` differs, or if there are `faults` already.
     pub fn compare(&self, written: &Session, mut faults: Vec<String>) -> Result<()> {
+        faults.retain(|fault| !self.tolerated.contains(fault));
         let differing = self
-            .0
+            .digests
             .iter()
-            .zip(Self::of(written).0)
+            .zip(Self::of(written).digests)
             .filter(|(planned, found)| *planned != found);
         faults.extend(differing.map(|((what, _), _)| format!("its {what} read back differently")));
         if faults.is_empty() {

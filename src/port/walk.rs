@@ -1,5 +1,6 @@
 //! Hands each session of a batch to a target, in parallel, with no failure stopping the rest.
 
+use std::cell::OnceCell;
 use std::collections::{HashMap, HashSet};
 use std::io::{self, Read};
 use std::path::{Path, PathBuf};
@@ -122,7 +123,13 @@ impl<'a, 'run> Walk<'a, 'run> {
             own_logs.contains_key(&*entry.path)
                 || self.taken.contains(&(source.client.name, entry.id.clone()))
         };
+        let superseded = self.superseded(&entries);
         let visit = |(source, entry): &(&Source, Entry)| {
+            if superseded.contains(&source.origin_for(&entry.id)) {
+                let reason = "another session has all of its conversation";
+                let report = self.about(source.client.name, &entry.id);
+                return Some(report.because(Status::Skipped, reason));
+            }
             let result = (!is_in_target(source, entry))
                 .then(|| self.stored(source, entry, &app_logs, take))?;
             // A filter cannot tell whether an unreadable session was wanted; reporting it is the safe side.
@@ -138,6 +145,34 @@ impl<'a, 'run> Walk<'a, 'run> {
                 .map(|(source, error)| self.about(source.client.name, "").failed(error)),
         );
         reports
+    }
+
+    /// The sessions of which another of `entries` has all. Untouched imports are left to [`stored`](Self::stored).
+    fn superseded(&self, entries: &[(&Source, Entry)]) -> HashSet<Origin> {
+        let loaded = OnceCell::new();
+        let links = self.importer.map_or_else(
+            || loaded.get_or_init(|| catalog::links_for(entries.iter().map(|(source, _)| *source))),
+            Importer::links,
+        );
+        let kin = |(source, entry): &(&Source, Entry)| source.store.kin(entry).ok().flatten();
+        let kin: Vec<Option<String>> = entries.par_iter().map(kin).collect();
+        let sessions = entries.iter().zip(&kin);
+        let sessions =
+            sessions.map(|((source, entry), kin)| (source.origin_for(&entry.id), kin.as_deref()));
+        let grouped = catalog::groups(&Vec::from_iter(sessions), links).concat();
+
+        let listing = |&position: &usize| {
+            let (source, entry) = &entries[position];
+            let listing = Listing::of(source, entry).ok()??;
+            let is_own = source.uncontinued_import(entry).ok()?.is_none();
+            (is_own && self.filter.takes_summary(&listing.summary)).then_some(listing)
+        };
+        let listings: Vec<Listing> = grouped.par_iter().filter_map(listing).collect();
+        let standings = catalog::standings(&Vec::from_iter(&listings), links);
+        let pairs = listings.iter().zip(standings);
+        pairs
+            .filter_map(|(listing, standing)| standing.superseded_by.map(|_| listing.origin()))
+            .collect()
     }
 
     fn stream(&self, stream: Box<dyn Read + Send>, path: &Path, take: Take) -> Vec<Report> {

@@ -155,6 +155,21 @@ pub fn tail_until(
     }
 }
 
+/// What has to be written before a line can be added to a log: a line end, or nothing. `None` if the file does not end
+/// in a whole record of plain UTF-8.
+pub fn separator(path: &Path) -> Result<Option<&'static [u8]>> {
+    const END: u64 = 4096;
+    let mut file = File::open(path).at(path)?;
+    let mut end = Vec::new();
+    let start = file.metadata().at(path)?.len().saturating_sub(END);
+    file.seek(SeekFrom::Start(start))
+        .and_then(|_| file.read_to_end(&mut end))
+        .at(path)?;
+    let is_plain = path.extension().is_some_and(|kind| kind == "jsonl");
+    let separator: &[u8] = if end.ends_with(b"\n") { b"" } else { b"\n" };
+    Ok((is_plain && end.trim_ascii_end().ends_with(b"}")).then_some(separator))
+}
+
 /// The lines of a block, from the last to the first.
 pub fn last_first(block: &[u8]) -> impl Iterator<Item = &[u8]> {
     let mut end = block.len();

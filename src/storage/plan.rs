@@ -1,7 +1,7 @@
 //! What a writer wants written. Only the committer acts on it, so dry runs, atomicity, permissions and undo exist once.
 
 use std::fs::Permissions;
-use std::io;
+use std::io::{self, Write};
 use std::path::PathBuf;
 
 use rusqlite::types::Value;
@@ -20,6 +20,8 @@ pub struct Plan<'a> {
     pub databases: Vec<Rows>,
     /// Signs that the client has taken the session up, beyond a change to what was written.
     pub signs_of_use: Vec<SignOfUse>,
+    /// Those of `files` that are there already, and are appended to or edited.
+    pub changed: Vec<PathBuf>,
 }
 
 /// Streams a file's bytes. An error stops the port before anything is visible.
@@ -72,6 +74,33 @@ impl<'a> Plan<'a> {
             produce: Box::new(produce),
         });
     }
+
+    /// Adds bytes to the end of a log.
+    pub fn append(
+        &mut self,
+        path: PathBuf,
+        produce: impl FnOnce(&mut Sink) -> io::Result<()> + 'a,
+    ) {
+        self.changed.push(path.clone());
+        self.files.push(NewFile {
+            path,
+            role: Role::Log,
+            placement: Placement::Appended,
+            produce: Box::new(produce),
+        });
+    }
+
+    /// Gives a file that is there other bytes.
+    pub fn edit(&mut self, path: PathBuf, bytes: Vec<u8>) {
+        let permissions = path.metadata().ok().map(|file| file.permissions());
+        self.changed.push(path.clone());
+        self.files.push(NewFile {
+            path,
+            role: Role::Log,
+            placement: Placement::Whole(permissions),
+            produce: Box::new(move |out| out.write_all(&bytes)),
+        });
+    }
 }
 
 /// What to insert into one database, which must exist.
@@ -86,10 +115,20 @@ pub struct Rows {
     pub inserts: Vec<Row>,
     /// Finds the session's own rows again, parents before the rows that refer to them.
     pub owned: Vec<Selection>,
+    /// Numbers to raise in rows that are there, such as a session's time.
+    pub raises: Vec<Raise>,
     /// Whether a copy of the database is kept before a run first writes to it.
     pub back_up: bool,
     /// Whether the rows only point at the session's files, and so do not keep a deleted session alive.
     pub is_index: bool,
+}
+
+/// New values for columns of one row. A column that is missing, or is higher already, is left alone.
+pub struct Raise {
+    /// The row.
+    pub row: Selection,
+    /// Each column with its value.
+    pub values: Vec<(&'static str, i64)>,
 }
 
 /// One row. A column that the table does not have is left out.

@@ -1,7 +1,8 @@
 //! Whether the app that owns a store is running.
 
 use std::ffi::OsString;
-use std::path::Path;
+use std::fs::{File, TryLockError};
+use std::path::{Path, PathBuf};
 
 use sysinfo::{
     Pid, Process, ProcessRefreshKind, ProcessStatus, ProcessesToUpdate, System, UpdateKind,
@@ -25,10 +26,44 @@ pub fn is_alive(pid: u32) -> bool {
     living(&system).next().is_some()
 }
 
-/// The arguments of each running program of one of these names, but for those that are known to have another home.
-pub fn running(programs: &[&str], home: &Path) -> Vec<Vec<OsString>> {
+/// Whether a process holds the lock on a file.
+pub fn holds_lock(path: &Path) -> bool {
+    File::open(path)
+        .is_ok_and(|file| matches!(file.try_lock_shared(), Err(TryLockError::WouldBlock)))
+}
+
+/// A program that is running.
+#[derive(Default)]
+pub struct Running {
+    pub arguments: Vec<OsString>,
+    /// Its working folder, where the system tells.
+    folder: Option<PathBuf>,
+}
+
+impl Running {
+    /// Whether it may have been started for this project.
+    pub fn may_work_in(&self, project: &Path) -> bool {
+        let real = dunce::canonicalize(project).unwrap_or_else(|_| project.into());
+        let Some(folder) = &self.folder else {
+            return true;
+        };
+        let mut named = self.arguments.iter().skip(1).map(|path| folder.join(path));
+        folder.starts_with(&real)
+            || named.any(|path| same_file::is_same_file(path, &real).unwrap_or(false))
+    }
+
+    /// Whether any of its arguments holds this text.
+    pub fn mentions(&self, text: &str) -> bool {
+        self.arguments
+            .iter()
+            .any(|argument| argument.to_string_lossy().contains(text))
+    }
+}
+
+/// Each running program of one of these names, but for those that are known to have another home.
+pub fn running(programs: &[&str], home: &Path) -> Vec<Running> {
     let Ok(mut system) = System::new() else {
-        return vec![Vec::new()];
+        return vec![Running::default()];
     };
     let details = ProcessRefreshKind::nothing().without_tasks();
     system.refresh_processes_specifics(
@@ -60,7 +95,9 @@ pub fn running(programs: &[&str], home: &Path) -> Vec<Vec<OsString>> {
     system.refresh_processes_specifics(
         ProcessesToUpdate::Some(&pids),
         false,
-        details.with_environ(UpdateKind::Always),
+        details
+            .with_environ(UpdateKind::Always)
+            .with_cwd(UpdateKind::Always),
     );
     let is_at_home = |process: &&Process| {
         let own = process
@@ -74,7 +111,10 @@ pub fn running(programs: &[&str], home: &Path) -> Vec<Vec<OsString>> {
     let processes = pids.iter().filter_map(|pid| system.process(*pid));
     processes
         .filter(is_at_home)
-        .map(|process| process.cmd().to_vec())
+        .map(|process| Running {
+            arguments: process.cmd().to_vec(),
+            folder: process.cwd().map(PathBuf::from),
+        })
         .collect()
 }
 

@@ -8,18 +8,17 @@
 //! A failure takes back what was done. After a crash, [`recover`](super::recover) settles each intent by what it finds.
 
 use std::collections::BTreeSet;
-use std::fs::{self, File};
-use std::io;
+use std::fs::{self};
 use std::path::{Path, PathBuf};
 
+use super::append::{append, changed_meanwhile};
 use super::databases::{self, Databases};
 use super::footprint::WrittenRows;
 use super::journal::{self, Event, Journal, Record, Replaced, RunKey};
-use super::lock::StagedFile;
+use super::raise::Raised;
 use super::reversal::{self, Reversal};
 use super::saved::{self, SavedCopy};
 use super::{Condition, Index, Ledger, Staged, StoreLock, index};
-use crate::error::At;
 use crate::storage::plan::Rows;
 use crate::storage::{files, sqlite};
 use crate::{Error, Result};
@@ -207,8 +206,18 @@ impl<'a, R: Record> Committer<'a, R> {
         if let Some(path) = staged.obstacle() {
             return Err(changed_meanwhile(path));
         }
+        let new = &staged.version.footprint;
+        if staged.version.is_extension() && new.shows_use(databases)? {
+            return Err(changed_meanwhile(&new.path));
+        }
         if let Some(old) = &staged.old {
-            match (old.condition_in(databases)?, &staged.version.replaced) {
+            // An extension that only adds rows has found no files.
+            let condition = if old.files.is_empty() && staged.version.is_extension() {
+                Condition::Untouched
+            } else {
+                old.condition_in(databases)?
+            };
+            match (condition, &staged.version.replaced) {
                 (Condition::Untouched, _) => {
                     self.saved_copy(staged)
                         .save(old, &staged.version.footprint, databases)?
@@ -235,6 +244,7 @@ impl<'a, R: Record> Committer<'a, R> {
             shared,
             inserts,
             owned,
+            raises,
             is_index,
             ..
         } in std::mem::take(&mut staged.rows)
@@ -248,11 +258,15 @@ impl<'a, R: Record> Committer<'a, R> {
                 }
                 databases::insert(connection, &inserts)?;
                 let digest = databases::digest(connection, &owned)?;
+                let raised = raises
+                    .into_iter()
+                    .map(|raise| Raised::make(connection, raise));
                 Ok(WrittenRows {
                     database: database.clone(),
                     owned,
                     shared: added,
                     digest,
+                    raised: raised.collect::<Result<_, _>>()?,
                     is_index,
                 })
             })?;
@@ -293,7 +307,7 @@ impl<'a, R: Record> Committer<'a, R> {
                 .file(&destination)
                 .and_then(|file| file.appended_at)
             {
-                Some(start) => append(&file, &destination, start)?,
+                Some(start) => append(self.lock, &file, &destination, start)?,
                 None => file.land(&destination)?,
             }
             // A folder that was just made must itself be synced into its parent.
@@ -311,7 +325,10 @@ impl<'a, R: Record> Committer<'a, R> {
     }
 
     fn announce(&self, landed: Vec<&Staged<R>>) -> Result<()> {
-        let records: Vec<&R> = landed.iter().map(|staged| &staged.version.record).collect();
+        let records: Vec<&R> = landed
+            .iter()
+            .filter_map(|staged| staged.version.indexed())
+            .collect();
         index::update(self.lock, self.index, &records, &[])?;
         journal::append::<R>(
             self.lock,
@@ -370,26 +387,4 @@ impl<'a, R: Record> Committer<'a, R> {
         let _ = Journal::<R>::load(self.lock.location())
             .and_then(|mut journal| journal.compact(self.lock));
     }
-}
-
-fn changed_meanwhile(path: &Path) -> Error {
-    Error::refused(
-        format!("{} has changed meanwhile", path.display()),
-        "run this again",
-    )
-}
-
-/// Appends in place, so that a program that has the file open still writes into the same one.
-fn append(tail: &StagedFile, destination: &Path, start: u64) -> Result<()> {
-    let mut file = File::options()
-        .append(true)
-        .open(destination)
-        .at(destination)?;
-    if file.metadata().at(destination)?.len() != start {
-        return Err(changed_meanwhile(destination));
-    }
-    let mut tail = File::open(tail.path()).at(tail.path())?;
-    io::copy(&mut tail, &mut file)
-        .and_then(|_| file.sync_data())
-        .at(destination)
 }

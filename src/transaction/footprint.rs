@@ -8,6 +8,7 @@ use serde::{Deserialize, Serialize};
 use xxhash_rust::xxh3::Xxh3Default;
 
 use super::databases::{self, Databases};
+use super::raise::Raised;
 use crate::Result;
 use crate::error::At;
 use crate::storage::files;
@@ -44,6 +45,8 @@ pub(super) struct WrittenRows {
     /// The shared rows that this change was the one to add.
     pub shared: Vec<Selection>,
     pub digest: Option<u64>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub raised: Vec<Raised>,
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub is_index: bool,
 }

@@ -71,14 +71,26 @@ pub(super) enum Replaced {
     Previous,
     /// These files of the user's.
     Found(Footprint),
+    /// Nothing: it adds to what is there, of which it changes these files.
+    Extended(Footprint),
 }
 
 impl<R> Version<R> {
     pub(super) fn map_paths(&mut self, map: impl Fn(&Path) -> PathBuf) {
         self.footprint.map_paths(&map);
-        if let Replaced::Found(found) = &mut self.replaced {
+        if let Replaced::Found(found) | Replaced::Extended(found) = &mut self.replaced {
             found.map_paths(&map);
         }
+    }
+
+    /// Whether it only added to something that was there. Such a version is never replaced by another.
+    pub fn is_extension(&self) -> bool {
+        matches!(self.replaced, Replaced::Extended(_))
+    }
+
+    /// Its record, if the index has to know of it. What an extension adds to is listed already.
+    pub(super) fn indexed(&self) -> Option<&R> {
+        (!self.is_extension()).then_some(&self.record)
     }
 
     /// Whether it took the place of files that chatport had not written.
@@ -257,7 +269,8 @@ impl<R: Record> Journal<R> {
             .filter_map(|versions| versions.last())
     }
 
-    pub(super) fn history(&self, id: &str) -> &[Version<R>] {
+    /// The versions under an id, oldest first.
+    pub fn history(&self, id: &str) -> &[Version<R>] {
         self.histories.get(id).map_or(&[], Vec::as_slice)
     }
 

@@ -65,10 +65,24 @@ impl StoreLock {
         &self.location
     }
 
+    fn staged_path(&self) -> PathBuf {
+        let number = self.staged.fetch_add(1, Ordering::Relaxed);
+        self.location.own_folder().join(format!("{STAGED}{number}"))
+    }
+
+    /// A second name for a file, where no client looks; none if its file system cannot give one.
+    pub(super) fn link(&self, file: &Path) -> Option<StagedFile> {
+        let path = self.staged_path();
+        fs::hard_link(file, &path).ok()?;
+        Some(StagedFile {
+            path,
+            has_moved: false,
+        })
+    }
+
     /// A new file where no client looks.
     pub(super) fn stage(&self) -> Result<(File, StagedFile)> {
-        let number = self.staged.fetch_add(1, Ordering::Relaxed);
-        let path = self.location.own_folder().join(format!("{STAGED}{number}"));
+        let path = self.staged_path();
         let file = files::private()
             .write(true)
             .truncate(true)

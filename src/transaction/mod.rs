@@ -5,6 +5,7 @@
 //! [`Journal`] beside the files keeps each [`Version`] that was written, so that [`recover`] can settle a change that
 //! was cut short and [`undo`] can take one back. The [`Ledger`] only says where each run's journal is.
 
+mod append;
 mod commit;
 mod databases;
 mod footprint;
@@ -14,6 +15,7 @@ mod ledger;
 mod location;
 mod lock;
 mod migrate;
+mod raise;
 mod recover;
 mod reversal;
 mod saved;

@@ -120,7 +120,7 @@ impl<'a, R: Record> Recovery<'a, R> {
                 }),
             });
             self.events.push(Event::Landed(id.into()));
-            self.standing.push(&version.record);
+            self.standing.extend(version.indexed());
         }
         Ok(())
     }
@@ -171,6 +171,7 @@ impl<'a, R: Record> Recovery<'a, R> {
         before: Option<&'a Version<R>>,
     ) {
         match before.filter(|_| reversal.old.is_some()) {
+            _ if version.is_extension() => {}
             Some(restored) => self.standing.push(&restored.record),
             None => self.removed.push(&version.record),
         }

@@ -33,7 +33,7 @@ impl<'a> Reversal<'a> {
         let old = match &oldest.replaced {
             Replaced::Nothing => None,
             Replaced::Previous => before.map(|version| &version.footprint),
-            Replaced::Found(found) => Some(found),
+            Replaced::Found(found) | Replaced::Extended(found) => Some(found),
         };
         Self {
             new: &newest.footprint,
@@ -168,7 +168,7 @@ pub(super) fn reverse_rows(reversals: &[Reversal], databases: &mut Databases) ->
     Ok(())
 }
 
-/// Deletes a version's own rows.
+/// Deletes a version's own rows, and lowers what it raised.
 pub(super) fn remove_rows(footprint: &Footprint, databases: &mut Databases) -> Result<()> {
     for rows in footprint
         .databases
@@ -177,7 +177,10 @@ pub(super) fn remove_rows(footprint: &Footprint, databases: &mut Databases) -> R
     {
         let mut owned = rows.owned.iter().rev();
         databases.write(&rows.database, |connection| {
-            owned.try_for_each(|s| databases::delete(connection, s))
+            owned.try_for_each(|s| databases::delete(connection, s))?;
+            rows.raised
+                .iter()
+                .try_for_each(|raised| raised.reverse(connection))
         })?;
     }
     Ok(())

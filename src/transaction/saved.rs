@@ -25,7 +25,7 @@ pub(super) struct SavedCopy(PathBuf);
 
 impl SavedCopy {
     pub fn of<R>(location: &Location, id: &str, version: &Version<R>) -> Self {
-        let shelf = if matches!(version.replaced, Replaced::Found(_)) {
+        let shelf = if matches!(version.replaced, Replaced::Found(_) | Replaced::Extended(_)) {
             THE_USERS
         } else {
             OUR_OWN

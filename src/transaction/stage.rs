@@ -99,6 +99,13 @@ impl<R> Staged<R> {
         }
     }
 
+    /// It adds to something that is there. Those files must then still be as they were found, and its own signs of use
+    /// must be absent.
+    pub fn extend(&mut self, found: Footprint) {
+        self.old = Some(found.clone());
+        self.version.replaced = Replaced::Extended(found);
+    }
+
     /// The memory that its rows hold, roughly.
     pub fn weight(&self) -> usize {
         let values = self

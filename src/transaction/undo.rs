@@ -118,7 +118,9 @@ pub fn undo<R: Record>(
             Verdict::Reverse(keep, reversal) => {
                 if reversal.old.is_some() {
                     undone.restored.push(record.clone());
-                    standing.extend(versions[..keep].last().map(|version| &version.record));
+                    let earlier = versions[..keep].last();
+                    let earlier = earlier.filter(|_| !versions[position].is_extension());
+                    standing.extend(earlier.map(|version| &version.record));
                 } else {
                     undone.removed.push(record.clone());
                     removed.push(record);

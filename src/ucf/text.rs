@@ -10,6 +10,7 @@ use schemars::{JsonSchema, Schema, SchemaGenerator};
 use serde::de::{self, Deserializer as _};
 use serde::{Deserialize, Serialize};
 use serde_json::value::{RawValue, to_raw_value};
+use xxhash_rust::xxh3::Xxh3Default;
 
 use super::Raw;
 
@@ -124,6 +125,17 @@ impl Text {
     pub fn is_blank(&self) -> bool {
         self.opening().is_empty()
     }
+}
+
+/// A digest of texts. Clients split, join and trim them, so only their visible characters count.
+pub fn words<'a>(texts: impl Iterator<Item = &'a Text>) -> u64 {
+    let mut hasher = Xxh3Default::new();
+    for text in texts {
+        for word in text.decode().split_whitespace() {
+            hasher.write(word.as_bytes());
+        }
+    }
+    hasher.finish()
 }
 
 /// Where each `\n` is in escaped text. The one in `src\\new.rs` is none.

@@ -25,6 +25,15 @@ pub fn one_line(text: &str) -> Option<String> {
     (!title.is_empty()).then_some(title)
 }
 
+/// A title with a few words in brackets that tell it from its like. It is cut so that they always show.
+pub(crate) fn with_suffix(title: &str, suffix: &str) -> String {
+    let room = MAX_CHARACTERS.saturating_sub(suffix.chars().count() + 4);
+    match title.char_indices().nth(room) {
+        Some((end, _)) => format!("{}… ({suffix})", title[..end].trim_end()),
+        None => format!("{title} ({suffix})"),
+    }
+}
+
 /// A prompt as a title: its prose, without the context in front of it, tags, code blocks and @mentions.
 pub fn from_prompt(prompt: &Text) -> Option<String> {
     let prompt = prompt.decode();

@@ -19,6 +19,17 @@ impl Size {
     }
 }
 
+impl std::ops::Add for Size {
+    type Output = Self;
+
+    fn add(self, other: Self) -> Self {
+        Self {
+            bytes: self.bytes + other.bytes,
+            images: self.images + other.images,
+        }
+    }
+}
+
 impl<'a> FromIterator<&'a Message> for Size {
     fn from_iter<I: IntoIterator<Item = &'a Message>>(messages: I) -> Self {
         let mut size = Self::default();

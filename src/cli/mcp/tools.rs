@@ -110,7 +110,8 @@ fn redacted<'a>(listing: &Listing<'a>) -> Listing<'a> {
 
 pub fn list(environment: &Environment, arguments: List) -> Result<String> {
     let sources = sources(environment, arguments.source.as_deref())?;
-    let Catalog { listings, problems } = Catalog::of(&sources, &arguments.filter(environment)?);
+    let Catalog { listings, problems } =
+        Catalog::of(&sources, &arguments.filter(environment)?).joined();
     let shown: Vec<Listing> = listings[arguments.page(listings.len())]
         .iter()
         .map(redacted)

@@ -124,11 +124,6 @@ pub fn menu<T>(
     Ok(one(question, items, 0)?.map(|chosen| chosen.value))
 }
 
-/// The user left without an answer. The command ends with no message.
-pub fn interrupted() -> Error {
-    on_terminal(io::ErrorKind::Interrupted.into())
-}
-
 fn on_terminal(source: io::Error) -> Error {
     Error::Io {
         path: "the terminal".into(),
@@ -138,7 +133,7 @@ fn on_terminal(source: io::Error) -> Error {
 
 fn failure(error: InquireError) -> Error {
     match error {
-        InquireError::OperationInterrupted => interrupted(),
+        InquireError::OperationInterrupted => terminal::interrupted(),
         other => on_terminal(io::Error::other(other)),
     }
 }

@@ -40,7 +40,9 @@ pub fn run(environment: &Environment, args: &Args) -> Result<ExitCode> {
     }
     let filter = args.filter.filter(environment);
     let sources = select::lasting(Source::all(environment));
-    let catalog = terminal::spinning("Looking for sessions", |_| Catalog::of(sources, &filter));
+    let catalog = terminal::spinning("Looking for sessions", |_| {
+        Catalog::of(sources, &filter).joined().once()
+    });
     select::warn_of_problems(&catalog.problems);
     if catalog.listings.is_empty() {
         return Err(select::no_session());
@@ -73,7 +75,7 @@ pub fn pick_session(
 ) -> Result<Listing<'static>> {
     Sessions::new(environment, listings)
         .pick_one()?
-        .ok_or_else(ask::interrupted)
+        .ok_or_else(terminal::interrupted)
 }
 
 struct Job<'a> {

@@ -57,6 +57,7 @@ impl<'a> Sessions<'a> {
                 source,
                 entry,
                 summary,
+                ..
             } = &listing;
             let title = summary.title.as_deref().unwrap_or_default();
             let project = list::project(summary.cwd.as_deref());

@@ -18,8 +18,9 @@ pub static CLIENT: Client = Client {
     aliases: &["claude-code", "claude"],
     tested: &["2.1.358"],
     program: Some("claude"),
+    session_variable: Some("CLAUDE_CODE_SESSION_ID"),
     writing: Some(Writing {
-        needs_consent: true,
+        needs_consent: false,
         options: &[],
     }),
     instructions: Some(&INSTRUCTIONS),

@@ -213,6 +213,10 @@ impl Store for Projects {
         }
     }
 
+    fn kin(&self, entry: &Entry) -> Result<Option<String>> {
+        summary::kin(&entry.path)
+    }
+
     fn is_hidden(&self, entry: &Entry) -> Result<bool> {
         Ok(self.is_subagent(entry))
     }
@@ -241,7 +245,7 @@ impl Store for Projects {
             .running()
             .iter()
             .any(|client| client.session_id.as_ref() == Some(&entry.id));
-        if is_open { Usage::Held } else { Usage::Closed }
+        Usage::held_if(is_open)
     }
 
     /// A chosen model goes into the command, since the log has no safe place for one.

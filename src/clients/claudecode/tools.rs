@@ -237,3 +237,12 @@ fn todos(value: &ArgValue) -> Option<Json> {
     });
     Some(Json::of(&items.collect::<Vec<_>>()))
 }
+
+/// Whether a name is that of one of Claude Code's own tools, with or without a kind. Such a call has come home.
+pub fn is_built_in(name: &str) -> bool {
+    const WITHOUT_A_KIND: &str = "BashOutput CronCreate CronDelete CronList EnterPlanMode EnterWorktree ExitPlanMode \
+        ExitWorktree KillShell ListMcpResourcesTool LS LSP Monitor MultiEdit NotebookEdit NotebookRead \
+        ReadMcpResourceTool ScheduleWakeup SendMessage Skill SlashCommand TaskGet TaskList TaskOutput TaskStop \
+        TeamCreate TeamDelete TodoRead ToolSearch";
+    TOOLS.knows(name) || WITHOUT_A_KIND.split(' ').any(|known| known == name)
+}

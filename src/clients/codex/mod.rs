@@ -21,6 +21,7 @@ use paths::Home;
 pub static CLIENT: Client = Client {
     tested: &["0.177.4"],
     program: Some("codex"),
+    session_variable: Some("CODEX_THREAD_ID"),
     writing: Some(Writing {
         needs_consent: false,
         options: &[&PROFILE],

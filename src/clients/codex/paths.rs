@@ -146,6 +146,11 @@ pub fn url_of_path(path: &str, cwd: &str) -> String {
     )
 }
 
+/// The file in the home that Codex locks while it has a thread open.
+pub fn lock_name(thread: &str) -> String {
+    format!("thread-writer-locks/{thread}.lock")
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

@@ -64,6 +64,7 @@ pub struct Header {
     /// Where a subagent's own records start, after those copied from its parent.
     pub own_from: Option<u64>,
     pub forked: bool,
+    pub forked_from: Option<String>,
     base: Option<Base>,
 }
 
@@ -141,6 +142,7 @@ impl Header {
                 .or_else(|| meta.agent_nickname.string()),
             own_from: meta.subagent_history_start_ordinal.parse(),
             forked: meta.forked_from_id.0.is_some(),
+            forked_from: meta.forked_from_id.string(),
             base: meta.history_base.parse(),
         })
     }
@@ -263,34 +265,51 @@ impl Rollout {
     }
 }
 
-/// When the last record was written. A copied file has a time of its own, so that is only the fallback.
-pub fn last_active(path: &Path) -> Option<Timestamp> {
-    #[derive(Deserialize)]
-    struct Stamped<'a> {
-        #[serde(borrow)]
-        timestamp: RawTime<'a>,
-    }
-    let within = |bytes| {
-        let mut lines = Lines::tail(path, bytes).ok()?;
-        let mut notes = Notes::default();
+/// What the last lines of a rollout say.
+#[derive(Default)]
+pub struct Ending {
+    pub time: Option<Timestamp>,
+    pub ordinal: Option<u64>,
+    pub is_at_limit: bool,
+}
+
+impl Ending {
+    /// A packed rollout has no end that can be read alone.
+    pub fn of(path: &Path) -> Self {
+        #[derive(Deserialize)]
+        struct Stamped<'a> {
+            #[serde(borrow)]
+            timestamp: RawTime<'a>,
+            ordinal: Option<u64>,
+        }
+        let is_plain = path.extension().is_some_and(|kind| kind == "jsonl");
+        let mut ending = Self::default();
+        let Some(mut lines) = is_plain.then(|| Lines::tail(path, 4 << 10).ok()).flatten() else {
+            return ending;
+        };
         let mut last = String::new();
-        while let Some(line) = lines.next(&mut notes).ok()? {
-            line.as_str().clone_into(&mut last);
+        while let Ok(Some(line)) = lines.next(&mut Notes::default()) {
+            let line = line.as_str();
+            // No string holds these, since its quotes would be escaped there.
+            let has = |text: &str| memchr::memmem::find(line.as_bytes(), text.as_bytes()).is_some();
+            if has(r#""task_complete""#) || has(r#""task_started""#) {
+                ending.is_at_limit =
+                    has(r#""usage_limit_exceeded""#) || has(r#""http_status_code":429"#);
+            }
+            line.clone_into(&mut last);
         }
-        let leading = last
-            .strip_prefix(r#"{"timestamp":""#)
-            .and_then(|rest| rest.split_once('"'));
-        match leading {
-            Some((time, _)) => Timestamp::parse(time),
-            None => serde_json::from_str::<Stamped>(&last)
-                .ok()?
-                .timestamp
-                .time(),
+        match serde_json::from_str::<Stamped>(&last) {
+            Ok(Stamped { timestamp, ordinal }) => {
+                (ending.time, ending.ordinal) = (timestamp.time(), ordinal)
+            }
+            // A line that is still being written.
+            Err(_) => {
+                let leading = last
+                    .strip_prefix(r#"{"timestamp":""#)
+                    .and_then(|rest| rest.split_once('"'));
+                ending.time = leading.and_then(|(time, _)| Timestamp::parse(time));
+            }
         }
-    };
-    let plain = path.extension().is_some_and(|kind| kind == "jsonl");
-    plain
-        .then(|| within(4 << 10))
-        .flatten()
-        .or_else(|| files::modified(path))
+        ending
+    }
 }

@@ -12,12 +12,14 @@ use super::index::{self, Thread};
 use super::paths::{self, ARCHIVE, Home, SESSIONS};
 use super::read::{Extent, Reader};
 use super::rollout::{self, Earlier, Name, Rollout};
+use crate::client::Usage;
 use crate::client::kit::cache::{self, Lookups};
 use crate::client::kit::children::{self, Child, Member};
 use crate::client::kit::logs;
 use crate::client::{Entry, IndexEntry, Resume, Store, StoreKind, Summary, WriteOptions};
 use crate::storage::jsonl::Lines;
 use crate::storage::plan::IndexEdit;
+use crate::storage::process;
 use crate::storage::{files, sqlite};
 use crate::ucf::{Notes, Session, title};
 use crate::{Error, Result};
@@ -39,6 +41,8 @@ struct Relations {
     subagents: HashSet<String>,
     /// The threads whose history begins in another file.
     continued: HashSet<String>,
+    /// The thread that each fork began as.
+    forks: HashMap<String, String>,
 }
 
 /// A file's name without `.zst`.
@@ -175,6 +179,9 @@ impl Rollouts {
             for (header, entry) in headers {
                 if header.is_continued() {
                     relations.continued.insert(entry.id.clone());
+                }
+                if let Some(original) = header.forked_from.filter(|_| !header.subagent) {
+                    relations.forks.insert(entry.id.clone(), original);
                 }
                 if header.subagent {
                     relations.subagents.insert(entry.id.clone());
@@ -338,6 +345,8 @@ impl Store for Rollouts {
         if rollout.header.subagent {
             return Ok(None);
         }
+        let kin = rollout.header.forked_from.clone();
+        let ending = rollout::Ending::of(&entry.path);
         let opening = self
             .replay(&entry.path, rollout, Extent::Opening, notes)?
             .finish();
@@ -350,12 +359,24 @@ impl Store for Rollouts {
             cwd: row.cwd.or(session.cwd),
             model: row.model.or(session.model),
             created_at: session.created_at,
-            updated_at: rollout::last_active(&entry.path),
+            // A copied file has a time of its own, so that is only the fallback.
+            updated_at: ending.time.or_else(|| files::modified(&entry.path)),
+            stopped_at_limit: ending.is_at_limit,
+            kin,
         }))
     }
 
     fn is_hidden(&self, entry: &Entry) -> Result<bool> {
         Ok(self.relations()?.subagents.contains(&entry.id))
+    }
+
+    fn kin(&self, entry: &Entry) -> Result<Option<String>> {
+        Ok(self.relations()?.forks.get(&entry.id).cloned())
+    }
+
+    fn usage(&self, entry: &Entry) -> Usage {
+        let lock = self.home.path(&paths::lock_name(&entry.id));
+        Usage::held_if(lock.is_some_and(|lock| process::holds_lock(&lock)))
     }
 
     fn is_archived(&self, entry: &Entry) -> Result<bool> {

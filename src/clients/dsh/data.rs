@@ -51,6 +51,20 @@ pub struct Reason {
     /// Who aborted the turn.
     #[serde(skip_deserializing, skip_serializing_if = "Option::is_none")]
     pub reason: Option<Box<Reason>>,
+    #[serde(default, deserialize_with = "lenient", skip_serializing)]
+    pub error: TurnError,
+}
+
+/// Why a turn ended in an error.
+#[derive(Default, Deserialize)]
+pub struct TurnError {
+    code: String,
+}
+
+impl TurnError {
+    pub fn is_limit(&self) -> bool {
+        ["RATE_LIMIT", "QUOTA"].contains(&&*self.code)
+    }
 }
 
 /// A message that belongs to a step: the system prompt, a reply or a result.

@@ -17,6 +17,7 @@ use crate::client::{Client, ClientOption, InstructionFiles, OptionValue, Writing
 pub static CLIENT: Client = Client {
     tested: &["0.2.1-rc.2", "0.1.5-rc.1", "0.1.2-rc.1"],
     program: Some("dsh"),
+    session_variable: Some("DSH_SESSION_ID"),
     id_prefix: "session-",
     writing: Some(Writing {
         needs_consent: false,

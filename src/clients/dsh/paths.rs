@@ -7,6 +7,9 @@ use crate::Result;
 use crate::client::Entry;
 use crate::storage::files;
 
+/// The file beside a log that DSH locks while it has the session open.
+pub const LOCK: &str = "session.lock";
+
 /// The newest log format that is known.
 pub const NEWEST: u32 = 4;
 

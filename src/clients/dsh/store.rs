@@ -11,10 +11,12 @@ use super::read::children::{self, Headers};
 use super::read::summary;
 use super::records::Header;
 use super::sidebar;
+use crate::client::Usage;
 use crate::client::kit::cache::{self, Lookups};
 use crate::client::kit::{children as family, logs};
 use crate::client::{Entry, IndexEntry, Resume, Store, StoreKind, Summary, WriteOptions};
 use crate::storage::plan::IndexEdit;
+use crate::storage::process;
 use crate::ucf::{Notes, Session};
 use crate::{Environment, Result};
 
@@ -173,6 +175,15 @@ impl Store for DshStore {
     fn files(&self, entry: &Entry) -> Result<Vec<PathBuf>> {
         let members = family::family(entry.clone(), |parent| self.headers.children(parent));
         Ok(members.into_iter().map(|member| member.path).collect())
+    }
+
+    fn kin(&self, entry: &Entry) -> Result<Option<String>> {
+        let header = Header::read(&entry.path)?.filter(|header| header.parent().is_none());
+        Ok(header.and_then(|header| header.parent_session))
+    }
+
+    fn usage(&self, entry: &Entry) -> Usage {
+        Usage::held_if(process::holds_lock(&entry.path.with_file_name(paths::LOCK)))
     }
 
     fn is_archived(&self, entry: &Entry) -> Result<bool> {

@@ -17,6 +17,7 @@ pub static CLIENT: Client = Client {
     aliases: &["grok-build"],
     tested: &["1.0.41"],
     program: Some("grok"),
+    session_variable: Some("GROK_SESSION_ID"),
     writing: Some(Writing {
         needs_consent: false,
         options: &[],

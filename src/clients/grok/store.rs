@@ -7,6 +7,7 @@ use serde::Deserialize;
 
 use super::paths::{CHAT, SUMMARY, UPDATES};
 use super::read::{self, Header, LogKind};
+use crate::client::Usage;
 use crate::client::kit::{cache, children, logs};
 use crate::client::{Entry, Resume, Store, StoreKind, Summary, WriteOptions};
 use crate::storage::prefilter::Prefilter;
@@ -21,6 +22,13 @@ pub struct Sessions {
     pub(super) environment: Environment,
     projects: OnceLock<Vec<PathBuf>>,
     listing: logs::Listing,
+}
+
+/// A row of `active_sessions.json`.
+#[derive(Deserialize)]
+struct Open {
+    pid: u32,
+    session_id: Option<String>,
 }
 
 impl Sessions {
@@ -56,6 +64,13 @@ impl Sessions {
         })
     }
 
+    fn open_sessions(&self) -> Option<Vec<Open>> {
+        let list = files::read_text(&self.root.with_file_name("active_sessions.json")).ok()?;
+        let mut open: Vec<Open> = serde_json::from_str(&list).ok()?;
+        open.retain(|open| process::is_alive(open.pid));
+        Some(open)
+    }
+
     /// A child lies beside its parent, unless it worked in another folder.
     fn child(&self, parent: &Path, id: &str) -> Option<PathBuf> {
         let beside = files::is_plain_name(id).then(|| parent.with_file_name(id))?;
@@ -70,16 +85,19 @@ impl Sessions {
     fn children(&self, parent: &Path) -> Vec<PathBuf> {
         let mut noted = files::children(&parent.join("subagents")).unwrap_or_default();
         noted.sort_by(|a, b| a.name.cmp(&b.name));
-        let id = parent.file_name().unwrap_or_default().to_string_lossy();
-        let ported = (0..)
-            .map(|position: usize| parent.with_file_name(derived_id(&id, position).to_string()));
         let noted = noted
             .iter()
             .filter_map(|child| self.child(parent, &child.name));
-        noted
-            .chain(ported.take_while(|folder| folder.is_dir()))
-            .collect()
+        noted.chain(ported_children(parent)).collect()
     }
+}
+
+/// The folders of the children that ports have given a session.
+pub fn ported_children(parent: &Path) -> impl Iterator<Item = PathBuf> {
+    let id = parent.file_name().unwrap_or_default().to_string_lossy();
+    let folder =
+        move |position: usize| parent.with_file_name(derived_id(&id, position).to_string());
+    (0..).map(folder).take_while(|folder| folder.is_dir())
 }
 
 impl Store for Sessions {
@@ -201,17 +219,19 @@ impl Store for Sessions {
         Ok(children::gather(entry.id.clone(), root, &mut load, notes))
     }
 
+    fn kin(&self, entry: &Entry) -> Result<Option<String>> {
+        let header = Header::read(&entry.path, &mut Notes::default())?;
+        Ok(header
+            .filter(|header| !header.is_unlisted)
+            .and_then(|header| header.summary.kin))
+    }
+
     fn is_running(&self) -> Option<bool> {
-        #[derive(Deserialize)]
-        struct Open {
-            pid: u32,
-        }
-        let list = files::read_text(&self.root.with_file_name("active_sessions.json")).ok()?;
-        Some(
-            serde_json::from_str::<Vec<Open>>(&list)
-                .ok()?
-                .iter()
-                .any(|open| process::is_alive(open.pid)),
-        )
+        Some(!self.open_sessions()?.is_empty())
+    }
+
+    fn usage(&self, entry: &Entry) -> Usage {
+        let mut open = self.open_sessions().into_iter().flatten();
+        Usage::held_if(open.any(|open| open.session_id.as_ref() == Some(&entry.id)))
     }
 }

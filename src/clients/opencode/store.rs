@@ -15,6 +15,7 @@ use super::{FORMAT, Generation, IMPORTED, UNKNOWN_MODEL, settings};
 use crate::client::kit::{cache, children, logs};
 use crate::client::{Entry, Resume, Store, StoreKind, Summary, Usage, WriteOptions};
 use crate::storage::prefilter::Prefilter;
+use crate::storage::process::Running;
 use crate::storage::{files, process};
 use crate::ucf::{Notes, Session};
 use crate::{Environment, Error, Result};
@@ -30,7 +31,7 @@ pub struct OpenCode {
     pub database: Database,
     tree: Tree,
     tool_output: PathBuf,
-    is_running: OnceLock<bool>,
+    running: OnceLock<Vec<Running>>,
     generation: OnceLock<Generation>,
 }
 
@@ -68,7 +69,7 @@ impl OpenCode {
             database,
             tree: Tree::new(tree),
             tool_output: data.join("tool-output"),
-            is_running: OnceLock::new(),
+            running: OnceLock::new(),
             generation: OnceLock::new(),
         }
     }
@@ -85,6 +86,14 @@ impl OpenCode {
     /// Whether this is the database that a plain `opencode` uses.
     fn is_live(&self) -> bool {
         self.database.path() == Self::new(&self.environment, None).database.path()
+    }
+
+    /// The clients that are running on this database.
+    pub fn running(&self) -> &[Running] {
+        self.running.get_or_init(|| {
+            let running = || process::running(&["opencode"], &self.environment.home);
+            self.is_live().then(running).unwrap_or_default()
+        })
     }
 
     /// The version to write for.
@@ -199,47 +208,46 @@ fn last_used(tables: Tables) -> rusqlite::Result<Option<Generation>> {
         .map(|(_, generation)| generation))
 }
 
-/// A session's newest row, and the engine that holds its messages, if it has any.
-fn locate(tables: Tables, id: &str) -> rusqlite::Result<Option<(Header, Option<Engine>)>> {
+/// A session's newest row, and the version that holds its messages, if it has any.
+fn locate(tables: Tables, id: &str) -> rusqlite::Result<Option<(Header, Option<Generation>)>> {
     let first = tables.header("session", id)?;
     let second = tables.header("session_v2", id)?;
     let updated = |header: &Option<Header>| header.as_ref().map(|header| header.updated_at);
-    let (header, engines) = if updated(&second) >= updated(&first) {
-        (second, [Engine::Second, Engine::First])
+    let (header, generations) = if updated(&second) >= updated(&first) {
+        (second, [Generation::V2, Generation::V1])
     } else {
-        (first, [Engine::First, Engine::Second])
+        (first, [Generation::V1, Generation::V2])
     };
     let Some(header) = header else {
         return Ok(None);
     };
-    for engine in engines {
+    for generation in generations {
         if tables.has_rows(
-            if engine == Engine::First {
+            if generation == Generation::V1 {
                 "message"
             } else {
                 "session_message"
             },
             id,
         )? {
-            return Ok(Some((header, Some(engine))));
+            return Ok(Some((header, Some(generation))));
         }
     }
     Ok(Some((header, None)))
 }
 
-#[derive(Clone, Copy, PartialEq, Eq)]
-enum Engine {
-    First,
-    Second,
+/// The version in whose tables a session's messages are.
+pub fn generation_of(tables: Tables, id: &str) -> rusqlite::Result<Option<Generation>> {
+    Ok(locate(tables, id)?.and_then(|(_, generation)| generation))
 }
 
 fn load(tables: Tables, id: &str, notes: &mut Notes) -> rusqlite::Result<Option<Stored>> {
-    let Some((header, engine)) = locate(tables, id)? else {
+    let Some((header, generation)) = locate(tables, id)? else {
         return Ok(None);
     };
-    let records = match engine {
-        Some(Engine::First) => tables.records(id, notes)?,
-        Some(Engine::Second) => v2::records(tables, id, -1, notes)?,
+    let records = match generation {
+        Some(Generation::V1) => tables.records(id, notes)?,
+        Some(Generation::V2) => v2::records(tables, id, -1, notes)?,
         None => Vec::new(),
     };
     let children = SESSION_TABLES
@@ -253,31 +261,47 @@ fn load(tables: Tables, id: &str, notes: &mut Notes) -> rusqlite::Result<Option<
 }
 
 fn summarize(tables: Tables, id: &str) -> rusqlite::Result<Option<Summary>> {
-    let Some((header, Some(engine))) =
+    let Some((header, Some(generation))) =
         locate(tables, id)?.filter(|(header, _)| header.parent.is_none())
     else {
         return Ok(None);
     };
     let is_rewound = header.revert.is_some();
     let mut summary = read::titled(header).summary();
+    summary.stopped_at_limit = is_at_limit(tables, generation, id)?;
     if summary.title.is_none() && !is_rewound {
-        let opening = match engine {
-            Engine::First => tables.opening(id)?,
-            Engine::Second => v2::records(tables, id, OPENING, &mut Notes::default())?,
+        let opening = match generation {
+            Generation::V1 => tables.opening(id)?,
+            Generation::V2 => v2::records(tables, id, OPENING, &mut Notes::default())?,
         };
         summary.title = first_title(&opening, read::is_prompt);
     }
-    if summary.model.is_none() && engine == Engine::First {
+    if summary.model.is_none() && generation == Generation::V1 {
         summary.model = tables
             .last_reply(id)?
             .and_then(|info| info.model().cloned());
     }
-    if summary.model.is_none() && engine == Engine::Second {
+    if summary.model.is_none() && generation == Generation::V2 {
         summary.model = v2::last_model(tables, id)?
             .map(|model| model.id)
             .filter(|model| model != UNKNOWN_MODEL);
     }
     Ok(Some(summary))
+}
+
+/// Whether the last reply of a session is a refusal for a rate limit.
+fn is_at_limit(tables: Tables, generation: Generation, id: &str) -> rusqlite::Result<bool> {
+    let last = match generation {
+        Generation::V1 => "message WHERE session_id = ?1 ORDER BY time_created DESC, id DESC",
+        Generation::V2 => {
+            "session_message WHERE session_id = ?1 AND type = 'assistant' ORDER BY seq DESC"
+        }
+    };
+    let query = format!(
+        "SELECT 1 FROM (SELECT data FROM {last} LIMIT 1) WHERE instr(data, '\"error\"') AND json_valid(data) \
+         AND 429 IN (data ->> '$.error.data.statusCode', data ->> '$.error.status')"
+    );
+    tables.sql.prepare_cached(&query)?.exists([id])
 }
 
 impl Store for OpenCode {
@@ -405,10 +429,7 @@ impl Store for OpenCode {
     }
 
     fn is_running(&self) -> Option<bool> {
-        let is_running = || {
-            self.is_live() && !process::running(&["opencode"], &self.environment.home).is_empty()
-        };
-        Some(*self.is_running.get_or_init(is_running))
+        Some(!self.running().is_empty())
     }
 
     /// Nothing says which session it has open.

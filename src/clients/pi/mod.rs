@@ -33,6 +33,7 @@ pub static OMP: Client = Client {
 pub static PI: Client = Client {
     tested: &["1.12.0"],
     program: Some("pi"),
+    session_variable: Some("PI_SESSION_ID"),
     relatives: &[&OMP],
     writing: Some(Writing {
         needs_consent: false,

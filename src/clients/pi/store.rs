@@ -12,6 +12,7 @@ use super::read::summary::{self, Head};
 use super::{Flavor, VERSION};
 use crate::client::kit::logs::Listing;
 use crate::client::{Entry, Resume, Store, StoreKind, Summary, Usage, WriteOptions};
+use crate::storage::process::Running;
 use crate::storage::{files, process};
 use crate::ucf::{Notes, Session};
 use crate::{Environment, Result};
@@ -24,8 +25,7 @@ pub struct Sessions {
     shared: bool,
     /// An id does not say in which project's folder it is, so the store is listed once for all lookups.
     listing: Listing,
-    /// The arguments of each client that is running.
-    running: OnceLock<Vec<Vec<OsString>>>,
+    running: OnceLock<Vec<Running>>,
 }
 
 impl Sessions {
@@ -96,7 +96,7 @@ impl Sessions {
         Ok(entries)
     }
 
-    fn running(&self) -> &[Vec<OsString>] {
+    pub fn running(&self) -> &[Running] {
         self.running
             .get_or_init(|| process::running(&[self.flavor.program()], &self.environment.home))
     }
@@ -198,14 +198,20 @@ impl Store for Sessions {
 
     /// omp writes nothing to a log until the next prompt. Under an editor it has no terminal, and may have any open.
     fn usage(&self, entry: &Entry) -> Usage {
-        let has_it = |argument: &OsString| {
-            let argument = argument.to_string_lossy();
-            argument.contains(&entry.id) || argument == "acp" || argument.starts_with("--mode")
+        let has_it = |client: &Running| {
+            let is_served = |argument: &OsString| {
+                argument == "acp" || argument.as_encoded_bytes().starts_with(b"--mode")
+            };
+            client.mentions(&entry.id) || client.arguments.iter().any(is_served)
         };
         let running = self.running();
-        let is_open = running.iter().flatten().any(has_it)
-            || !running.is_empty() && self.was_last_in_a_terminal(entry);
-        if is_open { Usage::Held } else { Usage::Closed }
+        Usage::held_if(
+            running.iter().any(has_it) || !running.is_empty() && self.was_last_in_a_terminal(entry),
+        )
+    }
+
+    fn kin(&self, entry: &Entry) -> Result<Option<String>> {
+        Ok(Head::of_file(&entry.path)?.and_then(|head| head.original))
     }
 
     fn resume(&self, id: &str, options: &WriteOptions) -> Resume {

@@ -352,6 +352,7 @@ impl Store for AppStore {
                 .map(|selection| selection.model.clone()),
             created_at: thread.created_at,
             updated_at: thread.updated_at,
+            ..Summary::default()
         };
         summary
             .completed(|| self.read(entry, &mut Notes::default()))
@@ -430,16 +431,22 @@ impl Store for AppStore {
         Ok(self.catalog()?.threads.iter().filter_map(binding).collect())
     }
 
+    fn pending_binding(&self, thread: &str) -> Option<Binding> {
+        let is_pending = self.is_v2().ok()? && !self.catalog().ok()?.threads.contains_key(thread);
+        let (instance, entry) = is_pending.then(|| self.native(thread).ok()?)??;
+        Some(Binding {
+            thread: thread.into(),
+            client: instance.client.name,
+            session: entry.id,
+        })
+    }
+
     fn is_running(&self) -> Option<bool> {
         Some(self.sign_of_life().is_some())
     }
 
     fn usage(&self, _: &Entry) -> Usage {
-        if self.sign_of_life().is_some() {
-            Usage::Held
-        } else {
-            Usage::Closed
-        }
+        Usage::held_if(self.sign_of_life().is_some())
     }
 
     fn agent_stores(&self) -> Vec<&dyn Store> {

@@ -32,7 +32,8 @@ use self::repeats::Repeats;
 use crate::ucf::{Block, Call, File, Json, Message, Note, Notes, Part, Session, Text, title};
 
 /// It tells the model what to do, so that none writes the marker into a file as if it were the value.
-const MARKER: &str = "[secret removed by chatport: read the value again from its source]";
+pub(crate) const MARKER: &str =
+    "[secret removed by chatport: read the value again from its source]";
 /// How often a text is searched. With no bound, a chain of secrets could take quadratic time.
 const MAX_ROUNDS: usize = 3;
 

@@ -26,7 +26,9 @@ pub struct Log {
     /// The session id on the last line of the main tree.
     session: Option<Key>,
     /// Whether the conversation has been emptied since that line.
-    is_emptied: bool,
+    pub is_emptied: bool,
+    /// The id of the last line that another can hang on.
+    pub last_line: String,
 }
 
 #[derive(Default)]
@@ -214,6 +216,9 @@ impl Log {
         let session = Key::of(record.session_id).or(self.session);
         let is_new_session = std::mem::take(&mut self.is_emptied) || session != self.session;
         self.session = session;
+        if record.kind.word() != "progress" {
+            record.uuid.word().clone_into(&mut self.last_line);
+        }
         let text = self.queue.watch(&record);
         let mut node = Node::of(record, parent);
         if is_new_session && parent.is_none() {

@@ -56,6 +56,29 @@ pub fn title(path: &Path) -> Result<Option<String>> {
     }))
 }
 
+/// What the lines that are appended to a log have to know of it.
+pub struct End {
+    /// The id of the line that the conversation stands at.
+    pub leaf: String,
+    pub custom_title: Option<String>,
+    pub ai_title: Option<String>,
+}
+
+impl End {
+    /// `None` unless the conversation stands at the last line.
+    pub fn of(path: &Path) -> Result<Option<Self>> {
+        let notes = &mut Notes::default();
+        let mut log = Log::read(path, notes)?;
+        let last = log.main.position(Key::new(&log.last_line));
+        let is_live = last.is_some_and(|last| log.main.live(notes).contains(&last));
+        Ok((is_live && !log.is_emptied).then_some(Self {
+            leaf: log.last_line,
+            custom_title: log.state.custom_title,
+            ai_title: log.state.ai_title,
+        }))
+    }
+}
+
 /// One agent's messages.
 #[derive(Default)]
 pub struct Conversation {

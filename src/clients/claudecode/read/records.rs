@@ -27,6 +27,7 @@ pub struct Record<'a> {
     pub is_meta: Field<'a>,
     pub is_compact_summary: Field<'a>,
     pub is_api_error_message: Field<'a>,
+    pub error: Field<'a>,
     pub interrupted_by_shutdown: Field<'a>,
     pub tool_denial_kind: Field<'a>,
     pub row_source: Field<'a>,

@@ -93,6 +93,7 @@ fn read_opening(
             } else if !record.is_sidechain.is_true() {
                 state.locate(&record);
                 summary.created_at = summary.created_at.or_else(|| record.timestamp.time());
+                summary.kin = summary.kin.take().or_else(|| kin_of(&record));
                 let body = Body::of(record, None, &mut notes);
                 has_prompt |= body.prompt().is_some();
                 if let Some(title) = body.prompt().and_then(title::from_input) {
@@ -179,8 +180,11 @@ fn read_closing(tail: &[u8], summary: &mut Summary) -> bool {
             continue;
         };
         summary.updated_at = summary.updated_at.or_else(|| record.timestamp.time());
+        // The model's last word comes before any error that still stands.
+        summary.stopped_at_limit |= ["rate_limit", "billing_error"].contains(&record.error.word());
         summary.model = record.model();
-        if summary.model.is_some() {
+        if summary.model.is_some() || record.imported.exists() && record.kind.word() == "assistant"
+        {
             break;
         }
     }
@@ -189,6 +193,25 @@ fn read_closing(tail: &[u8], summary: &mut Summary) -> bool {
 
 /// The session id that a log's own lines give, or an empty one. `None` if the file is not Claude Code's.
 pub fn recorded_id(path: &Path) -> Result<Option<String>> {
+    first_node(path, |record| {
+        record.session_id.string().unwrap_or_default()
+    })
+}
+
+pub fn kin(path: &Path) -> Result<Option<String>> {
+    Ok(first_node(path, kin_of)?.flatten())
+}
+
+/// A fork, and a session that an old release has resumed, is a copy whose lines keep their ids and times.
+fn kin_of(first: &Record) -> Option<String> {
+    Some(format!(
+        "{}@{}",
+        first.uuid.string()?,
+        first.timestamp.time()?.0
+    ))
+}
+
+fn first_node<T>(path: &Path, take: impl FnOnce(&Record) -> T) -> Result<Option<T>> {
     /// Old releases open a log with the titles of many other sessions.
     const MAX_LINES: usize = 1000;
     let mut lines = Lines::open(path)?;
@@ -198,7 +221,7 @@ pub fn recorded_id(path: &Path) -> Result<Option<String>> {
             break;
         };
         if let Some(record) = line.records(&mut notes).find(Record::is_node) {
-            return Ok(Some(record.session_id.string().unwrap_or_default()));
+            return Ok(Some(take(&record)));
         }
     }
     Ok(None)

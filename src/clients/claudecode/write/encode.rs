@@ -10,6 +10,7 @@ use super::blocks::{ApiBlock, Content, Outcome, image};
 use super::display::{self, Shown};
 use crate::clients::claudecode::read::records::{AgentMeta, IMPORTED_AGENT, Imported};
 use crate::clients::claudecode::read::results;
+use crate::clients::claudecode::tools;
 use crate::clients::claudecode::{CLIENT, authors};
 use crate::storage::files::Sink;
 use crate::storage::jsonl;
@@ -27,6 +28,8 @@ const SIGNATURE: &str = "imported";
 #[derive(Clone)]
 pub struct Origin<'a> {
     id: String,
+    /// What the ids of its lines and subagents are derived from.
+    pub seed: String,
     pub cwd: &'a str,
     branch: Option<&'a str>,
     /// The MCP server that the source's own tools are put under.
@@ -47,6 +50,7 @@ impl<'a> Origin<'a> {
         };
         Self {
             id: id.into(),
+            seed: id.into(),
             cwd: session.cwd,
             branch: session.branch,
             server,
@@ -56,6 +60,7 @@ impl<'a> Origin<'a> {
     /// The screen hides a call of a tool that the client does not know, but shows one of any MCP server.
     fn mcp_name(&self, call: &Call) -> Option<String> {
         let is_built_in = call.native_action().is_some()
+            || tools::is_built_in(&call.name) && call.action.is_none()
             || self.server == CLIENT.name
                 && call
                     .name
@@ -70,22 +75,28 @@ pub fn agent_id(parent: &str, position: usize) -> String {
     format!("a{:016x}", derived_id(parent, position).as_u64_pair().1)
 }
 
-pub fn write_title(out: &mut Sink, origin: &Origin, title: &str) -> io::Result<()> {
+/// Who gave a title.
+#[derive(Clone, Copy, Serialize)]
+#[serde(
+    tag = "type",
+    rename_all = "kebab-case",
+    rename_all_fields = "camelCase"
+)]
+pub enum Title<'a> {
+    CustomTitle { custom_title: &'a str },
+    AiTitle { ai_title: &'a str },
+}
+
+pub fn write_title(out: &mut Sink, origin: &Origin, title: Title) -> io::Result<()> {
     #[derive(Serialize)]
     #[serde(rename_all = "camelCase")]
-    struct Title<'a> {
-        r#type: &'a str,
-        custom_title: &'a str,
+    struct Line<'a> {
+        #[serde(flatten)]
+        title: Title<'a>,
         session_id: &'a str,
     }
-    jsonl::write(
-        out,
-        &Title {
-            r#type: "custom-title",
-            custom_title: title,
-            session_id: &origin.id,
-        },
-    )
+    let session_id = &origin.id;
+    jsonl::write(out, &Line { title, session_id })
 }
 
 pub fn write_meta(out: &mut Sink, agent_id: &str, meta: &AgentMeta) -> io::Result<()> {
@@ -109,7 +120,7 @@ pub fn write_meta(out: &mut Sink, agent_id: &str, meta: &AgentMeta) -> io::Resul
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
 struct Line<'a> {
-    parent_uuid: Option<Uuid>,
+    parent_uuid: Option<Parent<'a>>,
     is_sidechain: bool,
     #[serde(skip_serializing_if = "Option::is_none")]
     agent_id: Option<&'a str>,
@@ -141,7 +152,7 @@ enum Entry<'a> {
         subtype: &'static str,
         content: &'static str,
         level: &'static str,
-        logical_parent_uuid: Option<Uuid>,
+        logical_parent_uuid: Option<Parent<'a>>,
         compact_metadata: CompactMetadata,
     },
 }
@@ -194,18 +205,26 @@ fn said(blocks: Vec<ApiBlock>) -> User {
     }
 }
 
+/// The id of the line that another hangs on.
+#[derive(Clone, Copy, Serialize)]
+#[serde(untagged)]
+enum Parent<'a> {
+    Own(Uuid),
+    Stored(&'a str),
+}
+
 pub struct Chain<'a, 'out> {
     out: &'a mut Sink<'out>,
     origin: &'a Origin<'a>,
     agent: Option<&'a str>,
-    previous: Option<Uuid>,
+    previous: Option<Parent<'a>>,
     next: Uuid,
     time: Timestamp,
 }
 
 impl<'a, 'out> Chain<'a, 'out> {
     pub fn new(out: &'a mut Sink<'out>, origin: &'a Origin, agent: Option<&'a str>) -> Self {
-        let next = derived_id(agent.unwrap_or(&origin.id), "lines");
+        let next = derived_id(agent.unwrap_or(&origin.seed), "lines");
         Self {
             out,
             origin,
@@ -213,6 +232,14 @@ impl<'a, 'out> Chain<'a, 'out> {
             previous: None,
             next,
             time: Timestamp::default(),
+        }
+    }
+
+    /// The same, going on from a line that is there.
+    pub fn after(self, leaf: &'a str) -> Self {
+        Self {
+            previous: Some(Parent::Stored(leaf)),
+            ..self
         }
     }
 
@@ -230,7 +257,7 @@ impl<'a, 'out> Chain<'a, 'out> {
     fn line(&mut self, time: Option<Timestamp>, entry: Entry) -> io::Result<()> {
         self.time = time.unwrap_or(self.time);
         let line = Line {
-            parent_uuid: self.previous.replace(self.next),
+            parent_uuid: self.previous.replace(Parent::Own(self.next)),
             is_sidechain: self.agent.is_some(),
             agent_id: self.agent,
             entry,
@@ -320,7 +347,7 @@ impl<'a, 'out> Chain<'a, 'out> {
         for call in step.calls() {
             let child = session.children_of(call).first().map(|&position| {
                 (
-                    agent_id(self.agent.unwrap_or(&self.origin.id), position),
+                    agent_id(self.agent.unwrap_or(&self.origin.seed), position),
                     &session.children[position],
                 )
             });

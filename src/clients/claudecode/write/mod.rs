@@ -5,10 +5,12 @@ mod check;
 mod display;
 mod encode;
 
-use std::io;
+use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
+use self::encode::Title;
 use super::paths;
+use super::read::End;
 use super::read::records::AgentMeta;
 use super::settings::Settings;
 use super::store::Projects;
@@ -18,6 +20,7 @@ use crate::client::Window;
 use crate::client::kit::cache::Memo;
 use crate::client::kit::rules::Rules;
 use crate::client::kit::settings::Warnings;
+use crate::client::{Append, Existing};
 use crate::client::{Entry, Store, Writable, WriteOptions, Writer};
 use crate::storage::jsonl;
 use crate::storage::plan::{Plan, Role, SignOfUse};
@@ -62,6 +65,24 @@ fn descendants<'a>(
             id: child_id,
             meta,
             session: child,
+        });
+    }
+}
+
+fn add_children<'a>(
+    plan: &mut Plan<'a>,
+    children: impl IntoIterator<Item = Child<'a>>,
+    folder: &Path,
+    origin: &Origin<'a>,
+) {
+    for Child { id, meta, session } in children {
+        let log = folder.join("subagents").join(format!("agent-{id}.jsonl"));
+        let origin = origin.clone();
+        plan.file(Role::Cache, log.with_extension("meta.json"), move |out| {
+            jsonl::write(out, &meta)
+        });
+        plan.file(Role::Log, log, move |out| {
+            Chain::new(out, &origin, Some(&id)).write(session)
         });
     }
 }
@@ -127,16 +148,7 @@ impl Writer for LogWriter<'_> {
             plan.signs_of_use = ["custom-title.json", "archived.json"]
                 .map(|name| SignOfUse::File(folder.join(name)))
                 .into();
-            for Child { id, meta, session } in children.drain(..) {
-                let log = folder.join("subagents").join(format!("agent-{id}.jsonl"));
-                let origin = origin.clone();
-                plan.file(Role::Cache, log.with_extension("meta.json"), move |out| {
-                    jsonl::write(out, &meta)
-                });
-                plan.file(Role::Log, log, move |out| {
-                    Chain::new(out, &origin, Some(&id)).write(session)
-                });
-            }
+            add_children(&mut plan, children.drain(..), &folder, &origin);
         }
         plan.file(Role::Log, plan.path.clone(), move |out| -> io::Result<()> {
             // A lone file holds its subagents too. They come first, since the client loads a large file from its last
@@ -146,9 +158,68 @@ impl Writer for LogWriter<'_> {
                 Chain::new(out, &origin, Some(&child.id)).write(child.session)?;
             }
             Chain::new(out, &origin, None).write(session)?;
-            encode::write_title(out, &origin, session.title)
+            encode::write_title(
+                out,
+                &origin,
+                Title::CustomTitle {
+                    custom_title: session.title,
+                },
+            )
         });
         Ok(plan)
+    }
+
+    fn plan_append<'a>(
+        &'a self,
+        existing: &Existing,
+        tail: &'a Ready<'a>,
+        _: &mut Notes,
+    ) -> Result<Append<'a>> {
+        let Entry { id, path } = &existing.entry;
+        let Some(separator) = jsonl::separator(path)? else {
+            return Ok(Append::Refused(Append::ODD_LOG));
+        };
+        let Some(end) = End::of(path)? else {
+            return Ok(Append::Refused(Append::REWOUND));
+        };
+        let mut origin = Origin::new(tail, id);
+        origin.seed = existing.seed();
+        let mut children = Vec::new();
+        descendants(tail, &origin.seed, None, &mut children);
+        for child in children
+            .iter_mut()
+            .filter(|child| child.meta.parent_agent_id.is_none())
+        {
+            let earlier = existing.session.children.len();
+            child.meta.imported_position = child
+                .meta
+                .imported_position
+                .map(|position| earlier + position);
+        }
+        let mut plan = Plan {
+            path: path.clone(),
+            ..Plan::default()
+        };
+        add_children(&mut plan, children, &path.with_extension(""), &origin);
+        plan.append(path.clone(), move |out| {
+            out.write_all(separator)?;
+            Chain::new(out, &origin, None)
+                .after(&end.leaf)
+                .write(tail)?;
+            // The picker looks for titles only near the end.
+            let ai = end
+                .ai_title
+                .as_deref()
+                .map(|ai_title| Title::AiTitle { ai_title });
+            let custom = end
+                .custom_title
+                .as_deref()
+                .map(|custom_title| Title::CustomTitle { custom_title });
+            ai.into_iter()
+                .chain(custom)
+                .try_for_each(|title| encode::write_title(out, &origin, title))
+        });
+        Ok(Append::Planned(plan))
     }
 
     fn configured_model(&self) -> Option<&str> {

@@ -16,8 +16,9 @@ use crate::clients::codex::{frames, paths};
 use crate::storage::files::Sink;
 use crate::storage::jsonl;
 use crate::ucf::dialect::{Authorship, Markers};
+use crate::ucf::tokens::Size;
 use crate::ucf::{
-    Author, Block, Call, Compaction, Input, Message, Part, Ready, Step, Text, Timestamp, derived_id,
+    Author, Block, Call, Compaction, Input, Message, Part, Step, Text, Timestamp, derived_id,
 };
 
 pub struct Log<'a, 'sink> {
@@ -37,18 +38,7 @@ pub struct Log<'a, 'sink> {
 
 pub fn render(thread: &Thread, out: &mut Sink) -> io::Result<()> {
     let session = thread.session;
-    let time = session.created_at;
-    let mut log = Log {
-        out,
-        thread,
-        folder: paths::url_of_path(thread.session.cwd, ""),
-        time,
-        stamp: time.to_string(),
-        lines: 0,
-        turn: String::new(),
-        turns: derived_id(&thread.id, "turns").as_u128(),
-        spent: Tokens::default(),
-    };
+    let mut log = Log::new(thread, out);
     log.header()?;
     log.open_turn()?;
     // Without a database Codex lists only files with a prompt near the top.
@@ -59,6 +49,25 @@ pub fn render(thread: &Thread, out: &mut Sink) -> io::Result<()> {
     if !opening.any(|message| message.prompt().is_some()) {
         log.show_prompt(&Input::new(Author::Human, None, thread.session.title))?;
     }
+    turns(log, Size::default())
+}
+
+/// The same for the end of a rollout, whose model has seen `size_before` already.
+pub fn render_tail(
+    thread: &Thread,
+    next_ordinal: u64,
+    size_before: Size,
+    out: &mut Sink,
+) -> io::Result<()> {
+    let log = Log {
+        lines: next_ordinal,
+        ..Log::new(thread, out)
+    };
+    turns(log, size_before)
+}
+
+fn turns(mut log: Log, size_before: Size) -> io::Result<()> {
+    let session = log.thread.session;
     // Context in front of the first prompt shares its turn.
     let mut begun = false;
     for (at, message) in session.messages.iter().enumerate() {
@@ -78,7 +87,9 @@ pub fn render(thread: &Thread, out: &mut Sink) -> io::Result<()> {
         }
         if next.is_none() {
             log.show_unlinked_children()?;
-            log.tokens(Some(Tokens::estimate(context_size(session))))?;
+            log.tokens(Some(Tokens::estimate(context_size(
+                size_before + session.context_size(),
+            ))))?;
         }
         if message.step().is_some_and(|step| step.interrupted) {
             log.close_turn(true)?;
@@ -88,7 +99,22 @@ pub fn render(thread: &Thread, out: &mut Sink) -> io::Result<()> {
     log.close_turn(false)
 }
 
-impl Log<'_, '_> {
+impl<'a, 'sink> Log<'a, 'sink> {
+    fn new(thread: &'a Thread<'a>, out: &'a mut Sink<'sink>) -> Self {
+        let time = thread.session.created_at;
+        Self {
+            out,
+            thread,
+            folder: paths::url_of_path(thread.session.cwd, ""),
+            time,
+            stamp: time.to_string(),
+            lines: 0,
+            turn: String::new(),
+            turns: derived_id(&thread.seed, "turns").as_u128(),
+            spent: Tokens::default(),
+        }
+    }
+
     pub fn line(&mut self, body: Body) -> io::Result<()> {
         let ordinal = self.thread.paginated.then_some(self.lines);
         self.lines += 1;
@@ -329,8 +355,7 @@ fn user(content: Vec<Content>, labels: Option<Labels>) -> Item {
 
 /// An estimate of what the model is sent. Codex does not measure the history that
 /// it loads: it decides by the last count in the log whether to compact.
-fn context_size(session: &Ready) -> u64 {
+fn context_size(size: Size) -> u64 {
     const TOKENS_PER_IMAGE: usize = 1850;
-    let size = session.context_size();
     (size.tokens() + size.images * TOKENS_PER_IMAGE) as u64
 }

@@ -9,6 +9,7 @@ use std::path::{Path, PathBuf};
 
 use super::index;
 use super::paths::{self, ARCHIVE};
+use super::rollout::{Ending, Rollout};
 use super::settings::{OPENAI, Settings};
 use super::store::Rollouts;
 use super::tools;
@@ -16,14 +17,20 @@ use crate::client::Window;
 use crate::client::kit::cache::Memo;
 use crate::client::kit::rules::Rules;
 use crate::client::kit::settings::Warnings;
+use crate::client::{Append, Existing};
 use crate::client::{Entry, Writable, WriteOptions, Writer};
+use crate::error::At;
+use crate::storage::jsonl;
+use crate::storage::plan::Raise;
 use crate::storage::plan::{Plan, Role, Row, Rows, Selection, SignOfUse};
 use crate::storage::sqlite;
 use crate::ucf::dialect::Limits;
 use crate::ucf::{Json, Notes, Ready, derived_id};
 use crate::{Error, Remedy, Result};
 use records::{Child, Source, Spawned};
+use std::io::Write;
 
+const PROJECTION: &str = "thread_history_projection_state";
 const EDGES: &str = "thread_spawn_edges";
 
 pub struct RolloutWriter<'a> {
@@ -47,6 +54,8 @@ pub struct RolloutWriter<'a> {
 pub struct Thread<'a> {
     pub session: &'a Ready<'a>,
     pub id: String,
+    /// What the ids of its turns and children are derived from.
+    pub seed: String,
     pub root: String,
     pub provider: &'a str,
     pub paginated: bool,
@@ -235,36 +244,62 @@ impl<'a> RolloutWriter<'a> {
         })
     }
 
-    /// Adds a thread, after its children so that it never refers to one that is not there yet. Gives its path.
-    fn add<'p>(&'p self, mut thread: Thread<'p>, plan: &mut Plan<'p>, rows: &mut Rows) -> PathBuf {
-        let mut names = HashSet::new();
+    /// Adds rows for the state database, if there is one.
+    fn index(&self, plan: &mut Plan, rows: Rows) {
+        plan.databases.extend(self.store.state().map(|state| Rows {
+            database: state.path().into(),
+            is_index: true,
+            ..rows
+        }));
+    }
+
+    fn root<'p>(&'p self, session: &'p Ready<'p>, id: &str) -> Thread<'p> {
+        Thread {
+            session,
+            id: id.into(),
+            seed: id.into(),
+            root: id.into(),
+            provider: &self.provider,
+            paginated: self.paginated,
+            children: Vec::new(),
+            parent: None,
+            agent_path: "/root".into(),
+        }
+    }
+
+    /// `names` are those that the thread's earlier children have.
+    fn add_children<'p>(
+        &'p self,
+        thread: &mut Thread<'p>,
+        mut names: HashSet<String>,
+        plan: &mut Plan<'p>,
+        rows: &mut Rows,
+    ) {
         for (position, session) in thread.session.children.iter().enumerate() {
             let mut name = tools::task_name(session.title);
             while !names.insert(name.clone()) {
                 name = format!("{name}_{}", position + 1);
             }
-            let id = derived_id(&thread.id, position).to_string();
+            let id = derived_id(&thread.seed, position).to_string();
             let agent_path = format!("{}/{name}", thread.agent_path);
             thread.children.push(Link {
                 id: id.clone(),
                 agent_path: agent_path.clone(),
             });
-            let root = thread.root.clone();
-            let parent = Some(thread.id.clone());
-            self.add(
-                Thread {
-                    session,
-                    id,
-                    root,
-                    parent,
-                    agent_path,
-                    children: Vec::new(),
-                    ..thread
-                },
-                plan,
-                rows,
-            );
+            let child = Thread {
+                root: thread.root.clone(),
+                parent: Some(thread.id.clone()),
+                agent_path,
+                ..self.root(session, &id)
+            };
+            self.add(child, plan, rows);
         }
+    }
+
+    /// Adds a thread, after its children so that it never refers to one that is not there yet. Gives its path.
+    fn add<'p>(&'p self, mut thread: Thread<'p>, plan: &mut Plan<'p>, rows: &mut Rows) -> PathBuf {
+        self.add_children(&mut thread, HashSet::new(), plan, rows);
+
         // Codex names files in local time, but finds them by the id, and UTC gives one path on every machine.
         let id = &thread.id;
         let created = thread.session.created_at.utc();
@@ -286,10 +321,7 @@ impl<'a> RolloutWriter<'a> {
             rows.owned
                 .push(Selection::new(EDGES, "child_thread_id = ?1", id, &[]));
         }
-        let elsewhere = [
-            format!("{ARCHIVE}/{name}"),
-            format!("thread-writer-locks/{id}.lock"),
-        ];
+        let elsewhere = [format!("{ARCHIVE}/{name}"), paths::lock_name(id)];
         let signs = elsewhere
             .iter()
             .filter_map(|name| self.store.home.path(name));
@@ -298,7 +330,7 @@ impl<'a> RolloutWriter<'a> {
                 .chain([path.with_extension("jsonl.zst")])
                 .map(SignOfUse::File),
         );
-        let cached = Selection::new("thread_history_projection_state", "thread_id = ?1", id, &[]);
+        let cached = Selection::new(PROJECTION, "thread_id = ?1", id, &[]);
         plan.signs_of_use.extend(
             self.history
                 .clone()
@@ -327,23 +359,78 @@ impl Writer for RolloutWriter<'_> {
     fn plan<'a>(&'a self, session: &'a Ready<'a>, id: &str, _: &mut Notes) -> Result<Plan<'a>> {
         let mut plan = Plan::default();
         let mut rows = Rows::default();
-        let thread = Thread {
-            session,
-            id: id.into(),
-            root: id.into(),
-            provider: &self.provider,
-            paginated: self.paginated,
-            children: Vec::new(),
-            parent: None,
-            agent_path: "/root".into(),
-        };
-        plan.path = self.add(thread, &mut plan, &mut rows);
-        plan.databases.extend(self.store.state().map(|state| Rows {
-            database: state.path().into(),
-            is_index: true,
-            ..rows
-        }));
+        plan.path = self.add(self.root(session, id), &mut plan, &mut rows);
+        self.index(&mut plan, rows);
         Ok(plan)
+    }
+
+    fn plan_append<'a>(
+        &'a self,
+        existing: &Existing,
+        tail: &'a Ready<'a>,
+        _: &mut Notes,
+    ) -> Result<Append<'a>> {
+        let Entry { id, path } = &existing.entry;
+        let header = Rollout::open(path, &mut Notes::default())?.header;
+        let last_ordinal = Ending::of(path).ordinal;
+        let is_usual = header.id.as_ref() == Some(id)
+            && !header.bare
+            && !header.subagent
+            && header.paginated == last_ordinal.is_some();
+        let Some(separator) = jsonl::separator(path)?.filter(|_| is_usual) else {
+            return Ok(Append::Refused(Append::ODD_LOG));
+        };
+
+        let mut plan = Plan {
+            path: path.clone(),
+            ..Plan::default()
+        };
+        let mut rows = Rows::default();
+        let mut thread = Thread {
+            seed: existing.seed(),
+            paginated: header.paginated,
+            ..self.root(tail, id)
+        };
+        let earlier = existing
+            .session
+            .children
+            .iter()
+            .filter_map(|child| child.title.as_deref());
+        self.add_children(
+            &mut thread,
+            earlier.map(tools::task_name).collect(),
+            &mut plan,
+            &mut rows,
+        );
+
+        let time = tail.updated_at.min(self.store.home.env.now);
+        rows.raises.push(Raise {
+            row: Selection::new("threads", "id = ?1", id, &[]),
+            values: vec![
+                ("updated_at", time.seconds()),
+                ("updated_at_ms", time.0),
+                ("recency_at", time.seconds()),
+                ("recency_at_ms", time.0),
+            ],
+        });
+        // Once the cache has taken the new lines in, cutting them off would leave it pointing past the end.
+        let length = path.metadata().at(path)?.len();
+        let filter = format!("thread_id = ?1 AND next_rollout_byte_offset > {length}");
+        let cached = Selection::new(PROJECTION, &filter, id, &[]);
+        plan.signs_of_use.extend(
+            self.history
+                .clone()
+                .map(|database| SignOfUse::Rows(database, cached)),
+        );
+
+        let next_ordinal = last_ordinal.map_or(0, |last| last + 1);
+        let size_before = existing.size_before(tail);
+        plan.append(path.clone(), move |out| {
+            out.write_all(separator)?;
+            encode::render_tail(&thread, next_ordinal, size_before, out)
+        });
+        self.index(&mut plan, rows);
+        Ok(Append::Planned(plan))
     }
 
     fn configured_model(&self) -> Option<&str> {

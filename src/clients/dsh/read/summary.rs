@@ -32,11 +32,13 @@ pub fn of(entry: &Entry) -> Result<Option<Summary>> {
     let mut summary = Summary {
         created_at: header.created_at.time(),
         cwd: header.cwd,
+        kin: header.parent_session,
         ..Summary::default()
     };
 
     let ending = Ending::of(&entry.path).unwrap_or_default();
     summary.updated_at = ending.time.or_else(|| files::modified(&entry.path));
+    summary.stopped_at_limit = ending.is_at_limit;
     // The last title wins, wherever it is. The sidebar's cache spares the search, unless it lags behind the log.
     let cached = || {
         let (title, seq) =
@@ -104,13 +106,14 @@ struct Ending {
     first_seq: Option<u64>,
     time: Option<Timestamp>,
     title: Option<String>,
+    is_at_limit: bool,
 }
 
 impl Ending {
     fn of(log: &Path) -> Result<Self> {
         let is_compressed = log.extension().is_some_and(|extension| extension == "zstd");
         let mut lines = if is_compressed {
-            last_frame(log)?
+            last_frames(log)?
         } else {
             Lines::tail(log, TAIL)?
         };
@@ -120,8 +123,11 @@ impl Ending {
             for event in line.records::<Event>(notes) {
                 ending.first_seq = ending.first_seq.or(event.seq);
                 ending.time = event.time.time().or(ending.time);
-                if let Body::Title(record) = event.body {
-                    ending.title = title::one_line(&record.title.decode());
+                match event.body {
+                    Body::Title(record) => ending.title = title::one_line(&record.title.decode()),
+                    Body::TurnStart(_) => ending.is_at_limit = false,
+                    Body::TurnEnd(end) => ending.is_at_limit = end.reason.error.is_limit(),
+                    _ => {}
                 }
             }
         }
@@ -129,15 +135,15 @@ impl Ending {
     }
 }
 
-/// Frames are independent, so the last can be unpacked alone. One that starts further back gives no lines.
-fn last_frame(log: &Path) -> Result<Lines<'static>> {
+/// Frames are independent, so the last few can be unpacked alone. One that starts further back gives no lines.
+fn last_frames(log: &Path) -> Result<Lines<'static>> {
     let mut file = File::open(log).at(log)?;
     let mut tail = Vec::with_capacity(TAIL as usize);
     let start = file.metadata().at(log)?.len().saturating_sub(TAIL);
     file.seek(SeekFrom::Start(start))
         .and_then(|_| file.read_to_end(&mut tail))
         .at(log)?;
-    let frame = memchr::memmem::rfind(&tail, &zstd::zstd_safe::MAGICNUMBER.to_le_bytes())
+    let frame = memchr::memmem::find(&tail, &zstd::zstd_safe::MAGICNUMBER.to_le_bytes())
         .unwrap_or(tail.len());
     let unpacker = zstd::Decoder::with_buffer(Cursor::new(tail.split_off(frame))).at(log)?;
     Ok(Lines::new(

@@ -6,6 +6,7 @@ use std::path::Path;
 use rustc_hash::{FxHashMap, FxHashSet};
 use xxhash_rust::xxh3::xxh3_64;
 
+use super::end::End;
 use crate::Result;
 use crate::client::kit::rules::{Verdict, require};
 use crate::clients::dsh::data::{Block, BlockType, Message, Span, Stepped};
@@ -76,6 +77,22 @@ impl Checker {
             version: header.version,
             ..Self::default()
         })
+    }
+
+    /// Follows a log from its end on.
+    pub fn after(end: &End, version: u32) -> Self {
+        let mut surface = Surface::default();
+        for &seq in end.head.iter().chain(&end.context) {
+            surface.append(Some(seq), seq);
+        }
+        Self {
+            version,
+            seq: end.next_seq,
+            turn: end.last_turn,
+            surface,
+            head: end.head,
+            ..Self::default()
+        }
     }
 
     pub fn event<T>(&mut self, event: &Event<T>) -> Verdict {
@@ -244,7 +261,7 @@ fn asked(name: &str, arguments: Option<&Raw>) -> Progress {
     )
 }
 
-fn message<'e, 'a>(body: &'e Body<'a>) -> Option<&'e Message<'a>> {
+pub fn message<'e, 'a>(body: &'e Body<'a>) -> Option<&'e Message<'a>> {
     match body {
         Body::Input(message) => Some(message),
         Body::System(one) | Body::Developer(one) | Body::Reply(one) | Body::Result(one) => {

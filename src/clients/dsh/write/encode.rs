@@ -7,6 +7,7 @@ use std::path::PathBuf;
 use uuid::Uuid;
 
 use super::check::Checker;
+use super::end::End;
 use super::tokens;
 use crate::clients::dsh::compression::Frames;
 use crate::clients::dsh::data::{
@@ -18,6 +19,7 @@ use crate::clients::dsh::paths::LogName;
 use crate::clients::dsh::records::{Body, Event, Header, Replace, SurfaceOp, millis};
 use crate::clients::dsh::tools::{self, Meta};
 use crate::storage::files::Sink;
+use crate::ucf::moved;
 use crate::ucf::{
     self, Author, Call, Compaction, File, Input, Part, Ready, Step, Text, ToolResult, derived_id,
 };
@@ -38,28 +40,51 @@ pub struct Draft<'a> {
 impl Draft<'_> {
     /// Writes the log, and gives the `seq` of its last event.
     pub fn write(&self, sink: &mut Sink) -> io::Result<u64> {
-        let mut log = Log {
+        let checker = Checker::new(&self.header, &self.path).map_err(broken)?;
+        let mut log = self.log(checker, &End::default(), &self.header.id, sink)?;
+        log.opening()?;
+        log.turns()?;
+        log.closing()?;
+        log.finish()
+    }
+
+    /// Writes the session as the end of a log. `seed` makes its ids new to that.
+    pub fn write_tail(&self, end: &End, seed: &str, sink: &mut Sink) -> io::Result<()> {
+        let mut log = self.log(Checker::after(end, self.name.version), end, seed, sink)?;
+        log.turns()?;
+        log.finish().map(drop)
+    }
+
+    fn log<'s, 'w>(
+        &self,
+        checker: Checker,
+        end: &End,
+        seed: &str,
+        sink: &'s mut Sink<'w>,
+    ) -> io::Result<Log<'_, 's, 'w>> {
+        Ok(Log {
             draft: self,
             frames: Frames::new(sink, self.name.compressed)?,
-            checker: Checker::new(&self.header, &self.path).map_err(broken)?,
+            checker,
             version: self.name.version,
-            ids: derived_id(&self.header.id, "messages").as_u128(),
-            seq: 0,
+            ids: derived_id(seed, "messages").as_u128(),
+            seq: end.next_seq,
             time: self.header.created_at,
-            turn: 0,
+            turn: end.last_turn,
             step: 0,
             stage: Stage::BetweenTurns,
-            context: Vec::new(),
-            tokens: 0,
-            compactions_ahead: self
-                .session
-                .messages
-                .iter()
-                .filter_map(ucf::Message::compaction)
-                .count(),
-        };
-        log.all()?;
-        Ok(log.seq - 1)
+            context: end.context.clone(),
+            tokens: end.tokens,
+            compactions_ahead: self.session.counts().compactions,
+        })
+    }
+}
+
+fn subagent(session: &Ready) -> Subagent {
+    Subagent {
+        mode: "one-shot",
+        label: Some(session.title.into()),
+        ..Subagent::default()
     }
 }
 
@@ -101,28 +126,29 @@ struct Log<'a, 's, 'w> {
 }
 
 impl Log<'_, '_, '_> {
-    fn all(&mut self) -> io::Result<()> {
+    fn opening(&mut self) -> io::Result<()> {
         let Draft {
-            session,
-            header,
-            children,
-            model,
-            ..
+            session, header, ..
         } = self.draft;
         self.frames.line(header)?;
         self.frames.end_frame()?;
-        let child = |session: &Ready| Subagent {
-            mode: "one-shot",
-            label: Some(session.title.into()),
-            ..Subagent::default()
-        };
         if header.origin.is_some() {
             self.event(Body::Descriptor(Subagent {
                 version: 3,
                 provider: Some("spawn"),
-                ..child(session)
+                ..subagent(session)
             }))?;
         }
+        Ok(())
+    }
+
+    fn turns(&mut self) -> io::Result<()> {
+        let Draft {
+            session,
+            header,
+            children,
+            ..
+        } = self.draft;
         for (position, message) in session.messages.iter().enumerate() {
             match message {
                 ucf::Message::Input(input) => self.input(input)?,
@@ -153,9 +179,14 @@ impl Log<'_, '_, '_> {
             self.event(Body::Catalog(Subagent {
                 child_id,
                 child_created_at,
-                ..child(session)
+                ..subagent(session)
             }))?;
         }
+        Ok(())
+    }
+
+    fn closing(&mut self) -> io::Result<()> {
+        let Draft { session, model, .. } = self.draft;
         if let Some(route) = *model {
             self.event(Body::Model(route.clone()))?;
         }
@@ -164,15 +195,22 @@ impl Log<'_, '_, '_> {
             title: session.title.into(),
             message_seqs: [],
             source: Source::of("user"),
-        }))?;
+        }))
+    }
+
+    /// Gives the `seq` of the last event.
+    fn finish(mut self) -> io::Result<u64> {
         self.checker.finish().map_err(broken)?;
-        self.frames.end_frame()
+        self.frames.end_frame()?;
+        Ok(self.seq - 1)
     }
 
     fn input(&mut self, input: &Input) -> io::Result<()> {
         let is_prompt = input.author == Author::Human;
         // The UI folds all of a turn but its last answer, so whatever follows an answer starts a turn, as in DSH.
-        if self.stage == Stage::Answered || is_prompt && self.stage != Stage::Briefed {
+        if self.stage == Stage::Answered && !moved::is_notice(input)
+            || is_prompt && self.stage != Stage::Briefed
+        {
             self.end_turn(false)?;
         }
         self.time = millis(input.time);
@@ -442,7 +480,7 @@ impl Log<'_, '_, '_> {
         }
         let plain = |kind: &'static str| Reason {
             kind: kind.into(),
-            reason: None,
+            ..Reason::default()
         };
         let reason = if by_user {
             Reason {

@@ -2,6 +2,7 @@
 
 mod check;
 pub mod encode;
+mod end;
 mod tokens;
 mod window;
 
@@ -14,6 +15,7 @@ use std::rc::Rc;
 use sha2::{Digest, Sha256};
 use uuid::Uuid;
 
+use self::end::End;
 use super::data::{Attachment, Route};
 use super::paths::{self, LogName, NEWEST};
 use super::records::Header;
@@ -25,6 +27,7 @@ use super::tools::TOOLS;
 use crate::client::Window;
 use crate::client::kit::rules::Rules;
 use crate::client::kit::settings::Warnings;
+use crate::client::{Append, Existing};
 use crate::client::{Entry, Store, Writable, WriteOptions, Writer};
 use crate::storage::plan::{Plan, Role, SignOfUse};
 use crate::ucf::dialect::Limits;
@@ -144,23 +147,35 @@ impl<'s> DshWriter<'s> {
                 Remedy::CopyAgain,
             ));
         }
-        // DSH migrates a log into a new file beside it, and locks a session that it has open.
-        let migrated = (self.name.version + 1..=NEWEST + 1).map(|version| {
-            LogName {
-                version,
-                ..self.name
-            }
-            .within(&folder)
-        });
-        plan.signs_of_use.extend(
-            migrated
-                .chain([folder.join("session.lock")])
-                .map(SignOfUse::File),
-        );
+        self.watch_for_migration(&folder, plan);
+        plan.signs_of_use
+            .push(SignOfUse::File(folder.join(paths::LOCK)));
+        let seed = header.id.clone();
+        self.draft_in(&folder, session, header, &seed, plan)
+    }
 
+    /// DSH migrates a log into a new file beside it.
+    fn watch_for_migration(&self, folder: &Path, plan: &mut Plan) {
+        let later = (self.name.version + 1..=NEWEST + 1).map(|version| LogName {
+            version,
+            ..self.name
+        });
+        plan.signs_of_use
+            .extend(later.map(|name| SignOfUse::File(name.within(folder))));
+    }
+
+    /// The ids of the children are derived from `seed`.
+    fn draft_in<'a>(
+        &'a self,
+        folder: &Path,
+        session: &'a Ready<'a>,
+        header: Header<i64>,
+        seed: &str,
+        plan: &mut Plan<'a>,
+    ) -> Result<Draft<'a>> {
         let mut children = Vec::new();
         for (position, child) in session.children.iter().enumerate() {
-            let id = derived_id(&header.id, position).to_string();
+            let id = derived_id(seed, position).to_string();
             children.push(id.clone());
             let header = Header {
                 parent_session: Some(header.id.clone()),
@@ -178,7 +193,7 @@ impl<'s> DshWriter<'s> {
             session,
             header,
             name: self.name,
-            path: self.name.within(&folder),
+            path: self.name.within(folder),
             children,
             images,
             model: None,
@@ -289,6 +304,40 @@ impl Writer for DshWriter<'_> {
             });
         }
         Ok(plan)
+    }
+
+    fn plan_append<'a>(
+        &'a self,
+        existing: &Existing,
+        tail: &'a Ready<'a>,
+        _: &mut Notes,
+    ) -> Result<Append<'a>> {
+        let Entry { id, path } = &existing.entry;
+        let folder = path
+            .parent()
+            .filter(|_| LogName::of(path) == Some(self.name));
+        let end = End::of(path, self.name.compressed)?;
+        let has_head = |end: &End| end.head.is_some() || self.name.version < 3;
+        let Some((folder, end)) = folder.zip(end.filter(has_head)) else {
+            return Ok(Append::Refused(Append::ODD_LOG));
+        };
+        let mut plan = Plan {
+            path: path.clone(),
+            ..Plan::default()
+        };
+        self.watch_for_migration(folder, &mut plan);
+        let seed = existing.seed();
+        let draft = self.draft_in(
+            folder,
+            tail,
+            self.header(tail, id.clone()),
+            &seed,
+            &mut plan,
+        )?;
+        plan.append(path.clone(), move |sink| {
+            draft.write_tail(&end, &seed, sink)
+        });
+        Ok(Append::Planned(plan))
     }
 
     fn warnings(&self) -> Option<&Warnings> {

@@ -16,10 +16,12 @@ use crate::client::Summary;
 use crate::client::kit::children::{Child, Member};
 use crate::error::At;
 use crate::storage::files;
+use crate::storage::jsonl;
 use crate::storage::jsonl::Lines;
 use crate::ucf::{Author, Input, Message, Note, Notes, Param, Part, Session, title};
 use crate::{Error, Result};
 use records::{Notification, Row, RowKind, SummaryFile, Update};
+use std::fs::File;
 
 /// The messages of one log.
 #[derive(Default)]
@@ -101,6 +103,8 @@ impl Header {
                 .last_active_at
                 .noted(notes)
                 .or_else(|| file.updated_at.noted(notes)),
+            kin: file.parent_session_id.string(),
+            ..Summary::default()
         };
         Ok(Some(Self {
             id: file.info.get(|info| info.id).string(),
@@ -240,7 +244,29 @@ pub fn summary(path: &Path) -> Result<Option<Summary>> {
             .find_map(|file| files::modified(file))
     };
     summary.updated_at = summary.updated_at.or_else(written);
+    summary.stopped_at_limit = ends_at_limit(&path.join(UPDATES)).unwrap_or_default();
     Ok(Some(summary))
+}
+
+fn ends_at_limit(updates: &Path) -> Option<bool> {
+    let tail = jsonl::tail_until(&mut File::open(updates).ok()?, 4 << 10, |_| true).ok()?;
+    // No string holds these, since its quotes would be escaped there.
+    let has = |line: &[u8], text: &str| memchr::memmem::find(line, text.as_bytes()).is_some();
+    let last_turn = jsonl::last_first(&tail).find(|line| has(line, r#""turn_completed""#))?;
+    Some(has(last_turn, r#""rate_limit""#))
+}
+
+/// The index that the session's next prompt has to have; none unless it has both logs.
+pub fn next_prompt_index(folder: &Path) -> Result<Option<u64>> {
+    let mut next = 0;
+    for kind in [LogKind::Updates, LogKind::Chat] {
+        let log = kind.read(folder, &mut Notes::default())?;
+        if !log.recognized {
+            return Ok(None);
+        }
+        next = next.max(log.turns.0.last_key_value().map_or(0, |(last, _)| last + 1));
+    }
+    Ok(Some(next))
 }
 
 pub fn member(path: &Path, id: &str, notes: &mut Notes) -> Result<Member<String>> {
@@ -263,6 +289,7 @@ pub fn member(path: &Path, id: &str, notes: &mut Notes) -> Result<Member<String>
         model,
         created_at,
         updated_at,
+        ..
     } = header.summary;
     let mut session = Session {
         id: Some(id.into()),

@@ -9,6 +9,7 @@ use crate::ucf::{File, Part, Raw, RawTime};
 #[derive(Default, Deserialize)]
 #[serde(default, bound(deserialize = "'de: 'a"))]
 pub struct SummaryFile<'a> {
+    pub parent_session_id: Field<'a>,
     pub info: Objects<Info<'a>>,
     pub generated_title: Field<'a>,
     /// A title too, and not the summary of a compaction.

@@ -71,12 +71,16 @@ pub fn write(session: &Ready, out: &mut Sink) -> io::Result<()> {
             ..User::default()
         }),
     )?;
+    write_from(0, session, out)
+}
+
+/// The rows alone. The first input gets the prompt index `index`.
+pub fn write_from(mut index: usize, session: &Ready, out: &mut Sink) -> io::Result<()> {
     let start = session
         .messages
         .iter()
         .rposition(|message| message.compaction().is_some())
         .unwrap_or(0);
-    let mut index = 0;
     let mut interrupted = false;
     for (position, message) in session.messages.iter().enumerate() {
         match message {

@@ -12,20 +12,25 @@ use std::path::PathBuf;
 
 use serde::Serialize;
 
+use self::updates::Start;
 use super::paths::{CHAT, CWD, Project, SUMMARY, UPDATES};
 use super::store::Sessions;
 use super::tools::TOOLS;
+use super::{read, store};
 use crate::Result;
 use crate::client::Window;
 use crate::client::kit::rules::Rules;
 use crate::client::kit::settings::Warnings;
+use crate::client::{Append, Existing};
 use crate::client::{Entry, Store, Writable, WriteOptions, Writer};
+use crate::storage::files;
 use crate::storage::jsonl;
 use crate::storage::plan::{Plan, Role, SignOfUse};
 use crate::ucf::dialect::{ImageLimits, Limits};
 use crate::ucf::{Compaction, Json, Message, Notes, Ready, Timestamp, ToolKind, derived_id};
 use model::Model;
 use records::{Checkpoint, PlanEntry};
+use std::path::Path;
 
 pub struct SessionWriter<'a> {
     store: &'a Sessions,
@@ -134,7 +139,7 @@ impl<'s> SessionWriter<'s> {
             .map(|(marker, _)| marker)
             .collect::<Vec<_>>();
         plan.file(Role::Log, folder.join(UPDATES), move |out| {
-            updates::write(session, &own_id, &markers, out)
+            updates::write(session, &own_id, &markers, Start::default(), out)
         });
         plan.file(Role::Log, folder.join(CHAT), |out| {
             chat::write(session, out)
@@ -199,6 +204,56 @@ impl Writer for SessionWriter<'_> {
         Ok(plan)
     }
 
+    fn plan_append<'a>(
+        &'a self,
+        existing: &Existing,
+        tail: &'a Ready<'a>,
+        _: &mut Notes,
+    ) -> Result<Append<'a>> {
+        let Entry { id, path: folder } = &existing.entry;
+        // A checkpoint takes the place of all that the chat holds.
+        if tail.counts().compactions > 0 {
+            return Ok(Append::Refused("would have to be compacted"));
+        }
+        let [updates, chat, summary] = [UPDATES, CHAT, SUMMARY].map(|name| folder.join(name));
+        let Some(prompt) = read::next_prompt_index(folder)? else {
+            return Ok(Append::Refused(Append::ODD_LOG));
+        };
+        let separators = jsonl::separator(&updates)?.zip(jsonl::separator(&chat)?);
+        let redated = redated(&summary, self.store.environment.now, tail.updated_at);
+        let Some(((before_updates, before_chat), redated)) = separators.zip(redated) else {
+            return Ok(Append::Refused(Append::ODD_LOG));
+        };
+        let start = Start {
+            prompt: prompt as usize,
+            child: store::ported_children(folder).count(),
+        };
+
+        let mut plan = Plan {
+            path: folder.clone(),
+            ..Plan::default()
+        };
+        for (position, child) in (start.child..).zip(&tail.children) {
+            self.add(
+                &mut plan,
+                child,
+                derived_id(id, position).to_string(),
+                Some("subagent"),
+            );
+        }
+        plan.append(chat, move |out| {
+            out.write_all(before_chat)?;
+            chat::write_from(start.prompt, tail, out)
+        });
+        let id = id.clone();
+        plan.append(updates, move |out| {
+            out.write_all(before_updates)?;
+            updates::write(tail, &id, &[], start, out)
+        });
+        plan.edit(summary, redated);
+        Ok(Append::Planned(plan))
+    }
+
     fn warnings(&self) -> Option<&Warnings> {
         Some(&self.warnings)
     }
@@ -206,6 +261,16 @@ impl Writer for SessionWriter<'_> {
     fn check(&self, written: &Entry, rules: &mut Rules) -> Result<()> {
         check::violations(&written.path, rules)
     }
+}
+
+/// A summary file with new times, and all else as it was.
+fn redated(summary: &Path, now: Timestamp, last_active: Timestamp) -> Option<Vec<u8>> {
+    // Unlike that of `serde_json`, this map keeps its keys in order.
+    let mut file: serde_norway::Mapping =
+        serde_json::from_str(&files::read_text(summary).ok()?).ok()?;
+    file.insert("updated_at".into(), now.to_string().into());
+    file.insert("last_active_at".into(), last_active.to_string().into());
+    serde_json::to_vec_pretty(&file).ok()
 }
 
 fn checkpoints<'a>(

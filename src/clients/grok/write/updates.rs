@@ -27,6 +27,14 @@ struct Updates<'a, 'b> {
     prompts: usize,
     turn: Option<Turn>,
     turns: usize,
+    first_child: usize,
+}
+
+/// Where the numbers start, in a log that has records already.
+#[derive(Clone, Copy, Default)]
+pub struct Start {
+    pub prompt: usize,
+    pub child: usize,
 }
 
 /// The steps since the last `turn_completed`.
@@ -40,6 +48,7 @@ pub fn write(
     session: &Ready,
     id: &str,
     checkpoints: &[Checkpoint],
+    start: Start,
     out: &mut Sink,
 ) -> io::Result<()> {
     let time = session.created_at;
@@ -49,9 +58,10 @@ pub fn write(
         session,
         time,
         stream: 0,
-        prompts: 0,
+        prompts: start.prompt,
         turn: None,
-        turns: 0,
+        turns: start.prompt,
+        first_child: start.child,
     };
     let mut checkpoints = checkpoints.iter();
     let mut context_start = 0;
@@ -211,7 +221,7 @@ impl Updates<'_, '_> {
 
     fn child(&mut self, position: usize, call: Option<&Call>) -> io::Result<()> {
         let child = &self.session.children[position];
-        let id = &derived_id(self.id, position).to_string();
+        let id = &derived_id(self.id, self.first_child + position).to_string();
         self.write(Update::SubagentSpawned {
             subagent_id: id,
             parent_session_id: self.id,

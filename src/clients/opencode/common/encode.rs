@@ -39,10 +39,25 @@ pub struct Written {
     pub parts: Vec<Item>,
 }
 
+/// What the rows that are appended to a session have to know of it.
+pub struct End {
+    /// Ends the ids of the new rows.
+    pub suffix: String,
+    /// The highest number in the id of a message, and the time of the last.
+    pub counter: u64,
+    pub time: i64,
+    /// Version 2's number for the session's last event.
+    pub last_seq: i64,
+}
+
+/// What makes the ids that are derived from `seed` unique in the database.
+pub fn suffix(seed: &str) -> String {
+    derived_id(seed, "rows").simple().to_string().split_off(18)
+}
+
 pub struct Log<'a> {
     pub session: &'a str,
     pub messages: Vec<Written>,
-    /// Makes the ids unique in the database.
     suffix: String,
     counter: u64,
     part_prefix: &'static str,
@@ -54,19 +69,25 @@ pub struct Log<'a> {
 
 impl<'a> Log<'a> {
     pub fn new(session: &'a str, part_prefix: &'static str, tick: i64, now: Timestamp) -> Self {
-        let suffix = derived_id(session, "rows")
-            .simple()
-            .to_string()
-            .split_off(18);
         Self {
             session,
             messages: Vec::new(),
-            suffix,
+            suffix: suffix(session),
             counter: 0,
             part_prefix,
             clock: 0,
             tick,
             now,
+        }
+    }
+
+    /// The same, for messages that go behind those of a stored session.
+    pub fn after(self, end: &End) -> Self {
+        Self {
+            suffix: end.suffix.clone(),
+            counter: end.counter,
+            clock: end.time.saturating_add(1),
+            ..self
         }
     }
 
@@ -156,23 +177,10 @@ impl<'a> Log<'a> {
         (past(session.created_at), past(session.updated_at))
     }
 
-    /// Adds the session's `row` with its id, title and times, then its messages, its parts and its last todo list.
-    pub fn insert(self, session: &Ready, row: Row, rows: &mut Rows) {
-        let id = self.session;
-        let (created, updated) = self.lifetime(session);
-        rows.inserts.push(
-            row.text("id", id)
-                .set("time_created", created)
-                .set("time_updated", updated),
-        );
-        let child = |table, time: i64| {
-            Row::new(table)
-                .text("session_id", id)
-                .set("time_created", time)
-                .set("time_updated", time)
-        };
+    /// Adds the messages and their parts.
+    pub fn insert_messages(self, rows: &mut Rows) {
         let of = |table, time, item: Item, sequence: i64| {
-            child(table, time)
+            row_of(self.session, table, time)
                 .text("id", item.id)
                 .text("data", item.data)
                 .set("sequence", sequence)
@@ -186,6 +194,18 @@ impl<'a> Log<'a> {
             rows.inserts
                 .extend(parts.map(|part| part.text("message_id", &message)));
         }
+    }
+
+    /// Adds the session's `row` with its id, title and times, then its messages, its parts and its last todo list.
+    pub fn insert(self, session: &Ready, row: Row, rows: &mut Rows) {
+        let id = self.session;
+        let (created, updated) = self.lifetime(session);
+        rows.inserts.push(
+            row.text("id", id)
+                .set("time_created", created)
+                .set("time_updated", updated),
+        );
+        self.insert_messages(rows);
         let lists = session
             .calls()
             .filter_map(|call| call.native_action())
@@ -197,7 +217,7 @@ impl<'a> Log<'a> {
                 .unwrap_or_default(),
         ) {
             let status = item(String::new(), &todo.status).data;
-            let row = child("todo", updated)
+            let row = row_of(id, "todo", updated)
                 .text("content", todo.content.decode())
                 .set("position", position);
             rows.inserts.push(
@@ -217,6 +237,13 @@ impl<'a> Log<'a> {
             Selection::new("todo", "session_id = ?1", id, &[]),
         ]);
     }
+}
+
+fn row_of(session: &str, table: &'static str, time: i64) -> Row {
+    Row::new(table)
+        .text("session_id", session)
+        .set("time_created", time)
+        .set("time_updated", time)
 }
 
 fn item(id: String, record: &impl Serialize) -> Item {

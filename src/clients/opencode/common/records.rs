@@ -40,6 +40,7 @@ impl Header {
             model,
             created_at,
             updated_at,
+            ..Summary::default()
         }
     }
 

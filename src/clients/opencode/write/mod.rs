@@ -1,5 +1,6 @@
 //! Plans a session as rows of OpenCode's database, or as a file for it to import, for either version.
 
+mod append;
 mod display;
 mod project;
 mod v1;
@@ -13,6 +14,7 @@ use uuid::Uuid;
 
 use super::common::check;
 use super::common::database::Tables;
+use super::common::encode::{End, Log};
 use super::common::records::Model;
 use super::read;
 use super::settings::{self, Settings};
@@ -21,6 +23,7 @@ use super::{Generation, IMPORTED, tools};
 use crate::client::kit::cache::Memo;
 use crate::client::kit::rules::Rules;
 use crate::client::kit::settings::Warnings;
+use crate::client::{Append, Existing};
 use crate::client::{Basis, Entry, Window, Writable, WriteOptions, Writer};
 use crate::storage::plan::{Plan, Role, Row, Rows, Selection};
 use crate::storage::sqlite::Shape;
@@ -66,6 +69,8 @@ struct Member<'a> {
     folder: &'a Folder,
     chosen: Option<&'a Model>,
     now: Timestamp,
+    /// Set if it is only the tail of a session that is there.
+    end: Option<&'a End>,
 }
 
 #[derive(Serialize)]
@@ -90,7 +95,15 @@ impl<'a> From<&'a Model> for SessionModel<'a> {
     }
 }
 
-impl Member<'_> {
+impl<'a> Member<'a> {
+    fn log(&self) -> Log<'a> {
+        let log = Log::new(self.id, "prt", 0, self.now);
+        match self.end {
+            Some(end) => log.after(end),
+            None => log,
+        }
+    }
+
     fn agent(&self) -> &'static str {
         if self.parent.is_some() {
             tools::SUBAGENT
@@ -218,19 +231,39 @@ impl<'a> OpenCodeWriter<'a> {
         )
     }
 
+    fn root<'m>(&'m self, session: &'m Ready<'m>, id: &'m str, folder: &'m Folder) -> Member<'m> {
+        Member {
+            session,
+            id,
+            parent: None,
+            children: &[],
+            folder,
+            chosen: self.chosen.as_ref(),
+            now: self.store.environment.now,
+            end: None,
+        }
+    }
+
     /// Adds a session and, after it, its descendants.
     fn insert(&self, member: Member, rows: &mut Rows, notes: &mut Notes) {
         let sessions = &member.session.children;
         let ids: Vec<_> = (0..sessions.len())
-            .map(|position| self.id(derived_id(member.id, position)))
+            .map(|position| {
+                self.id(derived_id(
+                    member.end.map_or(member.id, |end| &end.suffix),
+                    position,
+                ))
+            })
             .collect();
         let member = Member {
             children: &ids,
             ..member
         };
-        match self.generation {
-            Generation::V1 => v1::insert(&member, rows, notes),
-            Generation::V2 => v2::insert(&member, rows, notes),
+        match (self.generation, member.end) {
+            (Generation::V1, None) => v1::insert(&member, rows, notes),
+            (Generation::V2, None) => v2::insert(&member, rows, notes),
+            (Generation::V1, Some(_)) => v1::compose(&member, notes).insert_messages(rows),
+            (Generation::V2, Some(end)) => v2::append(&member, end.last_seq, rows, notes),
         }
         for (session, id) in sessions.iter().zip(&ids) {
             self.insert(
@@ -238,6 +271,7 @@ impl<'a> OpenCodeWriter<'a> {
                     session,
                     id,
                     parent: Some(member.id),
+                    end: None,
                     ..member
                 },
                 rows,
@@ -313,15 +347,7 @@ impl Writer for OpenCodeWriter<'_> {
 
     fn plan<'a>(&'a self, session: &'a Ready<'a>, id: &str, notes: &mut Notes) -> Result<Plan<'a>> {
         let folder = self.folder(session.cwd);
-        let member = Member {
-            session,
-            id,
-            parent: None,
-            children: &[],
-            folder: &folder,
-            chosen: self.chosen.as_ref(),
-            now: self.store.environment.now,
-        };
+        let member = self.root(session, id, &folder);
         let mut plan = Plan {
             path: self.store.database.path().into(),
             ..Plan::default()
@@ -342,6 +368,15 @@ impl Writer for OpenCodeWriter<'_> {
             plan.databases.push(rows);
         }
         Ok(plan)
+    }
+
+    fn plan_append<'a>(
+        &'a self,
+        existing: &Existing,
+        tail: &'a Ready<'a>,
+        notes: &mut Notes,
+    ) -> Result<Append<'a>> {
+        append::plan(self, existing, tail, notes)
     }
 
     fn keeps_children(&self) -> bool {

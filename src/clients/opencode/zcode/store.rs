@@ -324,6 +324,7 @@ impl Store for Zcode {
             model,
             created_at,
             updated_at,
+            ..Summary::default()
         }))
     }
 

@@ -1,5 +1,6 @@
 //! Reads the live branch of a log, with the images, output and subagents that lie beside it.
 
+pub mod end;
 mod items;
 pub mod records;
 mod results;

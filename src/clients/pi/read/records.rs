@@ -64,6 +64,9 @@ pub struct Record<'a> {
     /// Of a `model_change`: omp names a `model`, and pi a `modelId`.
     pub model: Lenient<String>,
 
+    pub model_id: Field<'a>,
+    pub provider: Field<'a>,
+    pub parent_session: Field<'a>,
     pub summary: Lenient<Text>,
     pub first_kept_entry_id: Lenient<String>,
     pub first_kept_entry_index: Lenient<usize>,
@@ -153,6 +156,7 @@ pub struct Message<'a> {
     pub synthetic: Lenient<bool>,
 
     pub model: Lenient<String>,
+    pub provider: Field<'a>,
     pub source_model: Lenient<String>,
     pub usage: Lenient<ucf::Usage>,
     pub source_usage: Lenient<ucf::Usage>,
@@ -323,6 +327,15 @@ pub struct Job {
 }
 
 impl Message<'_> {
+    /// Whether it is a request that was refused for a rate limit.
+    pub fn is_at_limit(&self) -> bool {
+        let error = self.error_message.word();
+        self.failure() == Some(Failure::Error)
+            && (error.starts_with("429")
+                || error.contains("usage limit")
+                || error.contains("rate_limit"))
+    }
+
     /// The model that wrote an answer, if it is known.
     pub fn author(&self) -> Option<String> {
         let model = self.source_model.get().or(self.model.get())?;

@@ -6,9 +6,11 @@ use memchr::memmem::Finder;
 
 use super::Reader;
 use super::items::{Item, Mapper};
+use super::records::Role;
 use super::records::{Record, Type};
 use crate::client::Summary;
 use crate::clients::pi::Flavor;
+use crate::clients::pi::paths;
 use crate::storage::files;
 use crate::storage::jsonl::{self, Lines};
 use crate::ucf::{Notes, RawTime, Text, Timestamp, title};
@@ -22,6 +24,8 @@ pub struct Head {
     pub cwd: Option<String>,
     pub created_at: Option<Timestamp>,
     pub parent_call: Option<String>,
+    /// The session that it was forked from.
+    pub original: Option<String>,
     /// Whether there is a record that only omp writes.
     by_omp: bool,
     title: Option<Text>,
@@ -54,6 +58,11 @@ impl Head {
                 }
                 (self.id, self.version, self.parent_call) =
                     (record.id.0, record.version.0, record.parent_call_id.0);
+                // A fork names it by its id or by its path.
+                self.original = record.parent_session.string().map(|parent| {
+                    let name = parent.rsplit(['/', '\\']).next().unwrap_or_default();
+                    paths::id_in(name).unwrap_or(name).into()
+                });
                 self.cwd = record.cwd.0.filter(|cwd| !cwd.is_empty());
             }
             Some(Type::Title | Type::Session) => {}
@@ -177,7 +186,7 @@ pub fn summary(path: &Path) -> Result<Option<Summary>> {
         None if is_in_doubt || summary.title.is_none() => {
             title::from_messages(&Reader::new(Flavor::Pi, &[]).log(path, notes)?.messages)
         }
-        own => own.or(summary.title),
+        own => own.or(summary.title.take()),
     };
     let updated_at = summary.updated_at.or_else(|| files::modified(path));
     Ok(Some(Summary {
@@ -185,7 +194,8 @@ pub fn summary(path: &Path) -> Result<Option<Summary>> {
         updated_at,
         cwd: head.cwd,
         created_at: head.created_at,
-        model: summary.model,
+        kin: head.original,
+        ..summary
     }))
 }
 
@@ -194,6 +204,13 @@ fn note_activity(summary: &mut Summary, record: &Record) {
         .timestamp
         .and_then(RawTime::time)
         .or(summary.updated_at);
+    if let Some(answer) = record
+        .message
+        .as_ref()
+        .filter(|message| message.role == Role::Assistant)
+    {
+        summary.stopped_at_limit = answer.is_at_limit();
+    }
     if let Some(model) = record.message.as_ref().and_then(|message| message.author()) {
         summary.model = Some(model);
     }

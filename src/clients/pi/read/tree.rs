@@ -76,6 +76,21 @@ impl Tree {
         self.nodes.push(Node { parent, item });
     }
 
+    /// The id of the entry that the conversation stands at, if it leads back to a message.
+    pub fn leaf_id(&self) -> Option<&str> {
+        let mut branch = self.path(self.leaf).entries.into_iter();
+        branch.find(|&at| self.nodes[at].item.is_message())?;
+        let (id, _) = self
+            .positions
+            .iter()
+            .find(|(_, at)| Some(**at) == self.leaf)?;
+        Some(id)
+    }
+
+    pub fn ids(&self) -> impl Iterator<Item = &str> {
+        self.positions.keys().map(String::as_str)
+    }
+
     /// Whether anything was said in it.
     pub fn has_messages(&self) -> bool {
         self.nodes.iter().any(|node| node.item.is_message())

@@ -10,9 +10,11 @@ use serde::{Serialize, Serializer};
 use super::display::Card;
 pub use super::display::Child;
 use crate::clients::pi::NO_MODEL;
+use crate::clients::pi::read::end::End;
 use crate::clients::pi::{EXIT_FRAME, Flavor, IMPORTED, REPORT, SLOT_BYTES, TODO_FRAME, VERSION};
 use crate::storage::files::Sink;
 use crate::storage::jsonl;
+use crate::ucf::moved;
 use crate::ucf::tokens::BYTES_PER_TOKEN;
 use crate::ucf::{
     self, Author, Call, Compaction, File, Input, Json, Part, Ready, Step, Text, Timestamp, ToolKind,
@@ -64,13 +66,21 @@ impl Serialize for Id {
     }
 }
 
+/// The id of the entry that another hangs on.
+#[derive(Clone, Copy, Serialize)]
+#[serde(untagged)]
+enum Parent<'a> {
+    Own(Id),
+    Stored(&'a str),
+}
+
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
 struct Entry<'a> {
     #[serde(rename = "type")]
     kind: &'a str,
     id: Id,
-    parent_id: Option<Id>,
+    parent_id: Option<Parent<'a>>,
     timestamp: Timestamp,
     #[serde(flatten)]
     body: Body<'a>,
@@ -222,6 +232,7 @@ impl Log<'_> {
             log: self,
             out,
             count: 0,
+            previous: None,
             context_bytes: 0,
         };
         if self.flavor == Flavor::Pi {
@@ -242,8 +253,28 @@ impl Log<'_> {
                 },
             )?;
         }
+        self.messages(chain)
+    }
+
+    /// Writes the session as the end of a log.
+    pub fn write_tail(&self, end: &End, out: &mut Sink) -> io::Result<()> {
+        let counts = self.session.counts();
+        // An interruption is an entry of its own, and so is the model at the end.
+        let entries = 2 * self.session.messages.len() + counts.calls + 2;
+        self.messages(Chain {
+            log: self,
+            out,
+            count: end.free_ids(entries as u32),
+            previous: Some(Parent::Stored(&end.leaf)),
+            context_bytes: 0,
+        })
+    }
+
+    fn messages(&self, mut chain: Chain) -> io::Result<()> {
+        let session = self.session;
+        let updated = session.updated_at;
         for message in session.messages {
-            let time = message.time().unwrap_or(started);
+            let time = message.time().unwrap_or(session.created_at);
             match message {
                 ucf::Message::Input(input) => chain.input(time, input)?,
                 ucf::Message::Step(step) => chain.step(time, step)?,
@@ -297,7 +328,9 @@ fn write_slot<'a>(
 struct Chain<'a, 'b> {
     log: &'a Log<'a>,
     out: &'a mut Sink<'b>,
+    /// The number of the last id that is taken.
     count: u32,
+    previous: Option<Parent<'a>>,
     /// The size of the text since the last compaction.
     context_bytes: usize,
 }
@@ -322,8 +355,8 @@ impl Chain<'_, '_> {
             Body::OmpModel { .. } | Body::PiModel { .. } => ("model_change", &[][..]),
         };
         self.context_bytes += content.iter().map(Block::text_bytes).sum::<usize>();
-        let parent_id = (self.count > 0).then_some(Id(self.count));
         self.count += 1;
+        let parent_id = self.previous.replace(Parent::Own(Id(self.count)));
         jsonl::write(
             self.out,
             &Entry {
@@ -344,14 +377,15 @@ impl Chain<'_, '_> {
         } else {
             "imported-context"
         };
+        let is_notice = moved::is_notice(input);
         // omp sends a custom message in the developer's role, which ported text has no claim to.
-        if synthetic && self.log.flavor == Flavor::Pi {
+        if is_notice || synthetic && self.log.flavor == Flavor::Pi {
             return self.push(
                 time,
                 Body::CustomMessage {
                     custom_type,
                     content,
-                    display: true,
+                    display: !is_notice,
                 },
             );
         }

@@ -8,6 +8,7 @@ mod window;
 use std::path::{Path, PathBuf};
 
 use super::paths::{self, BaseDirs};
+use super::read::end::End;
 use super::store::Sessions;
 use super::{Flavor, settings};
 use crate::Result;
@@ -15,11 +16,15 @@ use crate::client::Window;
 use crate::client::kit::cache::Memo;
 use crate::client::kit::rules::Rules;
 use crate::client::kit::settings::Warnings;
+use crate::client::{Append, Existing, Store};
 use crate::client::{Entry, Writable, WriteOptions, Writer};
+use crate::storage::jsonl;
 use crate::storage::plan::{Plan, Role, SignOfUse};
+use crate::storage::process::Running;
 use crate::ucf::dialect::Limits;
 use crate::ucf::{Notes, Ready, derived_id};
 use encode::{Child, Log};
+use std::io::Write;
 
 pub struct LogWriter<'a> {
     store: &'a Sessions,
@@ -69,6 +74,13 @@ impl LogWriter<'_> {
         Option::clone(&self.models.get(cwd.into(), configured))
     }
 
+    /// The model for a log to name. Whether a project's own choice holds is left to the client.
+    fn model_to_name(&self, cwd: &str) -> Option<String> {
+        self.model(cwd).filter(|model| {
+            self.usual_model.as_ref() == Some(model) && model.contains('/') && !model.contains(',')
+        })
+    }
+
     fn window_of(&self, model: Option<String>) -> Window {
         // Of a list, omp takes the first that it can use.
         let first = model
@@ -102,8 +114,14 @@ impl LogWriter<'_> {
     }
 }
 
-/// Adds a log after those of its children. `count` numbers them, since omp wants their names distinct at all depths.
+/// Adds a log after those of its children.
 fn add<'a>(plan: &mut Plan<'a>, mut log: Log<'a>, path: PathBuf, count: &mut usize) {
+    add_children(plan, &mut log, &path, count);
+    plan.file(Role::Log, path, move |sink| log.write(sink));
+}
+
+/// `count` numbers them, since omp wants their names distinct at all depths.
+fn add_children<'a>(plan: &mut Plan<'a>, log: &mut Log<'a>, path: &Path, count: &mut usize) {
     for (position, session) in log.session.children.iter().enumerate() {
         let name = child_name(*count, session.title);
         *count += 1;
@@ -125,7 +143,6 @@ fn add<'a>(plan: &mut Plan<'a>, mut log: Log<'a>, path: PathBuf, count: &mut usi
         );
         log.children.push(Child { name, session });
     }
-    plan.file(Role::Log, path, move |sink| log.write(sink));
 }
 
 /// Such as `0-CountTheLines`.
@@ -175,21 +192,60 @@ impl Writer for LogWriter<'_> {
                     .map(|folder| SignOfUse::File(folder.join(place.with_extension("jsonl.gz")))),
             );
         }
-        // Whether a project's own choice holds is left to the client.
-        let model = self.model(session.cwd).filter(|model| {
-            self.usual_model.as_ref() == Some(model) && model.contains('/') && !model.contains(',')
-        });
         let log = Log {
             flavor: self.store.flavor,
             session,
             id: id.into(),
             parent: None,
-            model,
+            model: self.model_to_name(session.cwd),
             children: Vec::new(),
         };
         let path = plan.path.clone();
         add(&mut plan, log, path, &mut 0);
         Ok(plan)
+    }
+
+    fn plan_append<'a>(
+        &'a self,
+        existing: &Existing,
+        tail: &'a Ready<'a>,
+        _: &mut Notes,
+    ) -> Result<Append<'a>> {
+        let flavor = self.store.flavor;
+        let path = &existing.entry.path;
+        // Only omp notes which session a terminal has.
+        let may_have_it =
+            |client: &Running| flavor == Flavor::Pi && client.may_work_in(Path::new(tail.cwd));
+        if self.store.running().iter().any(may_have_it) {
+            return Ok(Append::Refused(Append::OPEN));
+        }
+        let Some((separator, end)) = jsonl::separator(path)?.zip(End::of(flavor, path)?) else {
+            return Ok(Append::Refused(Append::ODD_LOG));
+        };
+        let mut log = Log {
+            flavor,
+            session: tail,
+            id: existing.seed(),
+            parent: None,
+            // omp passes over our answers, and so keeps the model that it had.
+            model: end
+                .model
+                .clone()
+                .or_else(|| self.model_to_name(tail.cwd))
+                .filter(|_| flavor == Flavor::Pi),
+            children: Vec::new(),
+        };
+        let mut plan = Plan {
+            path: path.clone(),
+            ..Plan::default()
+        };
+        let mut count = self.store.files(&existing.entry)?.len();
+        add_children(&mut plan, &mut log, path, &mut count);
+        plan.append(path.clone(), move |out| {
+            out.write_all(separator)?;
+            log.write_tail(&end, out)
+        });
+        Ok(Append::Planned(plan))
     }
 
     fn warnings(&self) -> Option<&Warnings> {

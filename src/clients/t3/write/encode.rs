@@ -9,6 +9,7 @@ use uuid::Uuid;
 
 use super::display::ToolPayload;
 use super::{ThreadWriter, check};
+use crate::client::Existing;
 use crate::clients::t3::App;
 use crate::clients::t3::read::activity::INTERRUPTION;
 use crate::clients::t3::records::{
@@ -18,6 +19,7 @@ use crate::clients::t3::records::{
 };
 use crate::clients::t3::schema::EVENTS;
 use crate::storage::plan::{Plan, Role, Row};
+use crate::ucf::moved;
 use crate::ucf::{
     Author, Block, File, Input, Message, Note, Notes, Ready, Text, Timestamp, derived_id,
 };
@@ -111,6 +113,7 @@ pub struct Stream<'a> {
     writer: &'a ThreadWriter<'a>,
     thread: &'a str,
     seed: u128,
+    first_version: usize,
     rows: Vec<Row>,
     ids: u128,
     /// The time of the last event. The apps order a thread by time, so each is later than the one before.
@@ -130,18 +133,7 @@ impl<'a> Stream<'a> {
         notes: &mut Notes,
     ) -> Result<Vec<Row>> {
         let began = writer.began(session);
-        let seed = derived_id(thread, "events").as_u128();
-        let clock = Timestamp(began.0 - 1);
-        let mut stream = Self {
-            writer,
-            thread,
-            seed,
-            rows: Vec::new(),
-            ids: 0,
-            clock,
-            latest: began,
-            turn: String::new(),
-        };
+        let mut stream = Self::new(writer, thread, thread, 0, began);
         let created = ThreadCreated {
             thread_id: thread,
             project_id: project.into(),
@@ -155,24 +147,74 @@ impl<'a> Stream<'a> {
             updated_at: writer.dated(began).to_string(),
         };
         stream.push(THREAD_CREATED, &created)?;
+        stream.turns(session, plan, notes)
+    }
+
+    /// The same for the end of a thread that has `version` events.
+    pub fn write_tail(
+        writer: &'a ThreadWriter<'a>,
+        (existing, version): (&'a Existing, usize),
+        tail: &Ready,
+        plan: &mut Plan,
+        notes: &mut Notes,
+    ) -> Result<Vec<Row>> {
+        let ended = existing
+            .last_time()
+            .unwrap_or_default()
+            .min(writer.store.now);
+        Self::new(
+            writer,
+            &existing.entry.id,
+            &existing.seed(),
+            version,
+            Timestamp(ended.0 + 1),
+        )
+        .turns(tail, plan, notes)
+    }
+
+    fn new(
+        writer: &'a ThreadWriter<'a>,
+        thread: &'a str,
+        seed: &str,
+        first_version: usize,
+        start: Timestamp,
+    ) -> Self {
+        Self {
+            writer,
+            thread,
+            seed: derived_id(seed, "events").as_u128(),
+            first_version,
+            rows: Vec::new(),
+            ids: 0,
+            clock: Timestamp(start.0 - 1),
+            latest: start,
+            turn: String::new(),
+        }
+    }
+
+    fn version(&self) -> usize {
+        self.first_version + self.rows.len()
+    }
+
+    fn turns(mut self, session: &Ready, plan: &mut Plan, notes: &mut Notes) -> Result<Vec<Row>> {
         for turn in session.messages.chunk_by(|_, next| next.prompt().is_none()) {
-            stream.turn = stream.id().to_string();
+            self.turn = self.id().to_string();
             let is_answered = turn
                 .iter()
                 .filter_map(Message::step)
                 .any(|step| step.texts().next().is_some());
             for message in turn {
                 // A compaction stands before the messages that it kept, and is later than they are.
-                stream.reach(
+                self.reach(
                     message.time().filter(|_| message.compaction().is_none()),
                     notes,
                 );
-                stream.add(message, is_answered, plan)?;
+                self.add(message, is_answered, plan)?;
             }
-            stream.set_session("ready")?;
+            self.set_session("ready")?;
         }
-        stream.set_session("stopped")?;
-        Ok(stream.rows)
+        self.set_session("stopped")?;
+        Ok(self.rows)
     }
 
     fn is_synara(&self) -> bool {
@@ -203,7 +245,7 @@ impl<'a> Stream<'a> {
         let event = Event {
             aggregate: "thread",
             stream: self.thread,
-            version: self.rows.len(),
+            version: self.version(),
             id,
             time,
         };
@@ -226,6 +268,7 @@ impl<'a> Stream<'a> {
                     self.is_synara() && !is_answered,
                 )
             }
+            Message::Input(input) if moved::is_notice(input) => Ok(()),
             Message::Input(input @ Input { author, .. }) => {
                 let summary = if *author == Author::Subagent {
                     "Subagent report"
@@ -293,7 +336,7 @@ impl<'a> Stream<'a> {
         let time = self.tick();
         let payload = MessageSent {
             thread_id: self.thread,
-            message_id: format!("{prefix}{}:{:06}", self.thread, self.rows.len()),
+            message_id: format!("{prefix}{}:{:06}", self.thread, self.version()),
             role,
             text: text.raw(),
             attachments,

@@ -17,6 +17,7 @@ use super::{Agent, App, paths};
 use crate::client::Window;
 use crate::client::kit::rules::Rules;
 use crate::client::kit::settings::Warnings;
+use crate::client::{Append, Existing, Usage};
 use crate::client::{Entry, Store, Writable, WriteOptions, Writer};
 use crate::storage::plan::{Plan, Row, Rows, Selection, SignOfUse};
 use crate::ucf::dialect::Limits;
@@ -225,6 +226,68 @@ impl Writer for ThreadWriter<'_> {
         plan.databases.push(rows);
         plan.path = database;
         Ok(plan)
+    }
+
+    fn plan_append<'a>(
+        &'a self,
+        existing: &Existing,
+        tail: &'a Ready<'a>,
+        notes: &mut Notes,
+    ) -> Result<Append<'a>> {
+        let id = &existing.entry.id;
+        // Only T3 Code's first generation could be tried.
+        if self.native_only || self.store.app == App::Synara {
+            return Ok(Append::Refused("cannot be added to in this app"));
+        }
+        let native = self
+            .store
+            .native(id)?
+            .filter(|(instance, _)| instance.id == self.instance.id);
+        let Some((instance, entry)) = native else {
+            return Ok(Append::Refused(
+                "runs on another agent than your latest thread",
+            ));
+        };
+        if instance.store.usage(&entry) == Usage::Held {
+            return Ok(Append::Refused(Append::OPEN));
+        }
+        let session = instance.store.read(&entry, &mut Notes::default())?;
+        let mut plan = match self
+            .native
+            .plan_append(&Existing { entry, session }, tail, notes)?
+        {
+            Append::Planned(plan) => plan,
+            refused => return Ok(refused),
+        };
+
+        let next =
+            format!("SELECT coalesce(max(stream_version) + 1, 0) FROM {EVENTS} WHERE {OWN_EVENTS}");
+        let next: i64 = self
+            .store
+            .database
+            .read(|database| database.query_row(&next, [id], |row| row.get(0)))?;
+        let inserts = Stream::write_tail(self, (existing, next as usize), tail, &mut plan, notes)?;
+        let end = next + inserts.len() as i64;
+        let own = format!("{OWN_EVENTS} AND stream_version >= {next} AND stream_version < {end}");
+        let later = format!("{OWN_EVENTS} AND stream_version >= {end}");
+        let projected = format!(
+            "thread_id = ?1 AND message_id GLOB 'import:*' AND substr(message_id, -6) >= '{next:06}'"
+        );
+        let database = self.store.root().to_owned();
+        for (table, filter) in [(EVENTS, later), (MESSAGES, projected)] {
+            let rows = Selection::new(table, &filter, id, &[]);
+            plan.signs_of_use
+                .push(SignOfUse::Rows(database.clone(), rows));
+        }
+        plan.databases.push(Rows {
+            database: database.clone(),
+            back_up: true,
+            inserts,
+            owned: vec![Selection::new(EVENTS, &own, id, &["event_id"])],
+            ..Rows::default()
+        });
+        plan.path = database;
+        Ok(Append::Planned(plan))
     }
 
     fn warnings(&self) -> Option<&Warnings> {

@@ -50,11 +50,11 @@ struct Info<'a> {
     time: Lifetime,
 }
 
-fn compose<'a>(member: &Member<'a>, notes: &mut Notes) -> Log<'a> {
+pub fn compose<'a>(member: &Member<'a>, notes: &mut Notes) -> Log<'a> {
     let Member {
         session, folder, ..
     } = *member;
-    let mut log = Log::new(member.id, "prt", 0, member.now);
+    let mut log = member.log();
     let setting = Setting {
         model: folder.model.as_ref(),
         agent: member.agent(),

@@ -112,7 +112,7 @@ struct Compaction<'a> {
 
 /// The messages, and the type of each.
 pub fn compose<'a>(member: &Member<'a>, notes: &mut Notes) -> (Log<'a>, Vec<&'static str>) {
-    let mut log = Log::new(member.id, "prt", 0, member.now);
+    let mut log = member.log();
     let mut kinds = Vec::new();
     for message in member.session.messages {
         let created = log.time(message.time(), notes);

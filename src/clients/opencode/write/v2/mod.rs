@@ -9,7 +9,9 @@ use serde::Serialize;
 
 use super::{Lifetime, Member, SessionModel};
 use crate::clients::opencode::Generation;
+use crate::clients::opencode::common::encode::Log;
 use crate::clients::opencode::common::shapes::Tokens;
+use crate::storage::plan::Raise;
 use crate::storage::plan::{Producer, Row, Rows, Selection};
 use crate::storage::sqlite::Shape;
 use crate::ucf::{Json, Notes};
@@ -81,18 +83,7 @@ pub fn insert(member: &Member, rows: &mut Rows, notes: &mut Notes) {
             .text("aggregate_id", id)
             .set("seq", kinds.len() as i64),
     );
-    for ((seq, kind), message) in (1i64..).zip(kinds).zip(log.messages) {
-        let row = Row::new(MESSAGES)
-            .text("id", message.info.id)
-            .text("session_id", id)
-            .text("type", kind)
-            .set("seq", seq);
-        rows.inserts.push(
-            row.set("time_created", message.time)
-                .set("time_updated", message.time)
-                .text("data", message.info.data),
-        );
-    }
+    insert_messages(log, kinds, 0, rows);
     rows.owned.extend([
         Selection::new(
             Generation::V2.sessions(),
@@ -105,6 +96,35 @@ pub fn insert(member: &Member, rows: &mut Rows, notes: &mut Notes) {
         // A prompt waits here until its turn starts.
         Selection::new("session_inbox", "session_id = ?1", id, &["id"]),
     ]);
+}
+
+/// Adds messages behind the session's event `last_seq`.
+pub fn append(member: &Member, last_seq: i64, rows: &mut Rows, notes: &mut Notes) {
+    let (log, kinds) = encode::compose(member, notes);
+    let count = last_seq + kinds.len() as i64;
+    let own = Selection::new(SEQUENCES, "aggregate_id = ?1", member.id, &[]);
+    let first = Row::new(SEQUENCES)
+        .text("aggregate_id", member.id)
+        .set("seq", count);
+    rows.shared.push((first, own.clone()));
+    rows.raises.push(Raise {
+        row: own,
+        values: vec![("seq", count)],
+    });
+    insert_messages(log, kinds, last_seq, rows);
+}
+
+fn insert_messages(log: Log, kinds: Vec<&str>, last_seq: i64, rows: &mut Rows) {
+    for ((seq, kind), message) in (last_seq + 1..).zip(kinds).zip(log.messages) {
+        let row = Row::new(MESSAGES)
+            .text("id", message.info.id)
+            .text("session_id", log.session)
+            .text("type", kind)
+            .set("seq", seq)
+            .set("time_created", message.time)
+            .set("time_updated", message.time);
+        rows.inserts.push(row.text("data", message.info.data));
+    }
 }
 
 pub fn export(member: &Member, notes: &mut Notes) -> Producer<'static> {

@@ -216,9 +216,9 @@ impl Writer for ZcodeWriter<'_> {
         )];
         Ok(Plan {
             path,
-            files: Vec::new(),
             databases: vec![rows],
             signs_of_use,
+            ..Plan::default()
         })
     }
 

@@ -1,22 +1,32 @@
 //! Gives each session of a run what [it needs](super::decide).
 
+mod append;
+
 use std::collections::HashSet;
+use std::path::PathBuf;
 use std::sync::Mutex;
+use std::sync::OnceLock;
 
 use uuid::Uuid;
 
-use super::change::{self, Change, Reading};
+use self::append::Rejoined;
+use super::change::{Change, Reading};
 use super::decide::{CopyState, Decision, Key, RunKind, TargetContents};
 use super::open_target::{self, Locks, OpenTarget};
 use super::prepare::Preparation;
 use super::queue::{Queue, Settled, locked};
 use super::validate::Outline;
 use super::{Original, Outcome, Report, Source, Status, Target};
-use crate::catalog::{CONVERTER, Copy, Import, Imports, SourceDigest};
+use crate::catalog::Links;
+use crate::catalog::{Copy, Import, Imports, SourceDigest};
 use crate::client::IndexEntry;
+use crate::clients::{self, CLIENTS};
 use crate::transaction::{self, Committer, Journal, Staged, StoreLock};
-use crate::ucf::{Notes, Ready, Timestamp};
+use crate::ucf::title;
+use crate::ucf::{Notes, Ready};
 use crate::{Error, Remedy, Result};
+
+const TAKEN: &str = "this run adds other turns to the earlier copy";
 
 /// Shared by the threads of a run.
 pub(super) struct Importer<'a> {
@@ -26,6 +36,9 @@ pub(super) struct Importer<'a> {
     lock: Option<&'a StoreLock>,
     pub contents: TargetContents<'a>,
     keys_seen: Mutex<HashSet<Uuid>>,
+    /// The sessions in the target that this run changes. Each is changed once.
+    claimed: Mutex<HashSet<String>>,
+    links: OnceLock<Links>,
     queue: Queue<'a>,
 }
 
@@ -67,6 +80,8 @@ pub(super) fn run(
         lock,
         contents: TargetContents::new(target, options, imports, kind)?,
         keys_seen: Mutex::default(),
+        claimed: Mutex::default(),
+        links: OnceLock::new(),
         queue: Queue::new(
             lock.map(|lock| Committer::new(lock, &index, preparation.target.name(), named)),
         ),
@@ -159,11 +174,11 @@ impl Importer<'_> {
             return Ok(Some(report.failed(error)));
         }
 
-        let reading = self.read(original, fingerprint, &mut report.notes)?;
+        let mut reading = self.read(original, fingerprint, &mut report.notes)?;
         let change = state
             .copy()
             .map_or(Change::Ahead, |copy| reading.change_since(copy));
-        let previous = match self.contents.decide(state, change)? {
+        let (previous, reason) = match self.contents.decide(state, change)? {
             Decision::Nothing(copy) => {
                 if reading.fingerprint.is_some() {
                     self.queue.refresh(Import {
@@ -182,7 +197,16 @@ impl Importer<'_> {
                 ));
             }
             Decision::Skip(reason) => return Ok(Some(skipped(report, reason))),
-            Decision::New => None,
+            Decision::Update(copy) if self.claim(&copy.record.entry.id) => {
+                report.status = Status::Updated;
+                self.preparation
+                    .redact(&mut reading.session, &mut report.notes);
+                let suffix = copy.record.title_suffix.clone();
+                self.stage(key, reading, Some(copy), suffix, report)?;
+                return Ok(None);
+            }
+            Decision::Update(_) => (None, Some(TAKEN)),
+            Decision::New => (None, None),
             Decision::AdditionalCopy(reason) => {
                 if let Some(copy) = self
                     .contents
@@ -190,20 +214,54 @@ impl Importer<'_> {
                 {
                     return Ok(Some(self.unchanged(copy, report)));
                 }
-                report = report.because(
-                    Status::Written,
-                    format!("{reason}, so this is a new session"),
-                );
-                None
+                (None, Some(reason))
             }
-            Decision::Update(copy) => {
-                report.status = Status::Updated;
-                Some(copy)
-            }
-            Decision::Recreate(copy) => Some(copy),
+            Decision::Recreate(copy) => (Some(copy), None),
         };
-        self.stage(key, reading, previous, report)?;
+
+        let reason = match self.rejoin(key, &mut reading, &mut report)? {
+            Rejoined::Settled => return Ok(Some(report)),
+            Rejoined::Appended => return Ok(None),
+            Rejoined::Refused(why) => Some(format!("the session that is there {why}")),
+            Rejoined::Alone => reason.map(String::from),
+        };
+        let suffix = reason.as_ref().map(|_| self.suffix(key));
+        if let Some(reason) = reason {
+            report = report.because(
+                Status::Written,
+                format!("{reason}, so this is a new session"),
+            );
+        }
+        self.stage(key, reading, previous, suffix, report)?;
         Ok(None)
+    }
+
+    fn claim(&self, id: &str) -> bool {
+        locked(&self.claimed).insert(id.into())
+    }
+
+    /// Such as `from Codex`, or `from Codex, 2` if the conversation has one of those here already.
+    fn suffix(&self, key: Key) -> String {
+        let source = clients::named(&key.origin.source).map_or("a file", |client| client.label);
+        let members = self.links().members(key.origin).into_keys();
+        let imports = members.filter_map(|member| self.contents.imports.first(&member.id));
+        let taken =
+            HashSet::<_>::from_iter(imports.filter_map(|import| import.title_suffix.as_ref()));
+        let numbered = (2..).map(|number: u32| format!("from {source}, {number}"));
+        let mut suffixes = [format!("from {source}")].into_iter().chain(numbered);
+        suffixes
+            .find(|suffix| !taken.contains(suffix))
+            .unwrap_or_default()
+    }
+
+    pub fn links(&self) -> &Links {
+        self.links.get_or_init(|| match self.target {
+            OpenTarget::Store(target, _) => Links::load(
+                self.preparation.environment,
+                &[(target, &self.contents.imports)],
+            ),
+            OpenTarget::Folder(..) => Links::load(self.preparation.environment, &[]),
+        })
     }
 
     fn read(
@@ -212,6 +270,7 @@ impl Importer<'_> {
         fingerprint: Option<String>,
         notes: &mut Notes,
     ) -> Result<Reading> {
+        let origin = original.origin();
         let whence = original.whence();
         let session = original.read(notes)?;
         if session.messages.is_empty() || self.contents.kind == RunKind::Bulk && session.is_blank()
@@ -227,55 +286,65 @@ impl Importer<'_> {
         Ok(Reading {
             digest: SourceDigest::of(&session, title),
             session,
+            origin,
             whence,
             fingerprint,
         })
     }
 
+    /// Writes a redacted session whole.
     fn stage(
         &self,
         key: Key,
-        reading: Reading,
+        mut reading: Reading,
         previous: Option<&Copy>,
+        title_suffix: Option<String>,
         mut report: Report,
     ) -> Result<()> {
-        let Reading {
-            mut session,
-            digest,
-            whence,
-            fingerprint,
-        } = reading;
         let options = self.preparation.options;
         let generation = previous.map_or_else(
             || self.contents.free_generation(key),
             |copy| Ok(copy.record.generation),
         )?;
         let id = self.contents.id(key, generation)?;
-        self.preparation.apply(&mut session, &mut report)?;
-        let counts = session.counts();
+        let mut session = std::mem::take(&mut reading.session);
+        self.preparation
+            .apply(&mut session, Some(&id), &mut report)?;
+        let title_suffix =
+            title_suffix.filter(|_| options.title.is_none() && self.target.store().is_some());
+        if let Some((title, suffix)) = session.title.as_mut().zip(title_suffix.as_ref()) {
+            *title = title::with_suffix(without_suffix(title), suffix);
+        }
         let import = Import {
-            entry: IndexEntry::of(&session, &id),
-            origin: key.origin.clone(),
-            whence: Some(whence),
-            key: key.uuid,
-            generation,
-            fingerprint,
-            content: Some(digest.content),
-            extent: Some(digest.extent),
-            source_title: digest.title,
-            converter: CONVERTER.into(),
-            // The source's clock may run ahead.
-            written_at: change::last_message(&session)
-                .unwrap_or_default()
-                .max(Timestamp::now()),
-            turns: counts.turns,
+            title_suffix,
+            ..reading.record(
+                key.uuid,
+                generation,
+                IndexEntry::of(&session, &id),
+                &session,
+            )
         };
+
         let ready = Ready::new(&session);
         let plan = self.target.plan(&ready, &id, options, &mut report.notes)?;
         let mut staged = Staged::new(self.lock, &id, import, plan)?;
         if let Some(previous) = previous {
             staged.replace_previous(previous);
         }
+        let outline = self.validates().then(|| Outline::of(&session));
+        self.enqueue(staged, report, outline)
+    }
+
+    fn validates(&self) -> bool {
+        self.preparation.options.validate && self.lock.is_some()
+    }
+
+    fn enqueue(
+        &self,
+        staged: Staged<Import>,
+        report: Report,
+        outline: Option<Outline>,
+    ) -> Result<()> {
         if let Some(path) = staged.obstacle() {
             let reason = format!("{} is in the way", path.display());
             return Err(Error::refused_unless(
@@ -284,14 +353,7 @@ impl Importer<'_> {
                 Remedy::ChooseId,
             ));
         }
-        let report = self.pointing_at(
-            &staged.version,
-            Report {
-                carried: Some(counts),
-                ..report
-            },
-        );
-        let outline = (options.validate && self.lock.is_some()).then(|| Outline::of(&session));
+        let report = self.pointing_at(&staged.version, report);
         self.queue.push(staged, Settled { report, outline });
         Ok(())
     }
@@ -308,12 +370,20 @@ impl Importer<'_> {
     }
 
     fn pointing_at(&self, copy: &Copy, report: Report) -> Report {
-        let IndexEntry { id, title, cwd, .. } = copy.record.entry.clone();
+        self.pointing_to(
+            copy.record.entry.clone(),
+            copy.footprint.path.clone(),
+            report,
+        )
+    }
+
+    fn pointing_to(&self, session: IndexEntry, path: PathBuf, report: Report) -> Report {
+        let IndexEntry { id, title, cwd, .. } = session;
         let resume = self
             .target
             .store()
             .map(|store| store.resume(&id, &self.preparation.options.write));
-        let path = Some(copy.footprint.path.clone());
+        let path = Some(path);
         let report = Report {
             target_id: Some(id),
             title: Some(title),
@@ -367,4 +437,13 @@ fn skipped(report: Report, reason: &str) -> Report {
     report
         .because(Status::Skipped, reason)
         .with_hint("a fresh copy can be made", Remedy::CopyAgain)
+}
+
+/// A title without what [`Importer::suffix`] added to it on an earlier hop.
+fn without_suffix(title: &str) -> &str {
+    let is_ours = |rest: &str| CLIENTS.iter().any(|client| rest.starts_with(client.label));
+    let split = title
+        .rsplit_once(" (from ")
+        .filter(|(_, rest)| rest.ends_with(')') && is_ours(rest));
+    split.map_or(title, |(own, _)| own)
 }
