@@ -23,18 +23,19 @@ pub fn location(environment: &Environment, store: &dyn Store) -> Location {
     }
 }
 
-/// What a call does that came with a port, and has kept its name since this client has no such tool.
-fn guest_action(call: &Call) -> Option<Action> {
+/// What a call does that came with a port, and has kept its name since `host` has no such tool.
+fn guest_action(call: &Call, host: &Client) -> Option<Action> {
     let mut knowing = CLIENTS
         .iter()
-        .filter(|client| client.tools.knows(&call.name));
+        .filter(|client| **client != host && client.tools.knows(&call.name));
     knowing.find_map(|client| {
         client.tools.action(&call.name, &call.args).or_else(|| {
-            // The whole input of a free-form tool was wrapped in an object.
-            let [(_, input)] = &call.args.members()?[..] else {
+            // The text of a patch was wrapped in an object.
+            let [(key, input)] = &call.args.members()?[..] else {
                 return None;
             };
-            client.tools.action(&call.name, &Json::from_raw(input))
+            let is_patch = key == "input" && input.get().starts_with("\"*** Begin Patch");
+            is_patch.then(|| client.tools.action(&call.name, &Json::from_raw(input)))?
         })
     })
 }
@@ -193,9 +194,8 @@ impl Source {
         session.id = Some(entry.id.clone());
         session.visit_mut(&mut |session| {
             session.source = Some(self.client.name.into());
-            let guests = session.calls_mut().filter(|call| call.action.is_none());
-            for call in guests.filter(|call| !self.client.tools.knows(&call.name)) {
-                call.action = guest_action(call);
+            for call in session.calls_mut().filter(|call| call.action.is_none()) {
+                call.action = guest_action(call, self.client);
             }
         });
         passes::tidy(&mut session, self.client.label, notes);

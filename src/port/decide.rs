@@ -119,7 +119,7 @@ impl<'a> TargetContents<'a> {
         let is_current =
             |copy: &&Copy| copy.is_made_from(fingerprint) && copy.record.converter == CONVERTER;
         match self.latest(key).filter(is_current) {
-            Some(copy) if self.offers(copy)? => Ok(Some(copy)),
+            Some(copy) if self.offers(copy)? && !may_have_lost_turns(copy)? => Ok(Some(copy)),
             _ => Ok(None),
         }
     }
@@ -174,7 +174,7 @@ impl<'a> TargetContents<'a> {
             (Untouched(copy) | Modified(copy), Change::Behind) => {
                 Decision::Keep(copy, "the target has a later state of this session")
             }
-            (Modified(_), _) if has_news => {
+            (Modified(copy), _) if has_news || may_have_lost_turns(copy)? => {
                 Decision::AdditionalCopy("the earlier copy has been opened or continued")
             }
             (Modified(copy), _) => Decision::Nothing(copy),
@@ -200,7 +200,7 @@ impl<'a> TargetContents<'a> {
             copy.record.key == key.uuid && copy.record.content.as_deref() == Some(content)
         };
         for copy in self.imports.copies_of(key.origin).filter(has_content) {
-            if !copy.is_partial && self.offers(copy)? {
+            if !copy.is_partial && !copy.is_extension() && self.offers(copy)? {
                 return Ok(Some(copy));
             }
         }
@@ -282,4 +282,9 @@ impl<'a> TargetContents<'a> {
             .entry_of(copy)?
             .map_or(Usage::Closed, |entry| source.store.usage(&entry)))
     }
+}
+
+/// A client that had the session open after all writes on from before what was appended.
+fn may_have_lost_turns(copy: &Copy) -> Result<bool> {
+    Ok(copy.is_extension() && copy.footprint.condition()? != Condition::Untouched)
 }

@@ -6,7 +6,7 @@ use std::path::PathBuf;
 use chatport::clients::{CLIENTS, Client};
 use chatport::passes;
 use chatport::port::{self, Options, Original, Report, Source, Status, Target};
-use chatport::ucf::{Notes, Session};
+use chatport::ucf::{Message, Notes, Session};
 
 use crate::sandbox::Sandbox;
 
@@ -26,6 +26,14 @@ pub fn homes() -> impl Iterator<Item = (&'static Client, Home)> {
     writable()
         .map(|client| (client, Home::new()))
         .chain([(opencode, second)])
+}
+
+/// A session as its store gives it, less the notice of its move, which every port and export leaves out.
+pub fn without_notice(mut session: Session) -> Session {
+    session.retain(|_, message| {
+        !matches!(message, Message::Input(input) if input.text().escaped().starts_with("<conversation_moved>"))
+    });
+    session
 }
 
 pub struct Home(pub Sandbox);

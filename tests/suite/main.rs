@@ -9,6 +9,7 @@ mod exports;
 #[cfg(unix)]
 mod golden;
 mod home;
+mod hops;
 mod memory;
 mod readme;
 mod safety;

@@ -136,6 +136,30 @@ impl Sandbox {
         Output::of(&mut self.command(args))
     }
 
+    /// Runs a command where no file can grow past so many blocks of 512 bytes.
+    #[cfg(unix)]
+    pub fn within(&self, blocks: u32, args: &[&str]) -> Output {
+        let chatport = self.command(args);
+        let mut shell = Command::new("/bin/sh");
+        shell.args([
+            "-c",
+            &format!("trap '' XFSZ; ulimit -f {blocks}; exec \"$@\""),
+            "sh",
+        ]);
+        shell
+            .arg(chatport.get_program())
+            .args(chatport.get_args())
+            .current_dir(&self.project)
+            .env_clear();
+        Output::of(
+            shell.envs(
+                chatport
+                    .get_envs()
+                    .filter_map(|(name, value)| Some((name, value?))),
+            ),
+        )
+    }
+
     /// The stdout of a command that must succeed.
     #[track_caller]
     pub fn ok(&self, args: &[&str]) -> String {

@@ -144,10 +144,7 @@ impl Importer<'_> {
         let outline = self
             .validates()
             .then(|| expected(target, writer, &existing, &tail));
-        let report = report.because(
-            Status::Updated,
-            "the session that is there lacked these turns",
-        );
+        let report = report.because(Status::Updated, "its earlier session lacked these turns");
         self.enqueue(staged, report, outline.transpose()?)
             .map(|()| None)
     }

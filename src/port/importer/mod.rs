@@ -222,7 +222,7 @@ impl Importer<'_> {
         let reason = match self.rejoin(key, &mut reading, &mut report)? {
             Rejoined::Settled => return Ok(Some(report)),
             Rejoined::Appended => return Ok(None),
-            Rejoined::Refused(why) => Some(format!("the session that is there {why}")),
+            Rejoined::Refused(why) => Some(format!("its earlier session {why}")),
             Rejoined::Alone => reason.map(String::from),
         };
         let suffix = reason.as_ref().map(|_| self.suffix(key));

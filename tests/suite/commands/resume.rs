@@ -34,18 +34,13 @@ fn this_folders_newest_session_is_taken_and_its_copy_is_used_again() {
 }
 
 #[test]
-fn neither_an_untouched_import_nor_the_targets_own_session_is_taken_unnamed() {
+fn an_untouched_import_stands_for_its_original_and_the_targets_own_session_is_opened() {
     let sandbox = three_sessions();
+    sandbox.port(&["-s", &id(2), "-t", "pi"]);
     assert!(
         sandbox
-            .fails(&["resume", "-t", "codex", "--print"])
-            .contains("from another agent than Codex")
-    );
-    sandbox.port(&["-s", &id(3), "-t", "pi", "--cwd", "."]);
-    assert!(
-        sandbox
-            .fails(&["resume", "-t", "codex", "--print"])
-            .contains("none belongs to this folder")
+            .ok(&["resume", "-t", "codex", "--print"])
+            .contains(&id(2))
     );
     sandbox.ok(&["resume", "-t", "dsh", "--print"]);
     assert_eq!(
@@ -93,17 +88,11 @@ fn shaping_flags_shape_the_copy() {
 #[test]
 fn a_guarded_store_needs_force_even_to_print() {
     let sandbox = three_sessions();
-    assert!(
-        sandbox
-            .fails(&["resume", "-t", "claudecode", "--print"])
-            .contains("--force")
-    );
-    assert!(!sandbox.home.join(".claude").exists());
-    assert!(
-        sandbox
-            .ok(&["resume", "-t", "claudecode", "--print", "--force"])
-            .contains("claude --resume ")
-    );
+    sandbox.database(".local/share/opencode/opencode.db", "opencode/schema.sql");
+    let resume = ["resume", "-t", "opencode", "--print", "--force"];
+    assert!(sandbox.fails(&resume[..4]).contains("--force"));
+    assert_eq!(sandbox.ok(&["list", "opencode"]), "");
+    assert!(sandbox.ok(&resume).contains("opencode -s "));
 }
 
 #[test]

@@ -138,22 +138,84 @@ fn the_digest_says_what_it_is_and_has_prompts_closing_answers_files_and_open_tod
             "#[A digest of the earlier conversation. chatport made it without a model"
         )
     );
-    assert!(
-        digest.contains("]\n\nUser: ask 0\n\n[…]\n\n")
-            && digest.contains("User: ask 388\n\nAssistant: end 388")
-    );
+    assert!(digest.contains("]\n\nUser: ask 0\n[…]\n\n"), "{digest}");
     assert!(
         digest.ends_with("Files changed, latest first:\n- cart.py\n\nOpen todos:\n- Ship"),
         "{digest}"
     );
-    // The cut falls inside the last turn that it quotes, whose closing answer the model is sent itself.
-    let (whole_turns, cut_turn) = digest.rsplit_once("User: ").unwrap();
+    let newest = digest.rsplit("User: ").nth(1).unwrap();
     assert!(
-        !digest.contains("ask 100")
-            && !whole_turns.contains("work")
-            && cut_turn.contains("Assistant: work")
+        newest.contains("\nAssistant: work") && newest.contains("\nAssistant: end"),
+        "{digest}"
     );
-    assert!(live_tokens(&session([prompt(&digest)])) <= 4000 / 4);
+    assert!(!digest.contains("ask 100"));
+    assert!(live_tokens(&session([prompt(&digest)])) <= 4000 / 5 * 2);
+}
+
+/// One turn of so many commands, each with a long output.
+fn long_turn(commands: usize) -> Vec<Message> {
+    let run = |number| {
+        let mut call =
+            call_of(Action::new(ToolKind::Shell).with(Param::Command, format!("check {number}")));
+        call.id = format!("call{number}");
+        call.result = Some(chatport::ucf::ToolResult {
+            exit_code: Some(number as i64 % 2),
+            ..chatport::ucf::ToolResult::new(
+                None,
+                format!("start {} end {number}", "x".repeat(4000)),
+                number % 2 == 1,
+            )
+        });
+        step([call])
+    };
+    [prompt("Fix it")]
+        .into_iter()
+        .chain((0..commands).map(run))
+        .collect()
+}
+
+#[test]
+fn old_output_is_shortened_before_any_command_is_left_out() {
+    let source = Session {
+        id: Some("one".into()),
+        branch: Some("fix-tax".into()),
+        ..session(long_turn(72))
+    };
+    let digest = seen(&handed(source, within(8000), &PLAIN).0).remove(0);
+    for wanted in [
+        "- Ran `check 0`: ok\n",
+        "- Ran `check 1`: exit 1\n",
+        "x end 66",
+        "Git branch: fix-tax",
+        "`chatport show one`",
+    ] {
+        assert!(digest.contains(wanted), "{wanted}: {digest}");
+    }
+}
+
+#[test]
+fn a_digest_is_made_of_the_turns_and_not_of_an_earlier_digest() {
+    let first = [
+        long_turn(30),
+        vec![prompt("Use decimals after all")],
+        long_turn(30),
+    ]
+    .concat();
+    let once = handed(session(first.clone()), within(4000), &PLAIN).0;
+    let twice = handed(
+        session([once.messages.clone(), long_turn(9)].concat()),
+        within(4000),
+        &PLAIN,
+    )
+    .0;
+    let digest = seen(&twice).remove(0);
+    assert!(digest.contains("User: Use decimals after all") && !digest.contains("Earlier summary"));
+    assert_eq!(twice.counts().compactions, 1);
+    // A larger window needs none.
+    assert_eq!(
+        seen(&handed(once, History::default(), &PLAIN).0).len(),
+        first.len()
+    );
 }
 
 #[test]
@@ -161,7 +223,7 @@ fn an_unreadable_summary_gives_way_to_a_digest_and_no_more_than_the_source_saw()
     let source = session([turns(50), vec![compaction(None, &[], &[])], turns(3)].concat());
     let (fitted, notes) = handed(source.clone(), History::default(), &PLAIN);
     let context = seen(&fitted);
-    assert!(context[0].contains("User: ask 49\n\nAssistant: end 49"));
+    assert!(context[0].contains("User: ask 49\n") && context[0].contains("\nAssistant: end 49"));
     assert_eq!(
         (&context[1..], notes.count(Note::UnreadableSummary)),
         (&seen(&source)[1..], 1)
@@ -190,9 +252,7 @@ fn a_step_larger_than_the_budget_reaches_the_model_only_through_the_digest() {
         &PLAIN,
     )
     .0;
-    assert!(
-        matches!(&seen(&fitted)[..], [digest] if digest.contains("User: p\n\nAssistant: é\né"))
-    );
+    assert!(matches!(&seen(&fitted)[..], [digest] if digest.contains("User: p\nAssistant: é\né")));
 }
 
 #[test]

@@ -102,7 +102,7 @@ fn summary_only_is_the_last_summary_or_a_digest() {
         panic!("there is more than the digest")
     };
     assert!(
-        digest.starts_with("#[A digest") && digest.ends_with("User: p\n\nAssistant: a"),
+        digest.starts_with("#[A digest") && digest.ends_with("User: p\nAssistant: a"),
         "{digest}"
     );
 }

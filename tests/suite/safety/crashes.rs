@@ -1,7 +1,7 @@
 //! A kill or a full disk never leaves half a session, and the next run finishes the job.
 
 use std::os::unix::process::ExitStatusExt;
-use std::process::{Command, Stdio};
+use std::process::Stdio;
 use std::time::Duration;
 
 use chatport::clients::StoreKind;
@@ -148,29 +148,6 @@ impl Home {
 
     fn all_within(&self, blocks: u32) -> Output {
         self.within(blocks, &self.porting(&["--all"]))
-    }
-
-    /// Runs a command where no file can grow past so many blocks of 512 bytes.
-    fn within(&self, blocks: u32, args: &[&str]) -> Output {
-        let chatport = self.command(args);
-        let mut shell = Command::new("/bin/sh");
-        shell.args([
-            "-c",
-            &format!("trap '' XFSZ; ulimit -f {blocks}; exec \"$@\""),
-            "sh",
-        ]);
-        shell
-            .arg(chatport.get_program())
-            .args(chatport.get_args())
-            .current_dir(&self.project)
-            .env_clear();
-        Output::of(
-            shell.envs(
-                chatport
-                    .get_envs()
-                    .filter_map(|(name, value)| Some((name, value?))),
-            ),
-        )
     }
 }
 

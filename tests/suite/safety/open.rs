@@ -59,7 +59,7 @@ mod running {
         assert_eq!(home.all(&[]), "1 skipped, 1 written");
         assert_eq!(
             home.one(0, &["--dry-run"])["reason"],
-            "the earlier copy is open, so this is a new session"
+            "its earlier session is open, so this is a new session"
         );
         assert_eq!(fs::read(path_of(&open)).unwrap(), before);
         drop(omp);

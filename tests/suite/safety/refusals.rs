@@ -114,7 +114,7 @@ fn a_missing_project_folder_stops_one_port_to_a_live_store_and_is_a_note_elsewhe
 
 #[test]
 fn a_guarded_store_takes_force() {
-    for target in ["claudecode", "opencode", "zcode", "t3", "synara"] {
+    for target in ["opencode", "zcode", "t3", "synara"] {
         let home = Home::new(target, 1);
         home.refuses(
             &["port", "-f", "claudecode", "-s", &id(0), "-t", target],

@@ -150,11 +150,11 @@ fn porting_back_and_forth_makes_no_new_copies() {
         );
 
         home.carry_on(&copy);
-        assert_eq!(to("claudecode"), "1 skipped, 1 written");
+        assert_eq!(to("claudecode"), "1 skipped, 1 updated");
         let before = home.contents();
         assert_eq!(
             [to(target), to("claudecode")],
-            ["1 skipped, 2 unchanged", "1 skipped, 1 unchanged"]
+            ["2 unchanged", "1 skipped, 1 unchanged"]
         );
         assert_eq!(home.contents(), before);
     }

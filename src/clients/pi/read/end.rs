@@ -28,7 +28,9 @@ impl End {
         let mut head = Head::default();
         let mut tree = Tree::default();
         let mut model = None;
-        let mut has_stepped_back = false;
+        // The last entry that moved the conversation on, and the last of those that hang on it in a row.
+        let mut leaf = None;
+        let mut last = None;
         let mut lines = Lines::open(path)?;
         while let Some(line) = lines.next(notes)? {
             for record in line
@@ -37,7 +39,11 @@ impl End {
             {
                 model = model_of(&record).or(model);
                 if !record.is_aside() {
-                    has_stepped_back = record.kind == Some(Type::Leaf);
+                    let id = record.active_leaf_id.get().or(record.id.get());
+                    leaf = id.filter(|_| record.kind != Some(Type::Leaf)).cloned();
+                    last.clone_from(&leaf);
+                } else if record.parent_id.0 == last {
+                    last = record.id.0.clone().or(last);
                 }
                 tree.push(
                     record,
@@ -49,11 +55,9 @@ impl End {
                 );
             }
         }
-        let leaf = tree
-            .leaf_id()
-            .filter(|_| head.version == Some(VERSION) && !has_stepped_back);
-        Ok(leaf.map(|leaf| Self {
-            leaf: leaf.into(),
+        let is_usual = head.version == Some(VERSION) && tree.leaf_id() == leaf.as_deref();
+        Ok(last.filter(|_| is_usual).map(|leaf| Self {
+            leaf,
             model,
             taken: tree
                 .ids()

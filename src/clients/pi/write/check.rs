@@ -8,6 +8,7 @@ use serde::Deserialize;
 use serde::de::IgnoredAny;
 
 use crate::Result;
+use crate::client::kit::fields::Field;
 use crate::client::kit::rules::Rules;
 use crate::clients::pi::read::records::{BlockType, Role, Type};
 use crate::clients::pi::{Flavor, SLOT_BYTES};
@@ -16,18 +17,23 @@ use crate::ucf::Json;
 
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
-struct Entry {
+struct Entry<'a> {
     #[serde(rename = "type")]
     kind: Type,
     id: Option<String>,
     parent_id: Option<String>,
     pad: Option<IgnoredAny>,
-    message: Option<Message>,
+    #[serde(default, borrow)]
+    message: Field<'a>,
 }
 
 #[derive(Deserialize)]
 struct Message {
     role: Role,
+}
+
+#[derive(Deserialize)]
+struct Answer {
     content: Vec<Block>,
     usage: Option<Usage>,
 }
@@ -48,7 +54,6 @@ struct Block {
     thinking_signature: Option<IgnoredAny>,
 }
 
-/// Checks a freshly written log.
 pub fn violations(flavor: Flavor, path: &Path, rules: &mut Rules) -> Result<()> {
     let header_line = usize::from(flavor == Flavor::Omp);
     let mut leaf = None;
@@ -57,7 +62,10 @@ pub fn violations(flavor: Flavor, path: &Path, rules: &mut Rules) -> Result<()> 
         .enumerate()
     {
         let line = line.at(path)?;
-        let entry: Entry = serde_json::from_slice(&line).at(path)?;
+        let Ok(entry) = serde_json::from_slice::<Entry>(&line) else {
+            rules.require(false, "a line is no entry");
+            continue;
+        };
         if number < header_line {
             let is_slot =
                 entry.kind == Type::Title && entry.pad.is_some() && line.len() + 1 == SLOT_BYTES;
@@ -74,12 +82,16 @@ pub fn violations(flavor: Flavor, path: &Path, rules: &mut Rules) -> Result<()> 
             );
             leaf = entry.id;
         }
-        let Some(Message {
-            role: Role::Assistant,
-            content,
-            usage,
-        }) = entry.message
-        else {
+        if !matches!(
+            entry.message.parse(),
+            Some(Message {
+                role: Role::Assistant
+            })
+        ) {
+            continue;
+        }
+        let Some(Answer { content, usage }) = entry.message.parse() else {
+            rules.require(false, "an answer has another shape");
             continue;
         };
         let is_zero =

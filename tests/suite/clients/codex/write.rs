@@ -116,7 +116,13 @@ fn the_last_count_is_the_size_of_the_live_context() {
         .iter()
         .rev()
         .find_map(|line| line.pointer("/payload/info/last_token_usage/total_tokens"));
-    assert_eq!(last, Some(&json!(101)));
+    let notice = lines
+        .iter()
+        .rev()
+        .find_map(|line| line.pointer("/payload/content/0/text"));
+    let notice =
+        notice.unwrap().to_string().len() - "\"<imported_context></imported_context>\"".len();
+    assert_eq!(last, Some(&json!((404 + notice) / 4)));
 }
 
 #[test]

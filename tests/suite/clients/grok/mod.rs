@@ -54,9 +54,11 @@ fn read(sandbox: &Sandbox, id: &str) -> (Session, Notes) {
     let store = open(sandbox, None);
     let mut notes = Notes::default();
     (
-        store
-            .read(&store.find(id).unwrap().unwrap(), &mut notes)
-            .unwrap(),
+        crate::home::without_notice(
+            store
+                .read(&store.find(id).unwrap().unwrap(), &mut notes)
+                .unwrap(),
+        ),
         notes,
     )
 }

@@ -136,8 +136,10 @@ fn the_model_gets_its_cwd_and_no_system_prompt_or_reasoning_of_ours() {
             .unwrap()
             .contains(ported.sandbox.project.to_str().unwrap())
     );
+    let (notice, said) = chat[1..].split_last().unwrap();
+    assert!(notice.to_string().contains("<conversation_moved>"));
     assert_eq!(
-        chat[1..],
+        said,
         [
             json!({"type": "user", "content": [{"type": "text", "text": "<user_query>\nhi\n</user_query>"}], "prompt_index": 0}),
             json!({"type": "assistant", "content": "a\n\nb"}),
@@ -167,7 +169,7 @@ fn context_is_hidden_and_prompts_stay_the_users_whatever_they_start_with() {
         .iter()
         .map(|u| u["_meta"]["hideFromScrollback"] == true)
         .collect();
-    assert_eq!(hidden, [false, true, true, false]);
+    assert_eq!(hidden, [false, true, true, false, true]);
     let wanted = [
         "Human: <user_info>",
         "Harness: file",
@@ -386,7 +388,7 @@ fn a_compaction_has_its_divider_and_the_checkpoint_that_rewind_needs() {
             &chat[1]["synthetic_reason"],
             &chat[2]["prompt_index"]
         ),
-        (3, &json!("compaction_meta"), &json!(1))
+        (4, &json!("compaction_meta"), &json!(1))
     );
     assert_eq!(ported.updates("auto_compact_completed").len(), 1);
     let marker = &ported.updates("compaction_checkpoint")[0];

@@ -132,9 +132,11 @@ impl Home {
         let store = self.store();
         let mut notes = Notes::default();
         (
-            store
-                .read(&store.find(id).unwrap().unwrap(), &mut notes)
-                .unwrap(),
+            crate::home::without_notice(
+                store
+                    .read(&store.find(id).unwrap().unwrap(), &mut notes)
+                    .unwrap(),
+            ),
             notes,
         )
     }

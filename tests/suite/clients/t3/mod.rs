@@ -120,9 +120,11 @@ impl App {
         let store = self.store();
         let mut notes = Notes::default();
         (
-            store
-                .read(&store.find(id).unwrap().unwrap(), &mut notes)
-                .unwrap(),
+            crate::home::without_notice(
+                store
+                    .read(&store.find(id).unwrap().unwrap(), &mut notes)
+                    .unwrap(),
+            ),
             notes,
         )
     }
