@@ -133,8 +133,11 @@ fn lines<'a>(messages: &[&'a Message]) -> Vec<Line<'a>> {
                             }
                             all.push(What::Answer(text));
                         }
-                        Block::Call(call) => all.push(What::Call(call)),
-                        Block::Reasoning(_) => {}
+                        // The open todos have a section of their own.
+                        Block::Call(call) if call.kind() != Some(ToolKind::Todo) => {
+                            all.push(What::Call(call))
+                        }
+                        Block::Call(_) | Block::Reasoning(_) => {}
                     }
                 }
             }
@@ -172,7 +175,7 @@ fn quote_work(lines: &mut [Line], room: &mut Room) {
             .filter(|line| !matches!(line.what, What::Prompt(_))),
     );
     room.within(room.0 / 2, |room| {
-        for length in [300, 3000] {
+        for length in [300, 900, 3000] {
             let answers = work
                 .iter_mut()
                 .filter(|line| matches!(line.what, What::Answer(_)));
@@ -223,7 +226,6 @@ fn quote_call(call: &Call, length: usize, output: usize) -> Option<String> {
         Some(ToolKind::Read | ToolKind::ViewImage) => "Read",
         Some(ToolKind::Write) => "Wrote",
         Some(ToolKind::Edit | ToolKind::Patch) => "Edited",
-        Some(ToolKind::Todo) => "Updated the todos",
         _ => &call.name,
     };
     let result = call.answer();
@@ -237,12 +239,9 @@ fn quote_call(call: &Call, length: usize, output: usize) -> Option<String> {
         _ => String::new(),
     };
     // A file can be read again, and what a change says when it works says nothing.
-    use ToolKind::{Edit, Patch, Read, Todo, ViewImage, Write};
-    let tells = result.is_error
-        || !matches!(
-            call.kind(),
-            Some(Read | ViewImage | Write | Edit | Patch | Todo)
-        );
+    use ToolKind::{Edit, Patch, Read, ViewImage, Write};
+    let tells =
+        result.is_error || !matches!(call.kind(), Some(Read | ViewImage | Write | Edit | Patch));
     let output = (tells && output > 0)
         .then(|| shortened(result.text.decode().trim(), output))
         .flatten();

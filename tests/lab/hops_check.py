@@ -104,7 +104,7 @@ def context_faults(context: list[dict[str, str]], number: int, journey: Journey)
     places = [sent.find(mark) for mark in marks]
     if not faults and places != sorted(places):
         faults.append("the turns are out of order")
-    since_last_turn = sent.rpartition(hop(number - 1).steps[-1].text)[2]
+    since_last_turn = sent.rpartition(f"stoat-{number + 99}")[2]
     if number and not is_compacted and since_last_turn.count("<conversation_moved>") != 1:
         faults.append("the model is not told once that it has moved")
     return faults

@@ -31,6 +31,7 @@ pub struct Log<'a, 'sink> {
     pub lines: u64,
     /// The id of the open turn; empty between turns.
     pub turn: String,
+    turn_began: Timestamp,
     /// Turn ids are this number plus that of their first line.
     turns: u128,
     spent: Tokens,
@@ -110,6 +111,7 @@ impl<'a, 'sink> Log<'a, 'sink> {
             stamp: time.to_string(),
             lines: 0,
             turn: String::new(),
+            turn_began: time,
             turns: derived_id(&thread.seed, "turns").as_u128(),
             spent: Tokens::default(),
         }
@@ -170,12 +172,14 @@ impl<'a, 'sink> Log<'a, 'sink> {
             started_at: self.time.seconds(),
         })?;
         self.turn = turn_id;
+        self.turn_began = self.time;
         Ok(())
     }
 
     fn close_turn(&mut self, interrupted: bool) -> io::Result<()> {
         let turn_id = &std::mem::take(&mut self.turn);
         let completed_at = self.time.seconds();
+        let duration_ms = self.time.0.saturating_sub(self.turn_began.0).max(0);
         if interrupted {
             let notice = Text::from(format!(
                 "{ABORTED}\nThe user stopped this turn.\n</turn_aborted>"
@@ -190,6 +194,7 @@ impl<'a, 'sink> Log<'a, 'sink> {
                 turn_id,
                 reason: "interrupted",
                 completed_at,
+                duration_ms,
             })
         } else if turn_id.is_empty() {
             Ok(())
@@ -197,6 +202,7 @@ impl<'a, 'sink> Log<'a, 'sink> {
             self.event(Event::TaskComplete {
                 turn_id,
                 completed_at,
+                duration_ms,
             })
         }
     }

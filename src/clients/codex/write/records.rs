@@ -142,14 +142,17 @@ pub enum Event<'a> {
         turn_id: &'a str,
         started_at: i64,
     },
+    /// Without its duration the screen hides a turn's work, with no line to unfold it by.
     TaskComplete {
         turn_id: &'a str,
         completed_at: i64,
+        duration_ms: i64,
     },
     TurnAborted {
         turn_id: &'a str,
         reason: &'a str,
         completed_at: i64,
+        duration_ms: i64,
     },
     TokenCount {
         info: Option<TokenInfo>,

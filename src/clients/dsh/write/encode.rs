@@ -149,7 +149,14 @@ impl Log<'_, '_, '_> {
             children,
             ..
         } = self.draft;
-        for (position, message) in session.messages.iter().enumerate() {
+        let mut messages = Vec::from_iter(session.messages);
+        // The UI folds all of a turn but its last step, so the notice of the move goes in front of that.
+        if let [.., last @ ucf::Message::Step(_), notice] = &mut messages[..]
+            && matches!(notice, ucf::Message::Input(input) if moved::is_notice(input))
+        {
+            std::mem::swap(last, notice);
+        }
+        for (position, message) in messages.iter().enumerate() {
             match message {
                 ucf::Message::Input(input) => self.input(input)?,
                 ucf::Message::Step(step) => self.reply(step)?,

@@ -126,6 +126,28 @@ fn the_last_count_is_the_size_of_the_live_context() {
 }
 
 #[test]
+fn every_turn_has_the_duration_by_which_the_screen_unfolds_it() {
+    let sandbox = Sandbox::new();
+    let source = log(0, &[header(ID, json!({})), user("Go"), answer("Gone")]);
+    let (_, lines) = port(
+        &sandbox,
+        sandbox.write("source.jsonl", source).to_str().unwrap(),
+        &[],
+    );
+    let ends = Vec::from_iter(
+        lines
+            .iter()
+            .filter(|line| line["payload"]["type"] == "task_complete"),
+    );
+    assert!(
+        !ends.is_empty()
+            && ends
+                .iter()
+                .all(|end| end["payload"]["duration_ms"].is_u64())
+    );
+}
+
+#[test]
 fn a_child_is_a_hidden_thread_that_its_parent_names() {
     let (sandbox, database) = indexed();
     let spawn = call("a", "spawn_agent", json!({"message": "Count."}));
