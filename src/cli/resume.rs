@@ -58,7 +58,7 @@ pub fn run(environment: &Environment, args: &Args) -> Result<ExitCode> {
         args.from_path.as_deref(),
         args.session.as_deref(),
     )?;
-    let original = choice.to_resume().original(environment)?;
+    let original = choice.for_resuming().original(environment)?;
     let (original, client) = match (args.to, original) {
         (Some(client), original) => (original, client),
         (None, Original::Stored(source, entry)) if args.from_path.is_some() => {

@@ -208,7 +208,7 @@ impl Choice {
         })
     }
 
-    pub fn to_resume(self) -> Self {
+    pub fn for_resuming(self) -> Self {
         Self {
             purpose: Purpose::Resume,
             ..self

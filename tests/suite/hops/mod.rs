@@ -195,8 +195,8 @@ impl Home {
                 let (names, values): (Vec<_>, Vec<_>) = row
                     .values
                     .iter()
-                    .cloned()
                     .filter(|(name, _)| has(name))
+                    .cloned()
                     .unzip();
                 let marks = vec!["?"; names.len()].join(",");
                 let insert = format!(

@@ -1,5 +1,6 @@
 //! One pass over a log, which sorts its lines into trees and state.
 
+use std::ops::ControlFlow;
 use std::path::Path;
 
 use rustc_hash::FxHashMap;
@@ -11,6 +12,7 @@ use super::tree::{Node, Tree};
 use crate::client::kit::fields::Field;
 use crate::clients::claudecode::paths;
 use crate::storage::jsonl::Lines;
+use crate::storage::jsonl::{Fold, Line};
 use crate::ucf::{Notes, title};
 use crate::{Error, Result};
 
@@ -23,6 +25,8 @@ pub struct Log {
     /// Which sidechain an agent's id or a line's id belongs to.
     owners: FxHashMap<Key, usize>,
     queue: Queue,
+    /// Whether it has a record of a known type.
+    is_recognised: bool,
     /// The session id on the last line of the main tree.
     session: Option<Key>,
     /// Whether the conversation has been emptied since that line.
@@ -154,21 +158,31 @@ impl State {
     }
 }
 
+impl Fold for Log {
+    type Record<'a> = Record<'a>;
+
+    fn add<'a>(
+        &mut self,
+        line: &'a Line,
+        record: Option<Record<'a>>,
+        notes: &mut Notes,
+    ) -> ControlFlow<()> {
+        for record in line.records_or(record, notes) {
+            notes.set_release(Some(record.version.word()));
+            self.is_recognised |= self.add_record(record, notes);
+        }
+        ControlFlow::Continue(())
+    }
+}
+
 impl Log {
     pub fn read(path: &Path, notes: &mut Notes) -> Result<Self> {
         let mut log = Self {
             state: State::of(path),
             ..Self::default()
         };
-        let mut lines = Lines::open(path)?;
-        let mut is_ours = false;
-        while let Some(line) = lines.next(notes)? {
-            for record in line.records::<Record>(notes) {
-                notes.set_release(Some(record.version.word()));
-                is_ours |= log.add(record, notes);
-            }
-        }
-        if !is_ours {
+        Lines::open(path)?.fold(&mut log, notes)?;
+        if !log.is_recognised {
             return Err(Error::unreadable(path, "it holds no record of Claude Code"));
         }
         for (after, node) in std::mem::take(&mut log.queue).finish() {
@@ -182,7 +196,7 @@ impl Log {
     }
 
     /// Says whether the record was of a known type.
-    fn add(&mut self, record: Record, notes: &mut Notes) -> bool {
+    fn add_record(&mut self, record: Record, notes: &mut Notes) -> bool {
         match record.kind.word() {
             _ if record.is_node() => self.add_node(record),
             "queue-operation" => self.queue.update(&record, self.main.tip()),

@@ -8,6 +8,7 @@ use serde::de::IntoDeserializer;
 
 use crate::clients::codex::changes::Changes;
 use crate::clients::codex::records::{Channel, Type};
+use crate::ucf::Note;
 
 /// What a line is.
 pub struct LinePrefix<'a> {
@@ -62,6 +63,21 @@ impl<'a> LinePrefix<'a> {
     /// Whether the first few members after the type include this one.
     pub fn opens_with(&self, member: &str) -> bool {
         self.rest[..self.rest.floor_char_boundary(112)].contains(member)
+    }
+
+    /// What is left out with the line, if it is a response item that is never carried.
+    pub fn loss(&self) -> Option<Note> {
+        match (self.channel, self.kind) {
+            (Channel::ResponseItem, Type::Message) if self.opens_with(r#""role":"developer""#) => {
+                Some(Note::InjectedText)
+            }
+            (Channel::ResponseItem, Type::Reasoning)
+                if self.opens_with(r#""summary":[],"content":null"#) =>
+            {
+                Some(Note::UnreadableReasoning)
+            }
+            _ => None,
+        }
     }
 
     /// Whether the record of a patch says nothing that the patch does not.

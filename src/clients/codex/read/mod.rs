@@ -6,11 +6,13 @@ mod commands;
 pub mod compaction;
 mod line_prefix;
 mod script;
+mod stretch;
 
 use std::ops::Range;
 
 use rustc_hash::FxHashSet;
 
+use self::stretch::Stretch;
 use super::authors::{self, Bytes, Said};
 use super::records::{self, Channel, Payload, Record, Role, Tokens, Type};
 use super::rollout::Header;
@@ -110,65 +112,21 @@ impl Reader {
         Ok(())
     }
 
-    fn read_range(
-        &mut self,
-        mut lines: Lines,
-        ordinals: Range<u64>,
-        notes: &mut Notes,
-    ) -> Result<()> {
-        // Codex also reuses an ordinal for another record, so that alone does not tell one that was written again.
-        let mut seen = FxHashSet::default();
-        let mut left = if self.extent == Extent::Probe {
-            16
-        } else {
-            usize::MAX
-        };
-        while left > 0 && !self.has_opening() {
-            let Some(line) = lines.next(notes)? else {
-                break;
-            };
-            left -= 1;
-            if self.header.bare {
-                let items = line
-                    .records::<Payload>(notes)
-                    .filter(|item| item.record_type.0.is_none());
-                for item in items {
-                    self.item(&item, RawTime::default(), notes);
-                }
-                continue;
-            }
-            if let Some(glance) =
-                LinePrefix::at(line.as_str()).filter(|glance| self.skips(glance, notes))
-            {
-                self.is_idle |= glance.kind == Type::TaskComplete;
-                continue;
-            }
-            for record in line.records::<Record>(notes) {
-                match (record.channel, record.payload.kind) {
-                    (Channel::Unknown, _) => line.name_unknown("/type", notes),
-                    (Channel::ResponseItem, Type::Unknown) => {
-                        line.name_unknown("/payload/type", notes)
-                    }
-                    _ => {}
-                }
-                let ordinal = record.ordinal.source().parse::<u64>().ok();
-                match ordinal {
-                    Some(ordinal) if ordinal >= ordinals.end => return Ok(()),
-                    Some(ordinal)
-                        if ordinal < ordinals.start
-                            || !seen.insert((ordinal, line.as_str().len())) =>
-                    {
-                        continue;
-                    }
-                    _ => {}
-                }
-                if self.inherited && self.is_own(&record.payload, ordinal) {
-                    self.end_inherited();
-                }
-                self.record(&record, notes);
-            }
+    fn read_range(&mut self, lines: Lines, ordinals: Range<u64>, notes: &mut Notes) -> Result<()> {
+        if self.has_opening() {
+            return Ok(());
         }
-        Ok(())
+        let mut stretch = Stretch {
+            left: if self.extent == Extent::Probe {
+                16
+            } else {
+                usize::MAX
+            },
+            reader: self,
+            ordinals,
+            seen: FxHashSet::default(),
+        };
+        lines.fold(&mut stretch, notes)
     }
 
     /// The session and the subagents that it started. `None` if no line was one of Codex's.
@@ -206,19 +164,7 @@ impl Reader {
 
     /// Whether a line has nothing for us.
     fn skips(&self, glance: &LinePrefix, notes: &mut Notes) -> bool {
-        let loss = match (glance.channel, glance.kind) {
-            (Channel::ResponseItem, Type::Message)
-                if glance.opens_with(r#""role":"developer""#) =>
-            {
-                Some(Note::InjectedText)
-            }
-            (Channel::ResponseItem, Type::Reasoning)
-                if glance.opens_with(r#""summary":[],"content":null"#) =>
-            {
-                Some(Note::UnreadableReasoning)
-            }
-            _ => None,
-        };
+        let loss = glance.loss();
         let needed = match (glance.channel, glance.kind) {
             (Channel::SessionMeta | Channel::Bookkeeping, _)
             | (Channel::ResponseItem, Type::Bookkeeping) => false,

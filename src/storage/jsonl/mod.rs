@@ -1,5 +1,7 @@
 //! JSON lines: streamed out of one reused buffer, salvaged where damaged.
 
+mod parallel;
+
 use std::borrow::Cow;
 use std::fs::File;
 use std::io::{self, Cursor, Read, Seek, SeekFrom, Write};
@@ -9,6 +11,7 @@ use memchr::memmem::Finder;
 use serde::de::IgnoredAny;
 use serde::{Deserialize, Serialize};
 
+pub use self::parallel::Fold;
 use super::files;
 use crate::error::{At, Result};
 use crate::ucf::{Note, Notes, Raw};
@@ -63,9 +66,7 @@ impl<'a> Lines<'a> {
         while let Some(range) = self.advance()? {
             if !self.buffer[range.clone()].trim_ascii().is_empty() {
                 let line = Line::of(self.buffer[range].trim_ascii());
-                if matches!(line.0, Cow::Owned(_)) {
-                    notes.add(Note::DamagedRecord);
-                }
+                notes.add_if(Note::DamagedRecord, line.was_mended());
                 return Ok(Some(line));
             }
         }
@@ -75,12 +76,16 @@ impl<'a> Lines<'a> {
 
     /// The next run of whole lines, as raw bytes.
     pub fn next_block(&mut self) -> Result<Option<&[u8]>> {
+        Ok(self.advance_block()?.map(|block| &self.buffer[block]))
+    }
+
+    fn advance_block(&mut self) -> Result<Option<std::ops::Range<usize>>> {
         let Some(first) = self.advance()? else {
             return Ok(None);
         };
         let more = memchr::memrchr(b'\n', &self.buffer[self.pending.clone()]);
         self.pending.start += more.map_or(0, |last| last + 1);
-        Ok(Some(&self.buffer[first.start..self.pending.start]))
+        Ok(Some(first.start..self.pending.start))
     }
 
     fn advance(&mut self) -> Result<Option<std::ops::Range<usize>>> {
@@ -202,6 +207,10 @@ impl<'a> Line<'a> {
         )
     }
 
+    fn was_mended(&self) -> bool {
+        matches!(self.0, Cow::Owned(_))
+    }
+
     /// The line as written.
     pub fn as_str(&self) -> &str {
         &self.0
@@ -228,7 +237,16 @@ impl<'a> Line<'a> {
         &'de self,
         notes: &mut Notes,
     ) -> impl Iterator<Item = T> + use<'de, T> {
-        let whole = serde_json::from_str(&self.0).ok();
+        self.records_or(None, notes)
+    }
+
+    /// The same, where its record may have been parsed already.
+    pub fn records_or<'de, T: Deserialize<'de>>(
+        &'de self,
+        parsed: Option<T>,
+        notes: &mut Notes,
+    ) -> impl Iterator<Item = T> + use<'de, T> {
+        let whole = parsed.or_else(|| serde_json::from_str(&self.0).ok());
         let mut salvaged = Vec::new();
         if whole.is_none() {
             notes.add(Note::DamagedRecord);
