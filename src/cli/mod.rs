@@ -15,6 +15,7 @@ mod port;
 mod resume;
 mod search;
 mod select;
+mod setup;
 mod sources;
 mod stdin;
 mod table;
@@ -55,6 +56,7 @@ enum Command {
     Search(search::Args),
     Info(info::Args),
     Undo(undo::Args),
+    Setup(setup::Args),
     Memory(memory::Args),
     Mcp(mcp::Args),
     Sources(sources::Args),
@@ -72,6 +74,7 @@ pub fn main() -> ExitCode {
         Command::Ui(args) => ui::run(&environment, &args),
         Command::Resume(args) => resume::run(&environment, &args),
         Command::Search(args) => search::run(&environment, &args),
+        Command::Setup(args) => setup::run(&environment, &args),
         Command::Memory(args) => memory::run(&environment, &args),
         Command::Mcp(mcp::Args {}) => mcp::run(&environment),
         Command::Doctor(args) => doctor::run(&environment, &args),

@@ -89,6 +89,7 @@ pub fn run(environment: &Environment, args: &Args) -> Result<ExitCode> {
         report.add_arguments(&args.agent_args);
     }
     outcome::print_one(environment, &outcome);
+    super::setup::mention_what_is_lacking(environment, &outcome);
     let Some(report) = outcome
         .sessions
         .iter()

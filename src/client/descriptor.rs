@@ -3,6 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use super::kit::releases::Release;
+use super::setup::SetupFiles;
 use super::{InstructionFiles, Store};
 use crate::Environment;
 use crate::ucf::dialect::{Markers, Toolbox};
@@ -32,6 +33,8 @@ pub struct Client {
     pub(crate) drives_agents: bool,
     /// The instruction files that it loads.
     pub(crate) instructions: Option<&'static InstructionFiles>,
+    /// Its servers, skills, commands and subagents.
+    pub(crate) setup: Option<&'static SetupFiles>,
     /// How it marks text that is not the user's.
     pub(crate) markers: &'static Markers,
     /// Its tools.
@@ -64,6 +67,7 @@ impl Client {
             writing: None,
             drives_agents: false,
             instructions: None,
+            setup: None,
             markers: &Markers::NONE,
             tools: &Toolbox(&[]),
             home,

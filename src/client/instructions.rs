@@ -9,6 +9,9 @@ pub struct InstructionFiles {
     pub user: &'static [Slot],
     /// In each folder from the repository's root down to the working folder.
     pub project: &'static [Slot],
+    /// Files that people write for it, in its folder of settings or a project's, though it loads them only if told to.
+    /// They are carried from it, and never counted on as read by it.
+    pub also_carried: &'static [&'static str],
     /// Whether it also looks in the folders above the repository.
     pub looks_above: bool,
     /// Whether a file in any one folder hides its rivals in all of them.
@@ -41,6 +44,7 @@ impl InstructionFiles {
     pub const USUAL: Self = Self {
         user: &[&[&["AGENTS.md"]]],
         project: &[&[&["AGENTS.md"]]],
+        also_carried: &[],
         looks_above: false,
         hides_across_folders: false,
         imports: false,

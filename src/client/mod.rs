@@ -5,6 +5,7 @@ mod descriptor;
 mod instructions;
 pub mod kit;
 mod models;
+pub mod setup;
 mod store;
 mod window;
 mod writer;

@@ -14,3 +14,4 @@ mod memory;
 mod readme;
 mod safety;
 mod sandbox;
+mod setup;

@@ -52,7 +52,7 @@ fn users_files(sandbox: &Sandbox) -> BTreeMap<PathBuf, Vec<u8>> {
         .collect()
 }
 
-fn git(sandbox: &Sandbox, args: &[&str]) -> String {
+pub fn git(sandbox: &Sandbox, args: &[&str]) -> String {
     let mut git = Command::new("git");
     git.env_clear()
         .env("PATH", std::env::var_os("PATH").unwrap())
@@ -515,4 +515,82 @@ fn undo_takes_back_a_carry_an_update_and_a_removal() {
         sandbox.ok(&["undo", "--force"]);
         assert_eq!(written(), state);
     }
+}
+
+#[test]
+fn dshs_own_files_are_carried_with_their_imports_but_never_counted_on() {
+    let sandbox = with(&[
+        ("shop/DSH.local.md", "My port is 81.\n"),
+        ("shop/docs/style.md", "Use tabs.\n"),
+    ]);
+    let import = sandbox.project.join("docs/style.md");
+    sandbox.write(
+        "shop/DSH.md",
+        format!("Run the tests.\n@{}\n", import.display()),
+    );
+    carry(&sandbox, "dsh", "codex");
+    let shared = read(&sandbox, "shop/AGENTS.override.md");
+    assert!(
+        ["Run the tests.", "Use tabs.", "port is 81"]
+            .iter()
+            .all(|rule| shared.contains(rule)),
+        "{shared}"
+    );
+    assert!(
+        !fs::read_to_string(sandbox.project.join("AGENTS.md"))
+            .unwrap_or_default()
+            .contains("port is")
+    );
+
+    let sandbox = with(&[
+        ("shop/DSH.md", "Be brief.\n"),
+        (".codex/AGENTS.md", "Be brief.\n"),
+    ]);
+    sandbox.write(".dsh/DSH.md", "Be brief.\n");
+    carry(&sandbox, "codex", "dsh");
+    assert!(read(&sandbox, ".dsh/AGENTS.md").contains("Be brief."));
+}
+
+#[test]
+fn an_import_that_is_left_out_is_named() {
+    let sandbox = with(&[
+        ("shop/AGENTS.md", "Ask @sam.\n@gone.md\n@style.md\n"),
+        ("shop/style.md", "Use tabs.\n"),
+    ]);
+    let report = carry(&sandbox, "codex", "pi");
+    assert!(
+        report.contains("gone.md: it is imported or linked, but there is no such file"),
+        "{report}"
+    );
+    assert!(
+        report.contains("style.md: the source does not follow imports") && !report.contains("sam"),
+        "{report}"
+    );
+}
+
+#[test]
+fn an_import_from_outside_is_followed_once_the_user_has_approved_it() {
+    let sandbox = Sandbox::new();
+    let import = sandbox.write("notes/rules.md", "Use tabs.\n");
+    sandbox.write(
+        "shop/CLAUDE.md",
+        format!("Be brief.\n@{}\n", import.display()),
+    );
+    assert!(carry(&sandbox, "claude", "dsh").contains("outside the project"));
+    let folder = sandbox.project.to_str().unwrap();
+    sandbox.write(
+        ".claude.json",
+        serde_json::json!({"projects": {folder: {"hasClaudeMdExternalIncludesApproved": true}}})
+            .to_string(),
+    );
+    carry(&sandbox, "claude", "dsh");
+    assert!(read(&sandbox, "shop/AGENTS.local.md").contains("Use tabs."));
+}
+
+#[test]
+fn the_rest_of_the_setup_is_mentioned() {
+    let sandbox = with(&[(".claude/commands/fix.md", "Fix it.\n")]);
+    assert!(
+        carry(&sandbox, "claude", "codex").contains("Codex lacks 1 command; see `chatport setup")
+    );
 }

@@ -8,6 +8,7 @@ mod authors;
 mod paths;
 mod read;
 mod settings;
+mod setup;
 mod store;
 mod tools;
 mod write;
@@ -24,6 +25,7 @@ pub static CLIENT: Client = Client {
         options: &[],
     }),
     instructions: Some(&INSTRUCTIONS),
+    setup: Some(&setup::SETUP),
     markers: &authors::MARKERS,
     tools: &tools::TOOLS,
     ..Client::new("claudecode", "Claude Code", paths::home, |env, path| {

@@ -11,6 +11,7 @@ mod read;
 mod records;
 mod rollout;
 mod settings;
+mod setup;
 mod store;
 mod tools;
 mod write;
@@ -27,6 +28,7 @@ pub static CLIENT: Client = Client {
         options: &[&PROFILE],
     }),
     instructions: Some(&INSTRUCTIONS),
+    setup: Some(&setup::SETUP),
     markers: &authors::MARKERS,
     tools: &tools::TOOLS,
     ..Client::new("codex", "Codex", paths::own_folder, |env, path| {

@@ -6,6 +6,7 @@ mod paths;
 mod read;
 mod records;
 mod settings;
+mod setup;
 mod sidebar;
 mod store;
 mod surface;
@@ -24,6 +25,7 @@ pub static CLIENT: Client = Client {
         options: &[&FORMAT],
     }),
     instructions: Some(&INSTRUCTIONS),
+    setup: Some(&setup::SETUP),
     tools: &tools::TOOLS,
     ..Client::new(
         "dsh",
@@ -68,5 +70,6 @@ static INSTRUCTIONS: InstructionFiles = InstructionFiles {
         "CLAUDE.local.md",
     ]]],
     private_file: Some("AGENTS.local.md"),
+    also_carried: &["DSH.md", "DSH.local.md"],
     ..InstructionFiles::USUAL
 };

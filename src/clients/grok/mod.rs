@@ -5,6 +5,7 @@ mod frames;
 mod paths;
 mod read;
 mod settings;
+mod setup;
 mod store;
 mod tools;
 mod write;
@@ -23,6 +24,7 @@ pub static CLIENT: Client = Client {
         options: &[],
     }),
     instructions: Some(&INSTRUCTIONS),
+    setup: Some(&setup::SETUP),
     markers: &MARKERS,
     tools: &tools::TOOLS,
     ..Client::new(

@@ -5,6 +5,7 @@ mod frames;
 mod paths;
 mod read;
 mod settings;
+mod setup;
 mod store;
 mod tools;
 mod write;
@@ -68,6 +69,7 @@ pub static OPENCODE: Client = Client {
         options: &[&FORMAT],
     }),
     instructions: Some(&INSTRUCTIONS),
+    setup: Some(&setup::SETUP),
     markers: &MARKERS,
     tools: &tools::TOOLS,
     ..Client::new(

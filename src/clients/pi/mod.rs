@@ -4,6 +4,7 @@ mod diff;
 mod paths;
 mod read;
 mod settings;
+mod setup;
 mod store;
 mod tools;
 mod write;
@@ -21,6 +22,7 @@ pub static OMP: Client = Client {
         options: &[],
     }),
     instructions: Some(&OMP_INSTRUCTIONS),
+    setup: Some(&setup::OMP),
     tools: &tools::OMP,
     ..Client::new(
         "omp",
@@ -40,6 +42,7 @@ pub static PI: Client = Client {
         options: &[],
     }),
     instructions: Some(&PI_INSTRUCTIONS),
+    setup: Some(&setup::PI),
     tools: &tools::PI,
     ..Client::new(
         "pi",

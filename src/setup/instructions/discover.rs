@@ -112,6 +112,29 @@ pub fn discover(
     Ok(found)
 }
 
+/// The files that are carried from a client although it does not load them by default.
+pub fn also_carried(agent: Agent, project: &Project) -> Vec<Found> {
+    let user = (agent.home(project.environment), None);
+    let folders = project
+        .folders()
+        .into_iter()
+        .map(|folder| (folder.clone(), Some(folder)));
+    let mut found = Vec::new();
+    for (base, folder) in [user].into_iter().chain(folders) {
+        let paths = agent
+            .files
+            .also_carried
+            .iter()
+            .map(|name| base.join(name))
+            .filter(|path| path.is_file());
+        found.extend(paths.map(|path| Found {
+            path,
+            folder: folder.clone(),
+        }));
+    }
+    found
+}
+
 fn winners<'a>(
     slot: Slot,
     folders: &[&'a Path],

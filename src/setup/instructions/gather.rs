@@ -1,6 +1,6 @@
 //! Reads instruction files, and the files that they import.
 
-use std::collections::{HashSet, VecDeque};
+use std::collections::{BTreeSet, HashSet, VecDeque};
 use std::fs::File;
 use std::io::{self, Read};
 use std::ops::Range;
@@ -12,6 +12,7 @@ use super::discover::Found;
 use super::project::{Project, has_private_name, real};
 use super::{Agent, Instructions, Outcome, SkipReason, block};
 use crate::error::At;
+use crate::setup::inventory;
 use crate::storage::files;
 use crate::{Result, passes};
 
@@ -61,11 +62,14 @@ pub fn gather(
     let mut gathered = Gathered::default();
     let mut seen = HashSet::new();
     let mut imported = 0;
+    let mut unfollowed = BTreeSet::new();
     // Breadth first, so that every file is reached by its shortest chain, and as itself before it is as an import.
     let mut queue = VecDeque::new();
     for Found { path, folder } in found {
         if project.leads_away(path)? {
             gathered.leave(path.clone(), SkipReason::OutsideProject);
+        } else if !path.exists() {
+            gathered.leave(path.clone(), SkipReason::Missing);
         } else {
             queue.push_back((real(path), folder, !has_private_name(path), 0));
         }
@@ -90,14 +94,36 @@ pub fn gather(
             }
         };
         let is_shared = may_be_shared && folder.is_some() && project.shares(&path)?;
-        let mentions = if agent.files.imports {
-            mentions(&text, &path, project)
-        } else {
-            Vec::new()
+        let follows = agent.files.imports
+            || depth > 0
+            || agent
+                .files
+                .also_carried
+                .iter()
+                .any(|name| path.ends_with(name));
+        let (mentions, others): (Vec<_>, Vec<_>) = mentions(&text, &path, project)
+            .into_iter()
+            .partition(|(_, import)| follows && import.is_file());
+        // Among other words, `@name` is more likely a person or a package.
+        let looks_like_import = |(range, import): &(Range<usize>, PathBuf)| {
+            let is_markdown = import
+                .extension()
+                .is_some_and(|extension| extension == "md");
+            is_markdown || is_whole_line(&text, range) && import.extension().is_some()
         };
+        unfollowed.extend(
+            others
+                .into_iter()
+                .filter(looks_like_import)
+                .map(|(_, import)| import),
+        );
         for (_, import) in &mentions {
             // Whoever wrote a repository must not get to choose which of the user's files a model is sent.
-            if folder.is_some() && !project.holds(import) && (is_shared || project.tracks(&path)?) {
+            let is_outside = folder.is_some() && !project.holds(import);
+            if is_outside
+                && (is_shared || project.tracks(&path)?)
+                && !allows_outside_imports(agent, project)
+            {
                 gathered.leave(import.clone(), SkipReason::OutsideProject);
             } else {
                 queue.push_back((import.clone(), folder, is_shared, depth + 1));
@@ -117,7 +143,25 @@ pub fn gather(
             });
         }
     }
+    unfollowed.retain(|path| !seen.iter().any(|(read, _)| read == path));
+    for path in unfollowed.into_iter().take(MAX_IMPORTS) {
+        let reason = if path.is_file() {
+            SkipReason::NotImported
+        } else {
+            SkipReason::Missing
+        };
+        gathered.leave(path, reason);
+    }
     Ok(gathered)
+}
+
+/// Whether the user has told the client that this project may import files from outside.
+fn allows_outside_imports(agent: Agent, project: &Project) -> bool {
+    inventory::Agent::of(agent.client, project).is_some_and(|agent| {
+        agent
+            .rules()
+            .is_ok_and(|rules| rules.allows_outside_imports)
+    })
 }
 
 /// A file's text, unless it is too large or not text.
@@ -132,7 +176,7 @@ pub fn read(path: &Path) -> Result<Option<String>> {
     }
 }
 
-/// Each `@path` outside code and comments that names a file, with that file.
+/// Each `@path` outside code and comments, with the file that it would name.
 fn mentions(text: &str, path: &Path, project: &Project) -> Vec<(Range<usize>, PathBuf)> {
     let is_literal = |event: &Event| {
         matches!(
@@ -170,19 +214,21 @@ fn mentions(text: &str, path: &Path, project: &Project) -> Vec<(Range<usize>, Pa
             .map_or(path.with_file_name(name), |rest| {
                 project.environment.home.join(rest)
             });
-        named
-            .is_file()
-            .then(|| (start..start + 1 + length, real(&named)))
+        Some((start..start + 1 + length, real(&named)))
     };
     text.match_indices('@').filter_map(mention).collect()
+}
+
+fn is_whole_line(text: &str, range: &Range<usize>) -> bool {
+    let starts_line = range.start == 0 || text[..range.start].ends_with('\n');
+    starts_line && matches!(text.as_bytes().get(range.end), None | Some(b'\n'))
 }
 
 fn without_import_lines(text: &str, mentions: &[(Range<usize>, PathBuf)]) -> String {
     let mut kept = String::new();
     let mut done = 0;
     for (range, _) in mentions {
-        let starts_line = range.start == 0 || text[..range.start].ends_with('\n');
-        if starts_line && matches!(text.as_bytes().get(range.end), None | Some(b'\n')) {
+        if is_whole_line(text, range) {
             kept += &text[done..range.start];
             done = text.len().min(range.end + 1);
         }

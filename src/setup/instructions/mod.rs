@@ -3,54 +3,21 @@
 //! [`plan`] works out the changes and writes nothing; [`Plan::apply`] makes them.
 
 mod block;
-mod change;
 mod discover;
 mod gather;
-mod project;
 mod route;
 mod sections;
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
-pub use change::{Change, Operation};
+pub(super) use block::line_end;
+pub(super) use gather::read;
 use serde::Serialize;
 
-use crate::catalog::FileRecord;
-use crate::client::{Client, IndexEntry, InstructionFiles};
-use crate::storage::plan;
-use crate::transaction::{self, Committer, Location, Staged, StoreLock};
+pub use super::{Change, Operation, Request, Scope};
+use super::{change, project};
+use crate::client::{Client, InstructionFiles};
 use crate::{Environment, Error, Result};
-
-/// What to carry.
-#[derive(Clone, Copy)]
-pub struct Request<'a> {
-    /// The client whose instructions are read.
-    pub from: &'a Client,
-    /// The client that is to get them.
-    pub to: &'a Client,
-    /// The folder in which the clients are started.
-    pub folder: &'a Path,
-    /// Only these instructions; `None` for all.
-    pub scope: Option<Scope>,
-    /// Whether to take out what was carried before instead.
-    pub remove: bool,
-}
-
-/// Where instructions apply.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Scope {
-    /// In every project.
-    User,
-    /// In this project, whether they are shared or private.
-    Project,
-}
-
-impl Request<'_> {
-    fn covers(&self, folder: Option<&Path>) -> bool {
-        self.scope
-            .is_none_or(|scope| (scope == Scope::Project) == folder.is_some())
-    }
-}
 
 /// What carrying would do.
 #[derive(Debug, Default, Serialize)]
@@ -106,6 +73,10 @@ pub enum SkipReason {
     TooManyImports,
     #[error("it cannot be read as text of at most 1 MiB")]
     NotText,
+    #[error("it is imported or linked, but there is no such file")]
+    Missing,
+    #[error("the source does not follow imports, so it does not load it either")]
+    NotImported,
 }
 
 /// Works out what has to change for the target to follow the source's instructions.
@@ -167,39 +138,12 @@ impl Plan {
     /// Makes all the changes or none, unless one of the files has changed since they were worked out. Gives the number
     /// by which the run can be undone.
     pub fn apply(&self, environment: &Environment) -> Result<Option<i64>> {
-        let Some(last) = self.changes.last() else {
-            return Ok(None);
-        };
-        let lock = StoreLock::take(&Location::loose_files(environment))?;
-        transaction::recover::<FileRecord>(&lock, &transaction::no_index)?;
-        let cwd = self.folder.to_string_lossy().into_owned();
-        let id = format!("{} in {cwd}", self.title);
-        let entry = IndexEntry {
-            id: id.clone(),
-            title: self.title.clone(),
-            cwd,
-            updated_at: environment.now,
-        };
-        let files = self.changes.iter().filter_map(Change::new_file).collect();
-        let plan = plan::Plan {
-            path: last.path.clone(),
-            files,
-            ..plan::Plan::default()
-        };
-        let mut staged = Staged::new(
-            Some(&lock),
-            &id,
-            FileRecord {
-                entry,
-                origin: None,
-            },
-            plan,
-        )?;
-        staged.replace_found(self.changes.iter().filter_map(Change::found).collect());
-        Ok(
-            Committer::new(&lock, &transaction::no_index, "instructions", &last.path)
-                .commit_alone(staged)?
-                .run,
+        change::apply(
+            environment,
+            &Vec::from_iter(&self.changes),
+            "instructions",
+            &self.title,
+            &self.folder,
         )
     }
 }

@@ -3,8 +3,8 @@
 use std::collections::{BTreeMap, BTreeSet, HashSet};
 use std::path::{Path, PathBuf};
 
-use super::change::{Change, Readers, exact_text};
-use super::discover::{Found, discover};
+use super::change::{Change, exact_text};
+use super::discover::{Found, also_carried, discover};
 use super::gather::{self, Gathered, Piece, gather};
 use super::project::{Project, has_private_name, real};
 use super::sections::{self, Body, Section};
@@ -69,7 +69,7 @@ pub fn plan(project: &Project, request: Request, source: Agent, target: Agent) -
         pieces.sort_by_key(|piece| !piece.is_shared);
     }
     plan.instructions.extend(left_behind);
-    plan.changes.extend(router.exclusion(&routes)?);
+    project.exclude(router.names_to_hide(&routes)?, &mut plan.changes)?;
     for file in router.files_with_earlier_blocks()? {
         routes.entry(file).or_default();
     }
@@ -99,6 +99,11 @@ impl Router<'_> {
         // A file of carried text alone hides nothing here, or a second run would lose sight of the originals.
         let is_present = |path: &Path| path.is_file() && !is_blank_without(path, None);
         let mut found = discover(source, self.project, &is_present, &HashSet::new())?;
+        found.extend(also_carried(source, self.project));
+        let is_broken = |path: &Path| path.is_symlink() && !path.exists();
+        let broken = discover(source, self.project, &is_broken, &HashSet::new());
+        // Git refuses to judge some broken links.
+        found.extend(broken.unwrap_or_default());
         found.retain(|file| !self.request.remove && self.request.covers(file.folder.as_deref()));
         gather(self.project, &found, source, None)
     }
@@ -210,30 +215,21 @@ impl Router<'_> {
             .then(|| format!("@{name}"))
     }
 
-    /// Has git ignore the files that get private text, before they get it.
-    fn exclusion(&self, routes: &BTreeMap<PathBuf, Vec<&Piece>>) -> Result<Option<Change>> {
+    /// The files that get private text, and that git does not ignore yet.
+    fn names_to_hide(&self, routes: &BTreeMap<PathBuf, Vec<&Piece>>) -> Result<BTreeSet<String>> {
         let mut names = BTreeSet::new();
         for file in routes
             .keys()
             .filter(|file| has_private_name(file) && self.project.holds(file))
         {
             if !self.project.ignores(file)? && self.project.can_hide(file)? {
-                names.extend(file.file_name().map(|name| name.to_string_lossy()));
+                names.extend(
+                    file.file_name()
+                        .map(|name| name.to_string_lossy().into_owned()),
+                );
             }
         }
-        let Some(path) = self.project.exclude_file()?.filter(|_| !names.is_empty()) else {
-            return Ok(None);
-        };
-        let before = exact_text(&path)?;
-        let mut after = before.clone().unwrap_or_default();
-        let newline = block::line_end(&after);
-        if !after.is_empty() && !after.ends_with('\n') {
-            after += newline;
-        }
-        for name in &names {
-            after.extend([name, newline]);
-        }
-        Change::new(path, before, after, Readers::Everyone)
+        Ok(names)
     }
 
     fn has_block(&self, path: &Path) -> bool {
@@ -319,12 +315,7 @@ impl Router<'_> {
                     "{label} is over {most} KiB, and by default the target reads no further"
                 ));
             }
-            let readers = if self.project.shares(file)? {
-                Readers::Everyone
-            } else {
-                Readers::Owner
-            };
-            let change = Change::new(file.clone(), before, after, readers)?;
+            let change = Change::new(file.clone(), before, after, self.project.shares(file)?)?;
             plan.changes.extend(if linked.contains(file) {
                 change
             } else {

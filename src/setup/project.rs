@@ -1,9 +1,12 @@
 //! The project's folders, and which of its files other people get to see.
 
+use std::collections::BTreeSet;
 use std::ffi::OsStr;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 
+use super::change::{Change, exact_text};
+use super::instructions::line_end;
 use crate::clients::CLIENTS;
 use crate::error::At;
 use crate::{Environment, Error, Result};
@@ -14,7 +17,7 @@ pub struct Project<'a> {
     pub folder: PathBuf,
     /// The repository's root, else the working folder. `None` in the home folder and above it, which are no project.
     pub root: Option<PathBuf>,
-    is_repository: bool,
+    pub is_repository: bool,
 }
 
 impl<'a> Project<'a> {
@@ -41,6 +44,23 @@ impl<'a> Project<'a> {
             root,
             is_repository,
         })
+    }
+
+    /// From the root down to the working folder.
+    pub fn folders(&self) -> Vec<PathBuf> {
+        let is_inside = |folder: &&Path| {
+            self.root
+                .as_ref()
+                .is_some_and(|root| folder.starts_with(root))
+        };
+        let mut folders = Vec::from_iter(
+            self.folder
+                .ancestors()
+                .take_while(is_inside)
+                .map(Path::to_owned),
+        );
+        folders.reverse();
+        folders
     }
 
     /// Whether a path with its links resolved is among the project's files.
@@ -85,8 +105,51 @@ impl<'a> Project<'a> {
             || !self.tracks(path)? && !self.asks(&["check-ignore", "--verbose"], path)?)
     }
 
+    /// Has git ignore these files and folders of the project.
+    pub fn hide(&self, paths: &BTreeSet<PathBuf>, changes: &mut Vec<Change>) -> Result<()> {
+        let pattern = |path: &PathBuf| {
+            let escape = |c: char| {
+                if "*?[ ".contains(c) {
+                    format!("\\{c}")
+                } else {
+                    c.into()
+                }
+            };
+            format!(
+                "/{}",
+                String::from_iter(self.label(path).chars().map(escape))
+            )
+        };
+        self.exclude(paths.iter().map(pattern).collect(), changes)
+    }
+
+    /// Adds patterns to the exclude file, ahead of the other changes, so that no private file is ever in git's sight.
+    pub fn exclude(&self, patterns: BTreeSet<String>, changes: &mut Vec<Change>) -> Result<()> {
+        if patterns.is_empty() {
+            return Ok(());
+        }
+        let Some(path) = self.exclude_file()? else {
+            return Ok(());
+        };
+        let before = exact_text(&path)?;
+        let planned = changes.extract_if(.., |change| change.path == path).next();
+        let mut after = planned
+            .map(|change| change.text())
+            .or(before.clone())
+            .unwrap_or_default();
+        let newline = line_end(&after);
+        if !after.is_empty() && !after.ends_with('\n') {
+            after += newline;
+        }
+        for pattern in &patterns {
+            after.extend([pattern, newline]);
+        }
+        changes.splice(..0, Change::new(path, before, after, true)?);
+        Ok(())
+    }
+
     /// This clone's own list of files to ignore.
-    pub fn exclude_file(&self) -> Result<Option<PathBuf>> {
+    fn exclude_file(&self) -> Result<Option<PathBuf>> {
         let answer = self.git(["rev-parse", "--git-path", "info/exclude"].map(OsStr::new))?;
         Ok(answer.map(|path| real(&self.folder.join(path.trim_end_matches(['\r', '\n'])))))
     }
@@ -167,10 +230,16 @@ fn plain(path: &Path) -> String {
 
 /// Whether its name marks a file in a project as one person's own, to any client.
 pub fn has_private_name(path: &Path) -> bool {
-    CLIENTS
-        .iter()
-        .filter_map(|client| client.instructions?.private_file)
-        .any(|name| path.ends_with(name))
+    let clients = CLIENTS.iter().filter_map(|client| client.instructions);
+    let mut names = clients.flat_map(|files| {
+        let others = files
+            .also_carried
+            .iter()
+            .copied()
+            .filter(|name| name.ends_with(".local.md"));
+        files.private_file.into_iter().chain(others)
+    });
+    names.any(|name| path.ends_with(name))
 }
 
 /// A path with the links resolved in as much of it as exists.
