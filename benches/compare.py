@@ -40,10 +40,12 @@ class Timing:
 
 
 def run(argv: list[str], home: Path) -> tuple[Timing, bytes]:
+    # As on a first run: finding.py times lists and searches with their cache.
+    variables = {"HOME": str(home), "PATH": os.defpath, "XDG_CACHE_HOME": tempfile.mkdtemp(dir=home.parent)}
     # A child of Python's own would inherit its peak memory.
     with tempfile.TemporaryFile(dir=home.parent) as out, tempfile.NamedTemporaryFile("r") as peak:
         start = time.perf_counter()
-        subprocess.run(["/usr/bin/time", "-f", "%M", "-o", peak.name, *argv], cwd=home, env={"HOME": str(home), "PATH": os.defpath},
+        subprocess.run(["/usr/bin/time", "-f", "%M", "-o", peak.name, *argv], cwd=home, env=variables,
                        stdout=out, stderr=subprocess.DEVNULL, check=True)
         seconds = time.perf_counter() - start
         out.seek(0)

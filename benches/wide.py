@@ -26,14 +26,19 @@ def cell(timing: Timing) -> str:
     return f"{timing.seconds:.2f} s, {timing.megabytes:.0f} MB"
 
 
+def create_database(home: Path, client: str) -> None:
+    """An empty one, if the client keeps its sessions in one."""
+    if client in DATABASES:
+        (home / DATABASES[client]).parent.mkdir(parents=True)
+        with closing(sqlite3.connect(home / DATABASES[client])) as database:
+            database.executescript((HERE.parent / "fixtures" / client / "schema.sql").read_text())
+
+
 def row(chatport: Path, corpus: Path, home: Path, target: str) -> list[str]:
     def timed(*args: str) -> str:
         return cell(run([str(chatport), *args], home)[0])
 
-    if target in DATABASES:
-        (home / DATABASES[target]).parent.mkdir(parents=True)
-        with closing(sqlite3.connect(home / DATABASES[target])) as database:
-            database.executescript((HERE.parent / "fixtures" / target / "schema.sql").read_text())
+    create_database(home, target)
     port = ["port", "--all", "-f", "claudecode", "--from-path", str(corpus / ".claude"), "-t", target, "--force", "--json"]
     port += ["-o", "out"] if target in FORMATS else ["--model", "grok-4.6" if target == "grok" else "lab/model"]
     first, stdout = run([str(chatport), *port], home)

@@ -74,6 +74,18 @@ impl Environment {
             .find(|candidate| candidate.is_file())
     }
 
+    /// Where chatport keeps what it can work out again.
+    pub fn cache_folder(&self) -> PathBuf {
+        let platform = || match std::env::consts::OS {
+            "macos" => self.home.join("Library/Caches"),
+            "windows" => self.folder("LOCALAPPDATA", "AppData/Local").join("cache"),
+            _ => self.home.join(".cache"),
+        };
+        self.path("XDG_CACHE_HOME")
+            .unwrap_or_else(platform)
+            .join("chatport")
+    }
+
     /// Where chatport keeps its ledger.
     pub fn state_folder(&self) -> PathBuf {
         let platform = || match std::env::consts::OS {

@@ -5,8 +5,8 @@ use std::collections::HashMap;
 
 use rayon::prelude::*;
 
-use super::{Import, Links, Listing, Origin, Relation, Source, Trail, Whence};
-use crate::ucf::{Notes, Timestamp};
+use super::{Cache, Import, Links, Listing, Origin, Relation, Source, Trail, Whence};
+use crate::ucf::Timestamp;
 
 /// A session's place in its conversation.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -70,7 +70,7 @@ pub(crate) fn groups(sessions: &[(Origin, Option<&str>)], links: &Links) -> Vec<
 }
 
 /// Says of each session where it stands among the others.
-pub(crate) fn standings(listings: &[&Listing], links: &Links) -> Vec<Standing> {
+pub(crate) fn standings(listings: &[&Listing], links: &Links, cache: &Cache) -> Vec<Standing> {
     let sessions = listings
         .iter()
         .map(|listing| (listing.origin(), listing.summary.kin.as_deref()));
@@ -103,7 +103,7 @@ pub(crate) fn standings(listings: &[&Listing], links: &Links) -> Vec<Standing> {
                 .iter()
                 .min_by_key(|one| (one.listing.summary.created_at, &one.origin.id));
             let root = oldest.map(|oldest| links.root(oldest.origin).id.clone());
-            (group, root, successors(&members, links))
+            (group, root, successors(&members, links, cache))
         })
         .collect();
     for (group, root, successors) in judged {
@@ -164,7 +164,7 @@ impl<'a> Member<'a> {
 }
 
 /// For each member, the position of the one that is shown in its place. Only those in doubt are read.
-fn successors(members: &[Member], links: &Links) -> Vec<Option<usize>> {
+fn successors(members: &[Member], links: &Links, cache: &Cache) -> Vec<Option<usize>> {
     let mut successors = Vec::from_iter(
         members
             .iter()
@@ -173,11 +173,8 @@ fn successors(members: &[Member], links: &Links) -> Vec<Option<usize>> {
     let in_doubt =
         Vec::from_iter((0..members.len()).filter(|&position| successors[position].is_none()));
     if in_doubt.len() > 1 {
-        let trail = |&position: &usize| {
-            let Listing { source, entry, .. } = members[position].listing;
-            let session = source.read(entry, &mut Notes::default()).ok()?;
-            Some((position, Trail::of(&session)))
-        };
+        let trail =
+            |&position: &usize| Some((position, cache.trail(members[position].listing).ok()?));
         let trails: Vec<(usize, Trail)> = in_doubt.par_iter().filter_map(trail).collect();
         for (position, trail) in &trails {
             let member = &members[*position];

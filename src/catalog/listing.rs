@@ -3,10 +3,10 @@
 use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 
+use rayon::iter::Either;
 use rayon::prelude::*;
 
-use super::{Origin, Standing, links_for, standings};
-use super::{Original, Source};
+use super::{Cache, Links, Origin, Original, Source, Standing, links_for, standings};
 use crate::client::{Entry, Summary};
 use crate::ucf::{Timestamp, title};
 use crate::{Error, Result};
@@ -59,22 +59,28 @@ pub struct Listing<'a> {
 impl<'a> Listing<'a> {
     /// What a list shows of a session, unless its client hides it.
     pub fn of(source: &'a Source, entry: &Entry) -> Result<Option<Self>> {
-        Ok(source.store.summary(entry)?.map(|mut summary| {
-            summary.updated_at = summary.updated_at.or(summary.created_at);
-            let own = summary.title.as_deref().and_then(title::one_line);
-            summary.title = own.or_else(|| {
-                Some(title::of_last_resort(
-                    source.client.label,
-                    summary.created_at,
-                ))
-            });
-            Self {
-                source,
-                entry: entry.clone(),
-                summary,
-                standing: Standing::default(),
-            }
-        }))
+        Ok(source
+            .store
+            .summary(entry)?
+            .map(|summary| Self::with(source, entry.clone(), summary)))
+    }
+
+    /// A session with the summary that its store gave.
+    pub fn with(source: &'a Source, entry: Entry, mut summary: Summary) -> Self {
+        summary.updated_at = summary.updated_at.or(summary.created_at);
+        let own = summary.title.as_deref().and_then(title::one_line);
+        summary.title = own.or_else(|| {
+            Some(title::of_last_resort(
+                source.client.label,
+                summary.created_at,
+            ))
+        });
+        Self {
+            source,
+            entry,
+            summary,
+            standing: Standing::default(),
+        }
     }
 
     /// Its client and id.
@@ -103,20 +109,7 @@ pub struct Catalog<'a> {
 impl<'a> Catalog<'a> {
     /// Lists the sessions of `sources` from the heads and tails of their logs.
     pub fn of(sources: &'a [Source], filter: &Filter) -> Self {
-        let (entries, mut problems) = entries(sources);
-        let summarized: Vec<_> = entries
-            .par_iter()
-            .map(|(source, entry)| (*source, Listing::of(source, entry)))
-            .collect();
-        let mut listings = Vec::with_capacity(summarized.len());
-        for (source, result) in summarized {
-            match result {
-                Ok(found) => listings.extend(found.filter(|l| filter.takes_summary(&l.summary))),
-                Err(error) => problems.push((source, error)),
-            }
-        }
-        listings.sort_unstable_by(Listing::newest_first);
-        Self { listings, problems }
+        summarized(sources, filter, &Cache::default(), |_, _| true)
     }
 
     /// The sessions of the conversation that `session` is part of, by ports.
@@ -141,7 +134,12 @@ impl<'a> Catalog<'a> {
     /// The same, with each session's [`Standing`] among them. Sessions of one conversation that have each gone on are
     /// read for this.
     pub fn joined(mut self) -> Self {
-        join(&mut Vec::from_iter(&mut self.listings));
+        let links = links_for(self.listings.iter().map(|listing| listing.source));
+        join(
+            &mut Vec::from_iter(&mut self.listings),
+            &links,
+            &Cache::default(),
+        );
         self
     }
 
@@ -153,12 +151,60 @@ impl<'a> Catalog<'a> {
     }
 }
 
+impl Cache {
+    /// As [`Catalog::of`] and [`Catalog::joined`], but only the sessions that have changed are read.
+    pub fn catalog<'a>(&self, sources: &'a [Source], filter: &Filter) -> Catalog<'a> {
+        let (mut catalog, links) = rayon::join(
+            || summarized(sources, filter, self, |_, _| true),
+            || links_for(sources),
+        );
+        join(&mut Vec::from_iter(&mut catalog.listings), &links, self);
+        catalog
+    }
+}
+
+/// The sessions that `filter` takes. One that is not wanted may be left out, and is no problem if it cannot be read.
+pub(super) fn summarized<'a>(
+    sources: &'a [Source],
+    filter: &Filter,
+    cache: &Cache,
+    is_wanted: impl Fn(&Source, &Entry) -> bool + Sync,
+) -> Catalog<'a> {
+    let (entries, mut problems) = entries(sources);
+    let is_listed = |source: &&Source| {
+        !problems
+            .iter()
+            .any(|(other, _)| std::ptr::eq(*other, *source))
+    };
+    let listed = Vec::from_iter(sources.iter().filter(is_listed));
+    let summaries = cache.summaries(&listed, &entries, &is_wanted);
+    let listing = |((source, entry), summary): ((&'a Source, Entry), Result<Option<Summary>>)| {
+        match summary {
+            Ok(summary) => {
+                let listing = Listing::with(source, entry, summary?);
+                filter
+                    .takes_summary(&listing.summary)
+                    .then_some(Either::Left(listing))
+            }
+            Err(error) => is_wanted(source, &entry).then_some(Either::Right((source, error))),
+        }
+    };
+    let (mut listings, mut unreadable): (Vec<_>, Vec<_>) = entries
+        .into_par_iter()
+        .zip(summaries)
+        .filter_map(listing)
+        .partition_map(|either| either);
+    problems.append(&mut unreadable);
+    listings.sort_unstable_by(Listing::newest_first);
+    Catalog { listings, problems }
+}
+
 /// Gives each session its standing among these.
-pub(super) fn join(listings: &mut [&mut Listing]) {
-    let links = links_for(listings.iter().map(|listing| listing.source));
+pub(super) fn join(listings: &mut [&mut Listing], links: &Links, cache: &Cache) {
     let found = standings(
         &Vec::from_iter(listings.iter().map(|listing| &**listing)),
-        &links,
+        links,
+        cache,
     );
     for (listing, standing) in listings.iter_mut().zip(found) {
         listing.standing = standing;

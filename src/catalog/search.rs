@@ -1,245 +1,223 @@
 //! Finds sessions by what was said or run in them.
+//!
+//! A session is parsed only if neither the cache nor its raw bytes rule it out, and only until enough have matched.
 
-use std::borrow::Cow;
-use std::ops::Range;
+use std::collections::HashMap;
+use std::sync::atomic::{AtomicUsize, Ordering};
 
 use rayon::prelude::*;
-use regex::{Regex, RegexBuilder};
-use regex_syntax::hir::literal::Extractor;
-use serde::Serialize;
 
-use super::{Filter, Listing, Source};
-use crate::client::Entry;
-use crate::storage::prefilter::Prefilter;
-use crate::ucf::{Author, Block, Message, Notes, Session, Text};
+use super::grams::Grams;
+use super::listing::{join, summarized};
+use super::passages::passages;
+use super::{Cache, Filter, Links, Listing, Query, Snippet, Source, groups, links_for};
+use crate::ucf::{Notes, Session, Timestamp};
 use crate::{Error, Result};
 
-/// What to look for. Case is ignored unless the text has capitals.
-pub struct Query {
-    pattern: Regex,
-    prefilter: Option<Prefilter>,
-}
-
-impl Query {
-    /// This very text.
-    pub fn text(text: &str) -> Result<Self> {
-        Self::new(
-            &regex::escape(text),
-            text.contains(char::is_uppercase),
-            Prefilter::new([text]),
-        )
-    }
-
-    /// A regular expression, in which `^` and `$` go by lines.
-    pub fn regex(pattern: &str) -> Result<Self> {
-        // The capital in `\S` is no letter to look for.
-        let mut pairs = [' ']
-            .into_iter()
-            .chain(pattern.chars())
-            .zip(pattern.chars());
-        let has_capitals =
-            pairs.any(|(before, character)| character.is_uppercase() && before != '\\');
-        let openings = regex_syntax::parse(pattern)
-            .ok()
-            .map(|parsed| Extractor::new().extract(&parsed));
-        let prefilter = openings
-            .as_ref()
-            .and_then(|openings| openings.literals())
-            .and_then(|literals| {
-                Prefilter::new(literals.iter().map(|literal| {
-                    literal
-                        .as_bytes()
-                        .utf8_chunks()
-                        .next()
-                        .map_or("", |c| c.valid())
-                }))
-            });
-        Self::new(pattern, has_capitals, prefilter)
-    }
-
-    fn new(pattern: &str, has_capitals: bool, prefilter: Option<Prefilter>) -> Result<Self> {
-        if pattern.is_empty() {
-            return Err(Error::Usage("there is no text to look for".into()));
-        }
-        let built = RegexBuilder::new(pattern)
-            .case_insensitive(!has_capitals)
-            .multi_line(true)
-            .crlf(true)
-            .build();
-        Ok(Self {
-            pattern: built.map_err(|error| Error::Usage(error.to_string()))?,
-            prefilter,
-        })
-    }
-
-    /// The first match in a session or its children; one in what was said, if there is any.
-    pub fn best_in(&self, session: &Session) -> Option<Snippet> {
-        let mut texts = Vec::new();
-        gather(session, &mut texts);
-        texts.sort_by_key(|(place, _)| *place);
-        let mut candidates = texts.iter().filter(|(_, text)| {
-            self.prefilter
-                .as_ref()
-                .is_none_or(|s| s.may_match(text.escaped().as_bytes()))
-        });
-        candidates.find_map(|(place, text)| {
-            let text = text.decode();
-            Some(Snippet::around(
-                *place,
-                &text,
-                self.pattern.find(&text)?.range(),
-            ))
-        })
-    }
-}
-
-/// Where in a conversation a match is, from the most telling to the least.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
-#[serde(rename_all = "snake_case")]
-pub enum Place {
-    /// In what the user wrote.
-    Prompt,
-    /// In what the model, or a subagent, answered.
-    Answer,
-    /// In a call's arguments.
-    Call,
-    /// In a tool's output.
-    Result,
-}
-
-/// A match with the text around it, on one line.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
-pub struct Snippet {
-    /// Where it is.
-    pub place: Place,
-    /// What precedes it.
-    pub before: String,
-    /// The match.
-    pub matched: String,
-    /// What follows it.
-    pub after: String,
-}
-
-impl Snippet {
-    /// It reaches to the ends of words, so that redaction can still recognise a secret in it.
-    fn around(place: Place, text: &str, found: Range<usize>) -> Self {
-        const CONTEXT: usize = 60;
-        const LONGEST_WORD: usize = 200;
-        let ends_word = |c: char| !c.is_ascii_graphic();
-        let end = text.floor_char_boundary(found.end.min(found.start + LONGEST_WORD));
-        let from = text.floor_char_boundary(found.start.saturating_sub(CONTEXT));
-        let to = text.floor_char_boundary(end + CONTEXT);
-        let from = from
-            - text[..from]
-                .chars()
-                .rev()
-                .take(LONGEST_WORD)
-                .take_while(|&c| !ends_word(c))
-                .count();
-        let to = to
-            + text[to..]
-                .chars()
-                .take(LONGEST_WORD)
-                .take_while(|&c| !ends_word(c))
-                .count();
-        let line = |range: Range<usize>| {
-            let mut line: Vec<char> = text[range]
-                .chars()
-                .map(|c| if c.is_control() { ' ' } else { c })
-                .collect();
-            line.dedup_by(|next, previous| *next == ' ' && *previous == ' ');
-            line.into_iter().collect::<String>()
-        };
-        let mark = |is_cut| if is_cut { "…" } else { "" };
-        Self {
-            place,
-            before: mark(from > 0).to_owned() + &line(from..found.start),
-            matched: line(found.start..end),
-            after: line(end..to) + mark(to < text.len()),
-        }
-    }
-}
-
-fn gather<'a>(session: &'a Session, texts: &mut Vec<(Place, Cow<'a, Text>)>) {
-    for message in &session.messages {
-        match message {
-            Message::Input(input) => {
-                let place = match input.author {
-                    Author::Human => Place::Prompt,
-                    Author::Subagent => Place::Answer,
-                    Author::Harness => continue,
-                };
-                texts.extend(input.texts().map(|text| (place, Cow::Borrowed(text))));
-            }
-            Message::Step(step) => {
-                for block in &step.blocks {
-                    match block {
-                        Block::Text(text) => texts.push((Place::Answer, Cow::Borrowed(text))),
-                        Block::Reasoning(_) => {}
-                        Block::Call(call) => {
-                            texts.extend(
-                                call.args
-                                    .strings()
-                                    .map(|text| (Place::Call, Cow::Owned(text))),
-                            );
-                            texts.extend(
-                                call.result
-                                    .iter()
-                                    .map(|result| (Place::Result, Cow::Borrowed(&result.text))),
-                            );
-                        }
-                    }
-                }
-            }
-            Message::Compaction(_) => {}
-        }
-    }
-    for child in &session.children {
-        gather(child, texts);
-    }
+/// Which of the sessions that match a search returns. The default is all.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Wanted {
+    /// Only the newest so many.
+    pub limit: Option<usize>,
+    /// Each conversation once, by the furthest of its sessions that match.
+    pub once: bool,
 }
 
 /// The sessions that match, newest first, and what could not be searched.
 pub struct Found<'a> {
     /// Each session, with its best match.
     pub hits: Vec<(Listing<'a>, Snippet)>,
+    /// Whether the search ended at its limit, with sessions left that match or were not looked at.
+    pub is_cut: bool,
     /// Stores and sessions that could not be read.
     pub problems: Vec<(&'a Source, Error)>,
 }
 
 /// Looks through the prompts, answers, calls and results of every session in `sources` that `filter` takes.
 pub fn search<'a>(sources: &'a [Source], filter: &Filter, query: &Query) -> Found<'a> {
-    let (entries, mut problems) = super::entries(sources);
-    let hit = |source: &'a Source, entry: &Entry| -> Result<Option<(Listing<'a>, Snippet)>> {
-        if !query.prefilter.as_ref().map_or(Ok(true), |prefilter| {
-            source.store.may_match(entry, prefilter)
-        })? {
-            return Ok(None);
+    Cache::default().search(sources, filter, query, Wanted::default())
+}
+
+impl Cache {
+    /// As [`search`], but quicker from run to run, and only as far as is wanted.
+    pub fn search<'a>(
+        &self,
+        sources: &'a [Source],
+        filter: &Filter,
+        query: &Query,
+        wanted: Wanted,
+    ) -> Found<'a> {
+        let may_match =
+            |source: &Source, entry: &_| query.passes_bytes(source, entry).unwrap_or(true);
+        let (catalog, links) = rayon::join(
+            || summarized(sources, filter, self, may_match),
+            || links_for(sources),
+        );
+        let (listings, mut problems) = (catalog.listings, catalog.problems);
+        let searcher = Searcher::new(self, listings.len());
+        let limit = wanted.limit.unwrap_or(usize::MAX);
+        let mut queue = Queue::new(&listings, &links);
+        let mut hits = Vec::new();
+        let mut certain = 0;
+        while certain < limit && !queue.is_empty() {
+            // As few as could be enough, and more at a time the rarer matches turn out to be.
+            let batch = queue.take((limit - certain).max(queue.next / (2 * hits.len() + 2)));
+            let look = |&position: &usize| (position, searcher.best_in(&listings[position], query));
+            let mut found = Vec::new();
+            for (position, result) in batch
+                .par_iter()
+                .with_max_len(4)
+                .map(look)
+                .collect::<Vec<_>>()
+            {
+                let listing = &listings[position];
+                match result {
+                    Ok(best) => {
+                        found.extend(best.map(|snippet| (position, listing.clone(), snippet)))
+                    }
+                    Err(error) => problems.push((listing.source, error)),
+                }
+            }
+            join(
+                &mut Vec::from_iter(found.iter_mut().map(|(_, listing, _)| listing)),
+                &links,
+                self,
+            );
+            found
+                .retain(|(_, listing, _)| !wanted.once || listing.standing.superseded_by.is_none());
+            hits.append(&mut found);
+            certain = hits
+                .iter()
+                .filter(|(position, ..)| *position < queue.next)
+                .count();
         }
-        let Some(listing) =
-            Listing::of(source, entry)?.filter(|listing| filter.takes_summary(&listing.summary))
-        else {
-            return Ok(None);
-        };
-        Ok(query
-            .best_in(&source.store.read(entry, &mut Notes::default())?)
-            .map(|snippet| (listing, snippet)))
-    };
-    let read: Vec<_> = entries
-        .par_iter()
-        .with_max_len(4)
-        .map(|(source, entry)| (*source, hit(source, entry)))
-        .collect();
-    let mut hits = Vec::new();
-    for (source, result) in read {
-        match result {
-            Ok(found) => hits.extend(found),
-            Err(error) => problems.push((source, error)),
+        hits.sort_by_key(|(position, ..)| *position);
+        Found {
+            is_cut: hits.len() > limit || !queue.is_empty(),
+            hits: hits
+                .into_iter()
+                .take(limit)
+                .map(|(_, listing, snippet)| (listing, snippet))
+                .collect(),
+            problems,
         }
     }
-    hits.sort_by(|(a, _), (b, _)| a.newest_first(b));
-    super::listing::join(&mut Vec::from_iter(
-        hits.iter_mut().map(|(listing, _)| listing),
-    ));
-    Found { hits, problems }
+}
+
+/// Hands out positions from the newest on. Each brings the rest of its conversation, on which its standing depends.
+struct Queue {
+    /// All before this have been handed out.
+    next: usize,
+    is_taken: Vec<bool>,
+    /// The positions of each conversation, by the first of them.
+    conversations: HashMap<usize, Vec<usize>>,
+}
+
+impl Queue {
+    fn new(listings: &[Listing], links: &Links) -> Self {
+        let sessions = listings
+            .iter()
+            .map(|listing| (listing.origin(), listing.summary.kin.as_deref()));
+        let groups = groups(&Vec::from_iter(sessions), links);
+        Self {
+            next: 0,
+            is_taken: vec![false; listings.len()],
+            conversations: groups.into_iter().map(|group| (group[0], group)).collect(),
+        }
+    }
+
+    fn is_empty(&self) -> bool {
+        !self.is_taken[self.next..].contains(&false)
+    }
+
+    fn take(&mut self, count: usize) -> Vec<usize> {
+        let end = self.next.saturating_add(count).min(self.is_taken.len());
+        let mut batch = Vec::new();
+        for first in std::mem::replace(&mut self.next, end)..end {
+            for position in self
+                .conversations
+                .remove(&first)
+                .unwrap_or_else(|| vec![first])
+            {
+                if !std::mem::replace(&mut self.is_taken[position], true) {
+                    batch.push(position);
+                }
+            }
+        }
+        batch.sort_unstable();
+        batch
+    }
+}
+
+/// One search, a session at a time and from any thread, for a caller that chooses the order and when to stop.
+pub struct Searcher<'a> {
+    cache: &'a Cache,
+    /// How many more sessions may be read only for the sake of later searches.
+    allowance: AtomicUsize,
+}
+
+impl<'a> Searcher<'a> {
+    /// A search among so many sessions, which were listed through `cache`.
+    pub fn new(cache: &'a Cache, sessions: usize) -> Self {
+        // Indexing takes ten times as long as searching raw bytes, so it is spread over three searches.
+        let allowance = sessions.div_ceil(3).max(64).into();
+        Self { cache, allowance }
+    }
+
+    /// A session's best match.
+    pub fn best_in(&self, listing: &Listing, query: &Query) -> Result<Option<Snippet>> {
+        let Listing { source, entry, .. } = listing;
+        let facts = self.cache.facts(listing);
+        let grams = facts.as_ref().and_then(|facts| facts.grams());
+        if grams
+            .as_ref()
+            .is_some_and(|grams| !query.passes_grams(grams))
+        {
+            return Ok(None);
+        }
+        let unindexed = facts.filter(|_| grams.is_none());
+        let read = || {
+            let session = source.store.read(entry, &mut Notes::default())?;
+            if let Some(facts) = &unindexed {
+                facts.keep_grams(grams_of(&session));
+            }
+            Ok::<_, Error>(session)
+        };
+        if query.passes_bytes(source, entry)? {
+            return Ok(query.best_in(&read()?));
+        }
+        if unindexed
+            .as_ref()
+            .is_some_and(|facts| facts.is_worth_reading())
+            && !is_in_use(listing)
+            && self.may_read_one_more()
+        {
+            // It does not match, so it is no concern of this search if it cannot be read.
+            let _ = read();
+        }
+        Ok(None)
+    }
+
+    fn may_read_one_more(&self) -> bool {
+        let less = |left: usize| left.checked_sub(1);
+        self.allowance
+            .try_update(Ordering::Relaxed, Ordering::Relaxed, less)
+            .is_ok()
+    }
+}
+
+/// Whether it is likely to change again before the next search.
+fn is_in_use(listing: &Listing) -> bool {
+    const QUIET_SECONDS: u64 = 600;
+    let now = Timestamp::now().seconds();
+    listing
+        .summary
+        .updated_at
+        .is_some_and(|time| time.seconds().abs_diff(now) < QUIET_SECONDS)
+}
+
+fn grams_of(session: &Session) -> Grams {
+    let passages = passages(session);
+    let bytes = passages.iter().map(|passage| passage.escaped().len()).sum();
+    Grams::of(passages.iter().flat_map(|passage| passage.texts()), bytes)
 }

@@ -10,6 +10,8 @@ use chatport::port::{CwdRule, Options};
 use clap::builder::{NonEmptyStringValueParser, PossibleValue, PossibleValuesParser};
 use clap::{Arg, ArgMatches, Command};
 
+use super::turns::Turns;
+
 const HISTORY: &str = "History";
 const COPY: &str = "The copy";
 
@@ -24,6 +26,9 @@ pub struct CopyArgs {
     /// Port only the last summary, or a digest if there is none
     #[arg(long, help_heading = HISTORY, conflicts_with_all = ["last_turns", "from_turn"])]
     summary_only: bool,
+    /// Port only these turns, counted from 1; either end may be left out
+    #[arg(long, help_heading = HISTORY, value_name = "A..B", conflicts_with_all = ["tail", "summary_only", "last_turns", "from_turn"])]
+    turns: Option<Turns>,
     /// Port only the last N turns
     #[arg(long, help_heading = HISTORY, value_name = "N")]
     last_turns: Option<NonZeroUsize>,
@@ -46,6 +51,9 @@ pub struct CopyArgs {
     /// Its id
     #[arg(long, help_heading = COPY, value_parser = visible)]
     id: Option<String>,
+    /// Export only what was said
+    #[arg(long, help_heading = COPY)]
+    no_tools: bool,
     /// Include reasoning in markdown, html and claude
     #[arg(long, help_heading = COPY)]
     reasoning: bool,
@@ -119,7 +127,7 @@ impl CopyArgs {
             (self.summary_only, Keep::Summary),
         ];
         Options {
-            history: History {
+            history: self.turns.unwrap_or_default().limit(History {
                 keep: chosen
                     .into_iter()
                     .find_map(|(given, keep)| given.then_some(keep))
@@ -127,7 +135,9 @@ impl CopyArgs {
                 from_turn: self.from_turn,
                 last_turns: self.last_turns.map(NonZeroUsize::get),
                 max_tokens: self.max_tokens.map(|tokens| tokens as usize),
-            },
+                no_tools: self.no_tools,
+                ..History::default()
+            }),
             redact: (self.redact || self.keep_secrets).then_some(self.redact),
             cwd: self
                 .cwd

@@ -15,7 +15,7 @@ fn words(remedy: Remedy) -> String {
         Remedy::NameProjectFolder => "--cwd, such as `--cwd .`",
         Remedy::ChooseId => "--id",
         Remedy::ChooseModel => "--model",
-        Remedy::ChooseFirstTurn => "--from-turn",
+        Remedy::ChooseFirstTurn => "--turns or --from-turn",
         Remedy::Consent => "--force; --dry-run shows what it would do",
         Remedy::CopyAgain => "--again",
         Remedy::PortAll => "--all",

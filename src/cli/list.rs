@@ -2,7 +2,7 @@ use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
-use chatport::catalog::{Catalog, Listing, Origin};
+use chatport::catalog::{Cache, Listing, Origin};
 use chatport::clients::Client;
 use chatport::ucf::{Counts, Notes, Timestamp};
 use chatport::{Environment, Result};
@@ -109,7 +109,7 @@ impl<'a> Row<'a> {
 
 pub fn run(environment: &Environment, args: &Args) -> Result<ExitCode> {
     let sources = select::sources(environment, args.client, args.path.as_deref())?;
-    let catalog = Catalog::of(&sources, &args.filter.filter(environment)).joined();
+    let catalog = cache(environment).catalog(&sources, &args.filter.filter(environment));
     let catalog = if args.json { catalog } else { catalog.once() };
     let shown = first(
         &catalog.listings,
@@ -134,29 +134,40 @@ pub fn run(environment: &Environment, args: &Args) -> Result<ExitCode> {
     Ok(exit_code(select::warn_of_problems(&catalog.problems)))
 }
 
+/// The cache of lists and searches, unless the user wants none.
+pub fn cache(environment: &Environment) -> Cache {
+    if environment.variable("CHATPORT_NO_CACHE").is_some() {
+        return Cache::default();
+    }
+    let program = std::env::current_exe().and_then(std::fs::metadata);
+    let build = program.map(|file| (file.len(), file.modified().ok()));
+    Cache::open(environment, &format!("{:?}", build.ok()))
+}
+
 /// As many as `--limit` asks for; 0 is no limit.
-pub fn first<T>(all: &[T], limit: Option<usize>) -> &[T] {
+fn first<T>(all: &[T], limit: Option<usize>) -> &[T] {
     limit
         .filter(|&limit| limit > 0)
         .and_then(|limit| all.get(..limit))
         .unwrap_or(all)
 }
 
-pub fn tell_of_more(shown: usize, total: usize) {
+fn tell_of_more(shown: usize, total: usize) {
     if shown < total {
         terminal::status(format!("{shown} of {total} shown; --limit 0 shows all"));
     }
 }
 
+/// Any unique prefix names a session, and this one reaches past the time at the start of a UUID v7.
+pub fn short_id(id: &str) -> &str {
+    &id[..id.floor_char_boundary(18)]
+}
+
 /// Shortens ids for a narrow terminal, unless two of `all` would then look the same.
 pub fn id_shortener<'a>(mut all: impl Iterator<Item = &'a str>) -> fn(&str) -> &str {
-    // Any unique prefix names a session, and this one reaches past the time at the start of a UUID v7.
-    fn prefix(id: &str) -> &str {
-        &id[..id.floor_char_boundary(18)]
-    }
     let mut seen = HashSet::new();
-    if terminal::width() < 150 && all.all(|id| seen.insert(prefix(id))) {
-        prefix
+    if terminal::width() < 150 && all.all(|id| seen.insert(short_id(id))) {
+        short_id
     } else {
         |id| id
     }

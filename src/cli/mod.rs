@@ -16,10 +16,12 @@ mod resume;
 mod search;
 mod select;
 mod setup;
+mod show;
 mod sources;
 mod stdin;
 mod table;
 mod terminal;
+mod turns;
 mod ui;
 mod undo;
 
@@ -31,7 +33,7 @@ use chatport::{Environment, Error, Result};
 use clap::{CommandFactory, Parser, Subcommand};
 
 const EXAMPLES: &str = "Examples:
-  chatport                            pick a session and a target from lists
+  chatport                            find a session, read it, and carry on
   chatport resume -t codex            carry on with this folder's newest session in Codex
   chatport search 'tax rounding'      find a session in any agent
   chatport port -s 019dabc6 -t md     export one as Markdown";
@@ -54,6 +56,7 @@ enum Command {
     Port(Box<port::Args>),
     List(list::Args),
     Search(search::Args),
+    Show(show::Args),
     Info(info::Args),
     Undo(undo::Args),
     Setup(setup::Args),
@@ -81,6 +84,7 @@ pub fn main() -> ExitCode {
         Command::Completions(args) => completions::run(&mut Cli::command(), &args),
         Command::Sources(args) => sources::run(&environment, &args),
         Command::List(args) => list::run(&environment, &args),
+        Command::Show(args) => show::run(&environment, &args),
         Command::Info(args) => info::run(&environment, &args),
         Command::Port(args) => port::run(&environment, &args),
         Command::Undo(args) => undo::run(&environment, &args),

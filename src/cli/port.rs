@@ -2,7 +2,7 @@ use std::io::{self, IsTerminal};
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
-use chatport::catalog::{Filter, Original};
+use chatport::catalog::{Filter, Listing, Original};
 use chatport::clients::Client;
 use chatport::export::Format;
 use chatport::port::{self, Batch, Options, Outcome, Output, Target};
@@ -16,6 +16,7 @@ use super::{exit_code, hints, outcome, stdin, terminal};
 const EXAMPLES: &str = "Examples:
   chatport port -f codex -t dsh                      this folder's newest Codex session
   chatport port -s 019dabc6 -t markdown -o chat.md   one session, by the start of its id
+  chatport port -s 019dabc6 -s 35ea950f -t pi        several
   chatport port --all -t claudecode --dry-run        what moving everything would do
   chatport port --all -t json -o - | ssh box chatport port -f json --all -t codex --cwd /Users/me=/home/me";
 
@@ -29,9 +30,9 @@ pub struct Args {
     /// The target: a client or a format
     #[arg(short, long, value_name = "TARGET", value_parser = names::target(), ignore_case = true)]
     to: To,
-    /// An id, a unique prefix of one, a path, or - for UCF on stdin [default: what is piped in, else this folder's newest]
-    #[arg(short, long)]
-    session: Option<String>,
+    /// An id, a unique prefix of one, a path, or - for UCF on stdin; several are ported as a set [default: what is piped in, else this folder's newest]
+    #[arg(short, long, num_args = 1..)]
+    session: Vec<String>,
     /// Every session of the source, or of every source
     #[arg(long, conflicts_with_all = ["id", "title"])]
     all: bool,
@@ -64,6 +65,12 @@ pub struct Args {
     filter: FilterArgs,
 }
 
+impl Args {
+    fn is_many(&self) -> bool {
+        self.all || self.session.len() > 1
+    }
+}
+
 pub fn run(environment: &Environment, args: &Args) -> Result<ExitCode> {
     let target = target(environment, args)?;
     let Args {
@@ -88,12 +95,14 @@ pub fn run(environment: &Environment, args: &Args) -> Result<ExitCode> {
         return Err(Error::Usage(
             "--project, --here and --since go with --all".into(),
         ));
+    } else if args.is_many() {
+        several(environment, args, &target, options)?
     } else {
         let choice = Choice::new(
             environment,
             args.from,
             args.from_path.as_deref(),
-            args.session.as_deref(),
+            args.session.first().map(String::as_str),
         )?;
         let original = choice.original(environment)?;
         // The conversation may be furthest in the target itself, and nobody asked for a copy of that.
@@ -106,7 +115,7 @@ pub fn run(environment: &Environment, args: &Args) -> Result<ExitCode> {
             _ => one(environment, original, &target, options)?,
         }
     };
-    match (args.json, args.all) {
+    match (args.json, args.is_many()) {
         (true, _) => {
             terminal::print_json(&outcome)?;
             outcome::print_failures_and_notices(&outcome);
@@ -141,7 +150,7 @@ fn target(environment: &Environment, args: &Args) -> Result<Target> {
         .as_ref()
         .is_some_and(|typed| typed.to_string_lossy().ends_with(std::path::is_separator));
     let output = match path {
-        Some(folder) if names_folder && !args.all => Output::NewFileIn(folder),
+        Some(folder) if names_folder && !args.is_many() => Output::NewFileIn(folder),
         Some(path) => Output::Path(path),
         None if is_stdout && args.json => {
             return Err(Error::Usage("--json and -o - both need stdout".into()));
@@ -256,6 +265,9 @@ fn all(
     target: &Target,
     options: Options,
 ) -> Result<Outcome> {
+    if args.session.len() > 1 {
+        return Err(Error::Usage("--all takes one -s at most".into()));
+    }
     let filter = args.filter.filter(environment);
     let client = match args.from {
         Some(From::Json) => {
@@ -267,7 +279,7 @@ fn all(
                 options,
             );
         }
-        _ if args.session.is_some() => {
+        _ if !args.session.is_empty() => {
             return Err(Error::Usage("--all takes -s only with -f json".into()));
         }
         Some(From::Client(client)) => Some(client),
@@ -299,11 +311,79 @@ fn all(
     )
 }
 
+/// The sessions that `-s` names, each once. If one cannot be found, none is ported.
+fn several(
+    environment: &Environment,
+    args: &Args,
+    target: &Target,
+    options: Options,
+) -> Result<Outcome> {
+    if options.id.is_some() || options.title.is_some() {
+        return Err(Error::Usage("--id and --title are for one session".into()));
+    }
+    let mut listings: Vec<Listing> = Vec::new();
+    let mut files = Vec::new();
+    for typed in &args.session {
+        if typed == "-" {
+            return Err(Error::Usage(
+                "standard input cannot be one of several sessions".into(),
+            ));
+        }
+        let choice = Choice::new(
+            environment,
+            args.from,
+            args.from_path.as_deref(),
+            Some(typed),
+        )?;
+        match choice.original(environment)? {
+            Original::Stored(source, entry) => {
+                let summary = source.store.summary(&entry)?.unwrap_or_default();
+                let listing = Listing::with(source, entry, summary);
+                if !listings
+                    .iter()
+                    .any(|other| other.origin() == listing.origin())
+                {
+                    listings.push(listing);
+                }
+            }
+            Original::Read(_, path, _) if files.contains(&path) => {}
+            Original::Read(_, path, _) => files.push(path),
+        }
+    }
+    let batch = match (&listings[..], &files[..]) {
+        (_, []) => {
+            leave_out_own(&mut listings, target, args.from_path.is_none());
+            Batch::Chosen(&listings)
+        }
+        ([], _) => Batch::Files(files),
+        _ => {
+            return Err(Error::Usage(
+                "port UCF files and agents' sessions in separate runs".into(),
+            ));
+        }
+    };
+    many(environment, batch, &Filter::default(), target, options)
+}
+
+/// A set may hold sessions of the agent that it goes to, as a search's results do. Those need no port.
+pub fn leave_out_own(listings: &mut Vec<Listing>, target: &Target, is_own_store: bool) {
+    let Target::Client { client, path: None } = target else {
+        return;
+    };
+    let before = listings.len();
+    listings.retain(|Listing { source, entry, .. }| {
+        !(is_own_store && source.client == *client && entry.path.starts_with(source.store.root()))
+    });
+    if let own @ 1.. = before - listings.len() {
+        terminal::status(format!("{} has {own} of these already.", client.label));
+    }
+}
+
 /// UCF from standard input, a file or a folder of files.
 fn documents(environment: &Environment, args: &Args) -> Result<Batch<'static>> {
     let typed = args
         .session
-        .as_deref()
+        .first()
         .map(Path::new)
         .or(args.from_path.as_deref());
     match typed.filter(|typed| *typed != Path::new("-")) {

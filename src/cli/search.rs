@@ -2,7 +2,7 @@ use std::io::{self, Write};
 use std::path::PathBuf;
 use std::process::ExitCode;
 
-use chatport::catalog::{self, Found, Listing, Place, Query, Snippet};
+use chatport::catalog::{Found, Listing, Place, Query, Snippet, Wanted};
 use chatport::clients::Client;
 use chatport::{Environment, Result};
 use serde::Serialize;
@@ -18,6 +18,7 @@ const HITS_ON_SHOW: usize = 20;
 
 const EXAMPLES: &str = r"Examples:
   chatport search 'tax rounding'
+  chatport search coupon expired
   chatport search ECONNRESET -f codex --here --since 2w
   chatport search --regex 'cargo (test|bench) .*--release' --json";
 
@@ -25,15 +26,17 @@ const EXAMPLES: &str = r"Examples:
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLES)]
 pub struct Args {
-    /// What to look for. Case is ignored unless it has capitals; put -- before one that starts with a dash
-    text: String,
+    /// What to look for: a word, a part of one, or a phrase in quotes. A session must hold them all. Case is ignored in
+    /// one without capitals; put -- before one that starts with a dash
+    #[arg(required = true, value_name = "WORD")]
+    words: Vec<String>,
     /// The client [default: all of them]
     #[arg(short, long, value_name = "CLIENT", value_parser = names::client(), ignore_case = true)]
     from: Option<&'static Client>,
     /// The client's sessions folder or database, instead of its usual one
     #[arg(short, long, visible_alias = "from-path", overrides_with = "path")]
     path: Option<PathBuf>,
-    /// Take the text as a regular expression
+    /// Take each word as a regular expression
     #[arg(short = 'e', long)]
     regex: bool,
     /// Show at most this many sessions; 0 shows all [default: 20, and all with --json]
@@ -53,24 +56,29 @@ pub struct Hit<'a> {
     pub snippet: &'a Snippet,
 }
 
-pub fn query(text: &str, is_regex: bool) -> Result<Query> {
-    if is_regex {
-        Query::regex(text)
-    } else {
-        Query::text(text)
-    }
+pub fn query(words: &[String], is_regex: bool) -> Result<Query> {
+    let query = if is_regex { Query::regex } else { Query::text };
+    Query::all(words.iter().map(|word| query(word)))
 }
 
 pub fn run(environment: &Environment, args: &Args) -> Result<ExitCode> {
-    let query = query(&args.text, args.regex)?;
+    let query = query(&args.words, args.regex)?;
     let sources = select::sources(environment, args.from, args.path.as_deref())?;
     let filter = args.filter.filter(environment);
-    let Found { mut hits, problems } =
-        terminal::spinning("Searching", |_| catalog::search(&sources, &filter, &query));
-    hits.retain(|(listing, _)| args.json || listing.standing.superseded_by.is_none());
-    let shown = list::first(&hits, args.limit.or((!args.json).then_some(HITS_ON_SHOW)));
+    let limit = args.limit.or((!args.json).then_some(HITS_ON_SHOW));
+    let wanted = Wanted {
+        limit: limit.filter(|&limit| limit > 0),
+        once: !args.json,
+    };
+    let Found {
+        hits,
+        is_cut,
+        problems,
+    } = terminal::spinning("Searching", |_| {
+        list::cache(environment).search(&sources, &filter, &query, wanted)
+    });
     if args.json {
-        let rows: Vec<Hit> = shown
+        let rows: Vec<Hit> = hits
             .iter()
             .map(|(listing, snippet)| Hit {
                 row: Row::of(listing),
@@ -82,8 +90,13 @@ pub fn run(environment: &Environment, args: &Args) -> Result<ExitCode> {
         terminal::status("No session matches.");
     } else {
         let shorten = list::id_shortener(hits.iter().map(|(listing, _)| &*listing.entry.id));
-        terminal::print(|out| write(out, environment, shown, shorten))?;
-        list::tell_of_more(shown.len(), hits.len());
+        terminal::print(|out| write(out, environment, &hits, shorten))?;
+        if is_cut {
+            terminal::status(format!(
+                "The newest {} shown; --limit 0 shows all",
+                hits.len()
+            ));
+        }
     }
     Ok(exit_code(select::warn_of_problems(&problems)))
 }
@@ -122,11 +135,12 @@ fn write(
     }
     for (line, (_, snippet)) in table.lines(width).iter().skip(1).zip(hits) {
         let place = match snippet.place {
-            Place::Prompt => "  prompt  ",
-            Place::Answer => "  answer  ",
-            Place::Call => "  call    ",
-            Place::Result => "  result  ",
+            Place::Prompt => "prompt",
+            Place::Answer => "answer",
+            Place::Call => "call",
+            Place::Result => "result",
         };
+        let place = format!("  turn {:<3} {place:<8}", snippet.turn);
         let [before, matched, after] = fitted(snippet, width.saturating_sub(place.len()));
         writeln!(
             out,

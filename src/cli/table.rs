@@ -132,7 +132,8 @@ pub fn cut_start(text: &str, width: usize) -> String {
     start.map_or_else(String::new, |start| format!("…{}", &text[start..]))
 }
 
-fn padded(cell: &str, width: usize, fit: Fit) -> String {
+/// A cell, cut or filled up to `width`.
+pub fn padded(cell: &str, width: usize, fit: Fit) -> String {
     let cell = cut(cell, width);
     let padding = " ".repeat(width.saturating_sub(cell.width()));
     if fit == Fit::Number {

@@ -13,6 +13,6 @@ mod writer;
 pub(crate) use descriptor::answers_to;
 pub use descriptor::{Client, ClientOption, OptionValue, Writing};
 pub use instructions::{InstructionFiles, Slot, Switch};
-pub use store::{Binding, Entry, IndexEntry, Resume, Store, StoreKind, Summary, Usage};
+pub use store::{Binding, Entry, IndexEntry, Resume, Store, StoreKind, Summary, Usage, Watch};
 pub use window::{Basis, Window};
 pub use writer::{Append, Existing, Writable, WriteOptions, Writer};

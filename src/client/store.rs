@@ -53,6 +53,24 @@ impl Summary {
     }
 }
 
+/// What tells a cache, at the price of a look at a few files, that a session has not changed.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Watch {
+    /// Nothing does, so its summary is never kept.
+    Nothing,
+    /// Its summary comes from these files, which need not exist.
+    Summary(Vec<PathBuf>),
+    /// Its summary and its messages come from these. Its children are hidden entries of the store, watched likewise.
+    Logs {
+        /// Its files, which need not exist.
+        files: Vec<PathBuf>,
+        /// What else its summary depends on, such as a title that is kept apart.
+        label: String,
+    },
+    /// All of it, children too, comes from the database that is the store's root.
+    Database,
+}
+
 /// What a store's root is.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum StoreKind {
@@ -203,6 +221,11 @@ pub trait Store: Writable + Send + Sync {
     /// Something that changes whenever the session does, found without parsing it. A store of rows needs its own.
     fn fingerprint(&self, entry: &Entry) -> Result<String> {
         logs::fingerprint(&self.files(entry)?)
+    }
+
+    /// What its summary depends on.
+    fn watch(&self, _entry: &Entry) -> Watch {
+        Watch::Nothing
     }
 
     /// Whether the session's raw bytes pass a prefilter. A search parses only those that do.

@@ -11,7 +11,7 @@ mod t3;
 use crate::client::answers_to;
 pub use crate::client::{
     Append, Basis, Client, ClientOption, Entry, Existing, IndexEntry, OptionValue, Resume, Store,
-    StoreKind, Summary, Window, WriteOptions, Writing,
+    StoreKind, Summary, Watch, Window, WriteOptions, Writing,
 };
 
 /// Every client, in the order in which they are shown.

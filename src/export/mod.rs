@@ -3,7 +3,7 @@
 mod claude;
 mod html;
 mod markdown;
-mod outline;
+pub mod outline;
 
 use std::io;
 

@@ -5,7 +5,7 @@ use std::collections::HashMap;
 
 use super::escape_html;
 use crate::ucf::{
-    Action, Author, Call, Diff, Param, Session, Text, Timestamp, Todo, ToolKind, title,
+    Action, Author, Call, Diff, Message, Param, Session, Text, Timestamp, Todo, ToolKind, title,
 };
 
 /// The named facts under the title.
@@ -24,10 +24,12 @@ pub fn facts(session: &Session) -> impl Iterator<Item = (&'static str, String)> 
     facts.filter_map(|(name, value)| Some((name, value?)))
 }
 
+/// A time, to the minute.
 pub fn minute(time: Timestamp) -> String {
     time.utc().format("%Y-%m-%d %H:%M UTC").to_string()
 }
 
+/// What an author is called.
 pub fn speaker(author: Author) -> &'static str {
     match author {
         Author::Human => "User",
@@ -36,19 +38,61 @@ pub fn speaker(author: Author) -> &'static str {
     }
 }
 
-/// A call's one line, in HTML: its tool, what it worked on, and how it ended.
-pub fn headline(call: &Call, request: &Request, cwd: Option<&str>) -> String {
-    let subject = subject(call, request, cwd)
-        .map(|subject| format!(" <code>{}</code>", escape_html(&subject)))
-        .unwrap_or_default();
-    let outcome = match &call.result {
-        None => " (no result)".into(),
-        Some(result) if !result.is_error => String::new(),
-        Some(result) => result
-            .exit_code
-            .map_or(" (failed)".into(), |code| format!(" (exit code {code})")),
-    };
-    format!("<b>{}</b>{subject}{outcome}", escape_html(&call.name))
+/// A call on one line.
+pub struct Headline<'a> {
+    /// Its tool.
+    pub tool: &'a str,
+    /// What it worked on.
+    pub subject: Option<String>,
+    /// How it ended, unless well.
+    pub trouble: Option<String>,
+}
+
+impl<'a> Headline<'a> {
+    /// Paths within `cwd` are given from there.
+    pub fn of(call: &'a Call, request: &Request, cwd: Option<&str>) -> Self {
+        let trouble = match &call.result {
+            None => Some("no result".into()),
+            Some(result) if !result.is_error => None,
+            Some(result) => Some(
+                result
+                    .exit_code
+                    .map_or("failed".into(), |code| format!("exit code {code}")),
+            ),
+        };
+        Self {
+            tool: &call.name,
+            subject: subject(call, request, cwd),
+            trouble,
+        }
+    }
+}
+
+/// A call's [`Headline`] in HTML.
+pub(super) fn headline(call: &Call, request: &Request, cwd: Option<&str>) -> String {
+    let Headline {
+        tool,
+        subject,
+        trouble,
+    } = Headline::of(call, request, cwd);
+    let subject = subject.map(|subject| format!(" <code>{}</code>", escape_html(&subject)));
+    let trouble = trouble.map(|trouble| format!(" ({trouble})"));
+    format!(
+        "<b>{}</b>{}{}",
+        escape_html(tool),
+        subject.unwrap_or_default(),
+        trouble.unwrap_or_default()
+    )
+}
+
+/// The messages of each turn. Those before the first prompt belong to the first.
+pub fn turns(session: &Session) -> Vec<&[Message]> {
+    let mut has_prompt = false;
+    let turns = session.messages.chunk_by(|message, next| {
+        has_prompt |= message.prompt().is_some();
+        !has_prompt || next.prompt().is_none()
+    });
+    turns.collect()
 }
 
 /// The files that a call changed, else its telling argument, else its first string.

@@ -4,7 +4,7 @@ use std::collections::HashSet;
 
 use super::{checkpoints, digest, fit};
 use crate::ucf::dialect::Limits;
-use crate::ucf::{Compaction, Message, Note, Notes, Session};
+use crate::ucf::{Author, Block, Compaction, Message, Note, Notes, Session};
 use crate::{Error, Remedy, Result};
 
 /// Which part of a conversation is ported. The default is all of it, with the context that the source's model had.
@@ -14,10 +14,14 @@ pub struct History {
     pub keep: Keep,
     /// Skips this many turns.
     pub from_turn: Option<usize>,
+    /// Leaves out the turns after this one, counted from 1.
+    pub to_turn: Option<usize>,
     /// Keeps only this many of the last turns.
     pub last_turns: Option<usize>,
     /// The most that the target's model is sent.
     pub max_tokens: Option<usize>,
+    /// Keeps only what was said: no calls, subagents or context from the client. It is for exports.
+    pub no_tools: bool,
 }
 
 /// What becomes of compacted history.
@@ -55,12 +59,21 @@ pub(super) fn cut(
             notes,
         ),
     }
-    if history.from_turn.is_none() && history.last_turns.is_none() {
-        return Ok(());
+    cut_turns(session, history, notes)?;
+    if history.no_tools {
+        keep_what_was_said(session, notes);
     }
-    let starts: Vec<usize> = (0..session.messages.len())
+    Ok(())
+}
+
+fn cut_turns(session: &mut Session, history: &History, notes: &mut Notes) -> Result<()> {
+    let mut starts: Vec<usize> = (0..session.messages.len())
         .filter(|&at| session.messages[at].prompt().is_some())
         .collect();
+    if let Some(last) = history.to_turn.filter(|&last| last < starts.len()) {
+        drop_from(session, starts[last], notes);
+        starts.truncate(last);
+    }
     let before_last = history
         .last_turns
         .map_or(0, |last| starts.len().saturating_sub(last));
@@ -158,6 +171,41 @@ fn drop_before(session: &mut Session, start: usize, notes: &mut Notes) {
     let before = session.children.len();
     drop_earlier_children(session);
     notes.add_many(Note::ChildDropped, before - session.children.len());
+}
+
+/// Cuts the messages from `end` on, and the children that they started.
+fn drop_from(session: &mut Session, end: usize, notes: &mut Notes) {
+    let cut = session.messages.split_off(end);
+    notes.add_many(Note::MessageCut, cut.len());
+    let cut_at = cut.iter().find_map(Message::time);
+    let calls: HashSet<String> = session.calls().map(|call| call.id.clone()).collect();
+    let before = session.children.len();
+    session.children.retain(|child| {
+        child
+            .parent_call
+            .as_ref()
+            .map_or(child.created_at < cut_at, |id| calls.contains(id))
+    });
+    notes.add_many(Note::ChildDropped, before - session.children.len());
+    let last_time = session.messages.iter().filter_map(Message::time).max();
+    session.updated_at = last_time.or(session.updated_at);
+}
+
+fn keep_what_was_said(session: &mut Session, notes: &mut Notes) {
+    notes.add_many(
+        Note::ChildDropped,
+        std::mem::take(&mut session.children).len(),
+    );
+    let before = session.messages.len();
+    session.retain(|_, message| match message {
+        Message::Input(input) => input.author == Author::Human,
+        Message::Step(step) => {
+            step.blocks.retain(|block| !matches!(block, Block::Call(_)));
+            step.interrupted || !step.blocks.is_empty()
+        }
+        Message::Compaction(_) => true,
+    });
+    notes.add_many(Note::MessageCut, before - session.messages.len());
 }
 
 fn drop_earlier_children(session: &mut Session) {

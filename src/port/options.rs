@@ -88,8 +88,10 @@ impl Options {
         let History {
             keep,
             from_turn,
+            to_turn,
             last_turns,
             max_tokens,
+            no_tools,
         } = self.history;
         let keep = match keep {
             Keep::Checkpoints => None,
@@ -105,6 +107,8 @@ impl Options {
                     .filter(|&skipped| skipped > 0)
                     .map(|turns| turns.to_string()),
             ),
+            ("to-turn", to_turn.map(|turn| turn.to_string())),
+            ("no-tools", no_tools.then(String::new)),
             ("last-turns", last_turns.map(|turns| turns.to_string())),
             ("max-tokens", max_tokens.map(|tokens| tokens.to_string())),
             ("redact", self.redact.map(|redact| redact.to_string())),

@@ -241,6 +241,14 @@ impl<'a> Preparation<'a> {
 fn cut_label(history: &History) -> String {
     match *history {
         History {
+            from_turn,
+            to_turn: Some(last),
+            ..
+        } => match from_turn.unwrap_or_default() + 1 {
+            first if first == last => format!("turn {last}"),
+            first => format!("turns {first} to {last}"),
+        },
+        History {
             last_turns: Some(1),
             ..
         } => "last turn".into(),

@@ -142,7 +142,11 @@ impl Target {
             .find(|(option, _)| !own_options.contains(option));
         let idle = foreign
             .map(|(option, _)| option.name)
-            .or((options.reasoning && !is_for_people).then_some("reasoning"));
+            .or((options.reasoning && !is_for_people).then_some("reasoning"))
+            .or(
+                (options.history.no_tools && matches!(self, Self::Client { .. }))
+                    .then_some("no-tools"),
+            );
         for (option, value) in &options.write.choices {
             if !option.values.is_empty() && option.value(value).is_none() {
                 return Err(Error::Usage(format!(

@@ -168,7 +168,11 @@ impl<'a, 'run> Walk<'a, 'run> {
             (is_own && self.filter.takes_summary(&listing.summary)).then_some(listing)
         };
         let listings: Vec<Listing> = grouped.par_iter().filter_map(listing).collect();
-        let standings = catalog::standings(&Vec::from_iter(&listings), links);
+        let standings = catalog::standings(
+            &Vec::from_iter(&listings),
+            links,
+            &catalog::Cache::default(),
+        );
         let pairs = listings.iter().zip(standings);
         pairs
             .filter_map(|(listing, standing)| standing.superseded_by.map(|_| listing.origin()))

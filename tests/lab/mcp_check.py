@@ -45,6 +45,8 @@ async def exercise(binary: Path, home: Path, tally: Tally) -> None:
         tally.check("list", [row["id"] for row in listed["sessions"]] == [SESSION], listed)
         found = await call("search", text="ONE CENT|one cent", regex=True, source="codex", limit=5)
         tally.check("search", found["sessions"][0]["snippet"]["matched"] == "one cent", found)
+        found = await call("search", words=["refunds", "partial"], source="codex")
+        tally.check("search for several words", found["sessions"][0]["snippet"]["turn"] == 3, found)
 
         whole, pages = await call("read", id=SESSION[:8]), [await call("read", id=SESSION, limit=500)]
         while (offset := pages[-1]["nextOffset"]) is not None:

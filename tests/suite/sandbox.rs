@@ -12,6 +12,8 @@ use tempfile::TempDir;
 
 pub struct Sandbox {
     _folder: TempDir,
+    /// Outside the home, so that looking at sessions changes no file there.
+    pub cache: TempDir,
     pub home: PathBuf,
     /// `<home>/shop`, where commands run.
     pub project: PathBuf,
@@ -78,6 +80,7 @@ impl Sandbox {
         fs::create_dir(&project).unwrap();
         Self {
             _folder: folder,
+            cache: TempDir::new().unwrap(),
             home,
             project,
         }
@@ -128,6 +131,7 @@ impl Sandbox {
             .env("HOME", &self.home)
             .env("USERPROFILE", &self.home)
             .env("TMPDIR", TEMPORARY)
+            .env("XDG_CACHE_HOME", self.cache.path())
             .env("TZ", "UTC");
         command
     }

@@ -34,9 +34,12 @@ pub struct List {
 #[derive(Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct Search {
-    /// What to look for. Case is ignored unless it has capitals
-    pub text: String,
-    /// Take the text as a regular expression
+    /// A phrase, a word or a part of one. Case is ignored unless it has capitals
+    pub text: Option<String>,
+    /// Several such texts, which a session must all hold, anywhere in it
+    #[serde(default)]
+    pub words: Vec<String>,
+    /// Take each text as a regular expression
     #[serde(default)]
     pub regex: bool,
     #[serde(flatten)]
@@ -59,6 +62,11 @@ pub struct Read {
     pub find: Option<String>,
     /// Read only the last N turns
     pub last_turns: Option<NonZeroUsize>,
+    /// Read only these turns, counted from 1, such as 3..5, 3.. or 3. A search's snippet names its turn
+    pub turns: Option<String>,
+    /// Read only what was said, without tool calls
+    #[serde(default)]
+    pub no_tools: bool,
     /// Include the model's reasoning
     #[serde(default)]
     pub reasoning: bool,

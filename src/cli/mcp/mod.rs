@@ -1,10 +1,12 @@
 //! The MCP server. Standard output carries the protocol and nothing else.
 
 mod arguments;
+mod rendered;
 mod tools;
 
 use std::io;
 use std::process::ExitCode;
+use std::sync::Arc;
 
 use chatport::ucf::Timestamp;
 use chatport::{Environment, Error, Remedy, Result, passes};
@@ -12,6 +14,7 @@ use rmcp::handler::server::wrapper::Parameters;
 use rmcp::service::ServerInitializeError;
 use rmcp::{ServerHandler, ServiceExt, tool, tool_handler, tool_router};
 
+use self::rendered::Rendered;
 use super::terminal;
 
 const EXAMPLES: &str = "Examples:
@@ -32,6 +35,7 @@ pub fn run(environment: &Environment) -> Result<ExitCode> {
     let serve = async {
         match (Server {
             environment: environment.clone(),
+            rendered: Arc::default(),
         })
         .serve(rmcp::transport::stdio())
         .await
@@ -61,6 +65,7 @@ pub fn run(environment: &Environment) -> Result<ExitCode> {
 #[derive(Clone)]
 struct Server {
     environment: Environment,
+    rendered: Arc<Rendered>,
 }
 
 /// JSON for the model, or what went wrong and what to do.
@@ -70,7 +75,7 @@ impl Server {
     /// Runs a tool off the protocol's thread, which goes on answering meanwhile.
     async fn call<A: Send + 'static>(
         &self,
-        tool: fn(&Environment, A) -> Result<String>,
+        tool: impl FnOnce(&Environment, A) -> Result<String> + Send + 'static,
         arguments: A,
     ) -> Answer {
         let environment = Environment {
@@ -115,7 +120,12 @@ impl Server {
     /// Read one page of a session as tagged text, with credentials removed. Pass nextOffset as offset for the next page.
     #[tool(annotations(read_only_hint = true, open_world_hint = false))]
     async fn read(&self, Parameters(arguments): Parameters<arguments::Read>) -> Answer {
-        self.call(tools::read, arguments).await
+        let rendered = Arc::clone(&self.rendered);
+        self.call(
+            move |environment, arguments| tools::read(environment, &rendered, arguments),
+            arguments,
+        )
+        .await
     }
 
     /// Copy a session into another agent, or export it to a new file in the working folder. The source is never changed.

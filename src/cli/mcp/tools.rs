@@ -4,7 +4,9 @@ use std::io;
 use std::num::NonZeroUsize;
 use std::ops::Range;
 
-use chatport::catalog::{self, Catalog, Filter, Found, Listing, Original, Query, Snippet, Source};
+use chatport::catalog::{
+    Catalog, Filter, Found, Listing, Original, Query, Snippet, Source, Wanted,
+};
 use chatport::clients::{self, CLIENTS, Client};
 use chatport::export::Format;
 use chatport::passes::{self, History, redact_text};
@@ -15,10 +17,12 @@ use rayon::prelude::*;
 use serde::Serialize;
 
 use super::arguments::{List, Port, Read, Search};
+use super::rendered::Rendered;
 use crate::cli::copy;
-use crate::cli::list::Row;
+use crate::cli::list::{self, Row};
 use crate::cli::search::{self, Hit};
 use crate::cli::select::{self, FilterArgs};
+use crate::cli::turns::Turns;
 
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
@@ -80,7 +84,7 @@ impl List {
     /// The positions on this page, among `total`.
     fn page(&self, total: usize) -> Range<usize> {
         let start = self.offset.min(total);
-        start..total.min(start + self.limit.map_or(20, NonZeroUsize::get).min(100))
+        start..total.min(start.saturating_add(self.limit.map_or(20, NonZeroUsize::get).min(100)))
     }
 
     fn answer(
@@ -111,7 +115,7 @@ fn redacted<'a>(listing: &Listing<'a>) -> Listing<'a> {
 pub fn list(environment: &Environment, arguments: List) -> Result<String> {
     let sources = sources(environment, arguments.source.as_deref())?;
     let Catalog { listings, problems } =
-        Catalog::of(&sources, &arguments.filter(environment)?).joined();
+        list::cache(environment).catalog(&sources, &arguments.filter(environment)?);
     let shown: Vec<Listing> = listings[arguments.page(listings.len())]
         .iter()
         .map(redacted)
@@ -123,10 +127,22 @@ pub fn list(environment: &Environment, arguments: List) -> Result<String> {
     ))
 }
 
-pub fn search(environment: &Environment, Search { text, regex, among }: Search) -> Result<String> {
-    let query = search::query(&text, regex)?;
+pub fn search(environment: &Environment, arguments: Search) -> Result<String> {
+    let Search {
+        text,
+        words,
+        regex,
+        among,
+    } = arguments;
+    let query = search::query(&Vec::from_iter(text.into_iter().chain(words)), regex)?;
     let sources = sources(environment, among.source.as_deref())?;
-    let Found { hits, problems } = catalog::search(&sources, &among.filter(environment)?, &query);
+    // One more than the page tells whether there is another.
+    let wanted = Wanted {
+        limit: Some(among.page(usize::MAX).end.saturating_add(1)),
+        once: false,
+    };
+    let Found { hits, problems, .. } =
+        list::cache(environment).search(&sources, &among.filter(environment)?, &query, wanted);
     let page = hits[among.page(hits.len())].par_iter();
     let shown: Vec<_> = page
         .filter_map(|(listing, _)| Some((redacted(listing), safe_snippet(listing, &query)?)))
@@ -156,7 +172,7 @@ fn history(last_turns: Option<NonZeroUsize>) -> History {
     }
 }
 
-pub fn read(environment: &Environment, arguments: Read) -> Result<String> {
+pub fn read(environment: &Environment, rendered: &Rendered, arguments: Read) -> Result<String> {
     let Read {
         id,
         source,
@@ -164,30 +180,22 @@ pub fn read(environment: &Environment, arguments: Read) -> Result<String> {
         limit,
         find,
         last_turns,
+        turns,
+        no_tools,
         reasoning,
     } = arguments;
     let sources = sources(environment, source.as_deref())?;
     let (source, entry) = Source::locate(&sources, id.trim())?;
-    let options = Options {
-        history: history(last_turns),
-        redact: Some(true),
-        reasoning,
-        ..Options::default()
-    };
-    let target = Target::Export {
-        format: Format::Claude,
-        output: Output::Stream,
-    };
-    let mut whole = Vec::new();
-    port::port(
-        environment,
-        Original::Stored(source, entry.clone()),
-        &target,
-        &options,
-        &mut whole,
-    )?;
-
-    let whole = String::from_utf8_lossy(&whole);
+    let turns: Option<Turns> = turns
+        .as_deref()
+        .map(str::parse)
+        .transpose()
+        .map_err(|reason| Error::Usage(format!("`turns` is not a range: {reason}")))?;
+    let history = turns.unwrap_or_default().limit(History {
+        no_tools,
+        ..history(last_turns)
+    });
+    let whole = rendered.text(environment, source, &entry, history, reasoning)?;
     let limit = limit.unwrap_or(16_000).clamp(100, 40_000);
     let mut start = whole.floor_char_boundary(offset);
     if let Some(wanted) = find {

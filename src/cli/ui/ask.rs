@@ -2,29 +2,17 @@
 
 use std::fmt::Display;
 use std::io;
+use std::path::{Path, PathBuf};
 
-use chatport::{Error, Result};
-use inquire::list_option::ListOption;
+use chatport::{Environment, Error, Result};
 use inquire::validator::Validation;
-use inquire::{InquireError, MultiSelect, Select};
+use inquire::{InquireError, Select, Text};
 
-use crate::cli::terminal::{self, clean, counted};
-
-/// A line to choose.
-pub trait Item: Display {
-    /// What typing filters by, in lower case.
-    fn keywords(&self) -> &str;
-    /// What stays on the screen once it is chosen.
-    fn name(&self) -> String;
-    /// Whether it goes ahead of the other lines that hold `typed`.
-    fn is_favoured(&self, _typed: &str) -> bool {
-        false
-    }
-}
+use crate::cli::terminal::{self, clean};
 
 /// A fixed line that stands for a value.
 pub struct Labelled<T> {
-    pub value: T,
+    value: T,
     line: String,
     keywords: String,
 }
@@ -46,23 +34,17 @@ impl<T> Display for Labelled<T> {
     }
 }
 
-impl<T> Item for Labelled<T> {
-    fn keywords(&self) -> &str {
-        &self.keywords
-    }
-
-    /// Typing `pi` means pi before oh-my-pi.
-    fn is_favoured(&self, typed: &str) -> bool {
-        self.keywords.starts_with(&typed.trim().to_lowercase())
-    }
-
-    /// The first column.
-    fn name(&self) -> String {
-        self.line.split("  ").next().unwrap_or_default().into()
-    }
+/// Keeps the lines that hold every typed word, in their order. Typing `pi` means pi before oh-my-pi.
+fn score<T>(typed: &str, item: &Labelled<T>, _: &str, position: usize) -> Option<i64> {
+    let typed = typed.trim().to_lowercase();
+    let is_favoured = item.keywords.starts_with(&typed);
+    let has_all = typed
+        .split_whitespace()
+        .all(|word| item.keywords.contains(word));
+    has_all.then(|| (i64::from(is_favoured) << 32) - position as i64)
 }
 
-/// The cells left for a line beside the cursor and the check box.
+/// The cells left for a line beside the cursor.
 pub fn width() -> usize {
     terminal::size().0.saturating_sub(7)
 }
@@ -71,45 +53,25 @@ fn page_size() -> usize {
     terminal::size().1.saturating_sub(4).clamp(1, 15)
 }
 
-/// Keeps the lines that hold every typed word, in their order.
-fn score<T: Item>(typed: &str, item: &T, _: &str, position: usize) -> Option<i64> {
-    let has = |word: &str| item.keywords().contains(&word.to_lowercase());
-    typed
-        .split_whitespace()
-        .all(has)
-        .then(|| (i64::from(item.is_favoured(typed)) << 32) - position as i64)
-}
-
-pub fn one<T: Item>(question: &str, items: Vec<T>, cursor: usize) -> Result<Option<T>> {
+pub fn one<T>(question: &str, items: Vec<Labelled<T>>) -> Result<Option<T>> {
     let question = clean(question);
     let prompt = Select::new(&question, items)
-        .with_starting_cursor(cursor)
         .with_page_size(page_size())
         .with_scorer(&score)
-        .with_formatter(&|chosen| chosen.value.name())
-        .with_help_message("type to filter, ↑↓ to move, Enter to choose, Esc to go back");
-    prompt.prompt_skippable().map_err(failure)
-}
-
-/// `noun` is what the items are counted as.
-pub fn several<T: Item>(question: &str, items: Vec<T>, noun: &str) -> Result<Option<Vec<T>>> {
-    let summary = |marked: &[ListOption<&T>]| counted(marked.len(), noun);
-    let not_empty = |marked: &[ListOption<&T>]| {
-        Ok(if marked.is_empty() {
-            Validation::Invalid("Mark at least one with Space".into())
-        } else {
-            Validation::Valid
+        .with_formatter(&|chosen| {
+            chosen
+                .value
+                .line
+                .split("  ")
+                .next()
+                .unwrap_or_default()
+                .into()
         })
-    };
-    let prompt = MultiSelect::new(question, items)
-        .with_page_size(page_size())
-        .with_scorer(&score)
-        .with_formatter(&summary)
-        .with_validator(not_empty)
-        .with_help_message(
-            "type to filter, Space to mark, → all, ← none, Enter when done, Esc back",
-        );
-    prompt.prompt_skippable().map_err(failure)
+        .with_help_message("type to filter, ↑↓ to move, Enter to choose, Esc to go back");
+    Ok(prompt
+        .prompt_skippable()
+        .map_err(failure)?
+        .map(|chosen| chosen.value))
 }
 
 /// One of a few values, each with its line.
@@ -121,10 +83,30 @@ pub fn menu<T>(
         .into_iter()
         .map(|(value, line)| Labelled::new(value, line))
         .collect();
-    Ok(one(question, items, 0)?.map(|chosen| chosen.value))
+    one(question, items)
 }
 
-fn on_terminal(source: io::Error) -> Error {
+/// A folder that exists, as typed.
+pub fn folder(environment: &Environment, question: &str) -> Result<Option<PathBuf>> {
+    let own = environment.clone();
+    let find = move |typed: &str| {
+        let folder = dunce::canonicalize(own.resolve(Path::new(typed.trim()))).ok();
+        folder.filter(|folder| folder.is_dir() && !typed.trim().is_empty())
+    };
+    let check = find.clone();
+    let typed = Text::new(question)
+        .with_validator(move |typed: &str| {
+            Ok(check(typed).map_or(
+                Validation::Invalid("There is no such folder".into()),
+                |_| Validation::Valid,
+            ))
+        })
+        .with_help_message("type its path, Enter to choose, Esc to go back")
+        .prompt_skippable();
+    Ok(typed.map_err(failure)?.and_then(|typed| find(&typed)))
+}
+
+pub fn on_terminal(source: io::Error) -> Error {
     Error::Io {
         path: "the terminal".into(),
         source,

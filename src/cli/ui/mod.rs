@@ -1,17 +1,17 @@
-//! The picker: sessions, a target, a review, and the launch. Esc goes back one question.
+//! The picker: a browser of sessions, and then a target, a review and the launch. Esc goes back one question.
 
 mod ask;
-mod sessions;
+mod browser;
 mod targets;
 
 use std::path::Path;
 use std::process::ExitCode;
 
-use chatport::catalog::{Catalog, Filter, Listing, Source};
+use chatport::catalog::{Catalog, Filter, Listing};
 use chatport::port::{Batch, CwdRule, Options, Outcome, Target};
 use chatport::{Environment, Error, Result};
 
-use self::sessions::{Selection, Sessions};
+use self::browser::{Browser, Choice, Purpose};
 use super::copy::CopyArgs;
 use super::select::{self, FilterArgs};
 use super::terminal::{self, BOLD, counted, say};
@@ -22,7 +22,7 @@ const EXAMPLES: &str = "Examples:
   chatport ui --here --since 7d     offer fewer sessions
   chatport ui --last-turns 5        shape what is ported";
 
-/// Pick sessions and a target from lists, and carry on there
+/// Find a session, read it, and resume or port it
 #[derive(clap::Args, Default)]
 #[command(after_help = EXAMPLES)]
 pub struct Args {
@@ -39,30 +39,24 @@ pub fn run(environment: &Environment, args: &Args) -> Result<ExitCode> {
         ));
     }
     let filter = args.filter.filter(environment);
-    let sources = select::lasting(Source::all(environment));
-    let catalog = terminal::spinning("Looking for sessions", |_| {
-        Catalog::of(sources, &filter).joined().once()
+    let sources = select::lasting(select::sources(environment, None, None)?);
+    let is_shaped = args.copy_args != CopyArgs::default();
+    let purpose = if is_shaped {
+        Purpose::Port
+    } else {
+        Purpose::Any
+    };
+    let mut browser = Browser::new(environment, purpose, move |cache| {
+        cache.catalog(sources, &filter).once()
     });
-    select::warn_of_problems(&catalog.problems);
-    if catalog.listings.is_empty() {
-        return Err(select::no_session());
-    }
-    let sessions = Sessions::new(environment, catalog.listings);
-    while let Some(selection) = sessions.pick()? {
-        while let Some(target) = targets::pick(environment, &selection)? {
-            let job = Job {
-                environment,
-                selection: &selection,
-                target,
-                filter: &filter,
-            };
-            match job.review(args.copy_args.options(environment)) {
-                Ok(Some(outcome)) => return job.offer_launch(&outcome),
-                Ok(None) => {}
-                Err(error) if terminal::is_interruption(&error) => return Err(error),
-                // Another target may well do.
-                Err(error) => terminal::error(&error),
-            }
+    let options = args.copy_args.options(environment);
+    while let Some(choice) = browser.browse()? {
+        let done = match choice {
+            Choice::Resume(listing) => resume(environment, *listing, &options)?,
+            Choice::Port(selection) => port_to_any(environment, &selection, &options)?,
+        };
+        if let Some(code) = done {
+            return Ok(code);
         }
     }
     Ok(ExitCode::SUCCESS)
@@ -73,16 +67,83 @@ pub fn pick_session(
     environment: &Environment,
     listings: Vec<Listing<'static>>,
 ) -> Result<Listing<'static>> {
-    Sessions::new(environment, listings)
-        .pick_one()?
-        .ok_or_else(terminal::interrupted)
+    let list = |_: &_| Catalog {
+        listings,
+        problems: Vec::new(),
+    };
+    let chosen = match Browser::new(environment, Purpose::One, list).browse()? {
+        Some(Choice::Resume(listing)) => Some(*listing),
+        Some(Choice::Port(mut listings)) => listings.pop(),
+        None => None,
+    };
+    chosen.ok_or_else(terminal::interrupted)
+}
+
+/// Opens a session in its own agent. `None` if the user goes back.
+fn resume(
+    environment: &Environment,
+    listing: Listing<'static>,
+    options: &Options,
+) -> Result<Option<ExitCode>> {
+    let client = listing.source.client;
+    if !has_folder(&listing) {
+        // It takes a copy to move it to another.
+        let job = Job {
+            environment,
+            selection: vec![listing],
+            target: Target::Client { client, path: None },
+        };
+        return job.run(options);
+    }
+    let outcome = port::to_client(environment, listing.original(), client, options.clone())?;
+    outcome::print_one(environment, &outcome);
+    match outcome
+        .sessions
+        .iter()
+        .find(|report| report.launch.is_some())
+    {
+        Some(report) => launch::start(environment, report).map(Some),
+        None => Ok(Some(ExitCode::FAILURE)),
+    }
+}
+
+/// Asks for a target, and ports there. `None` if the user goes back.
+fn port_to_any(
+    environment: &Environment,
+    selection: &[Listing<'static>],
+    options: &Options,
+) -> Result<Option<ExitCode>> {
+    while let Some(target) = targets::pick(environment, selection)? {
+        let mut selection = selection.to_vec();
+        if selection.len() > 1 {
+            port::leave_out_own(&mut selection, &target, true);
+        }
+        if !selection.is_empty()
+            && let Some(code) = (Job {
+                environment,
+                selection,
+                target,
+            })
+            .run(options)?
+        {
+            return Ok(Some(code));
+        }
+    }
+    Ok(None)
+}
+
+fn has_folder(listing: &Listing) -> bool {
+    listing
+        .summary
+        .cwd
+        .as_ref()
+        .is_some_and(|cwd| Path::new(cwd).is_dir())
 }
 
 struct Job<'a> {
     environment: &'a Environment,
-    selection: &'a Selection,
+    selection: Vec<Listing<'static>>,
     target: Target,
-    filter: &'a Filter,
 }
 
 enum Step {
@@ -91,6 +152,21 @@ enum Step {
 }
 
 impl Job<'_> {
+    /// `None` if the user goes back, or it cannot be done.
+    fn run(&self, options: &Options) -> Result<Option<ExitCode>> {
+        match self.review(options.clone()) {
+            Ok(outcome) => outcome
+                .map(|outcome| self.offer_launch(&outcome))
+                .transpose(),
+            Err(error) if terminal::is_interruption(&error) => Err(error),
+            // Another target may well do.
+            Err(error) => {
+                terminal::error(&error);
+                ask::menu("It cannot be ported there.", [((), "Go back".into())]).map(|_| None)
+            }
+        }
+    }
+
     /// Shows what will be carried, and ports it if the user agrees. `None` if they go back.
     fn review(&self, options: Options) -> Result<Option<Outcome>> {
         let Some(options) = self.with_folder(options)? else {
@@ -135,17 +211,12 @@ impl Job<'_> {
 
     /// One session gets its dry run at once. Many take too long to read unasked, and are only counted.
     fn preview(&self, dry: &Options) -> Result<Option<Outcome>> {
-        let count = match self.selection {
-            Selection::One(_) => return self.port(dry.clone()).map(Some),
+        let count = match self.selection.len() {
+            1 => return self.port(dry.clone()).map(Some),
             _ if dry.id.is_some() || dry.title.is_some() => {
                 return Err(Error::Usage("--id and --title are for one session".into()));
             }
-            Selection::Several(listings) => listings.len(),
-            Selection::Sources(sources) => sources
-                .iter()
-                .filter(|(client, _)| client.name != self.target.name())
-                .map(|(_, count)| count)
-                .sum(),
+            count => count,
         };
         say(
             BOLD,
@@ -155,31 +226,42 @@ impl Job<'_> {
         Ok(None)
     }
 
-    /// An agent cannot open a session whose folder is gone, so this one is offered in its place.
+    /// An agent cannot open a session whose folder is gone, so the user names another.
     fn with_folder(&self, options: Options) -> Result<Option<Options>> {
-        let (Selection::One(listing), Target::Client { .. }) = (self.selection, &self.target)
-        else {
-            return Ok(Some(options));
-        };
-        if !options.cwd.is_empty()
-            || listing
-                .summary
-                .cwd
-                .as_ref()
-                .is_some_and(|cwd| Path::new(cwd).is_dir())
-        {
+        let Self {
+            environment,
+            selection,
+            target,
+        } = self;
+        let is_missing =
+            matches!((&selection[..], target), ([one], Target::Client { .. }) if !has_folder(one));
+        if !is_missing || !options.cwd.is_empty() {
             return Ok(Some(options));
         }
-        let here = CwdRule {
-            old: None,
-            new: self.environment.cwd.to_string_lossy().into_owned(),
-        };
-        let line = format!(
+        let here = format!(
             "Carry on in {}",
-            terminal::short_path(self.environment, &self.environment.cwd)
+            terminal::short_path(environment, &environment.cwd)
         );
-        let rule = ask::menu("The session's folder does not exist here.", [(here, line)])?;
-        Ok(rule.map(|rule| Options {
+        let folder = loop {
+            let choices = [
+                (Some(&environment.cwd), here.clone()),
+                (None, "Name another folder".into()),
+            ];
+            match ask::menu("The session's folder does not exist here.", choices)? {
+                None => return Ok(None),
+                Some(Some(here)) => break here.clone(),
+                Some(None) => {
+                    if let Some(typed) = ask::folder(environment, "Which folder?")? {
+                        break typed;
+                    }
+                }
+            }
+        };
+        let rule = CwdRule {
+            old: None,
+            new: folder.to_string_lossy().into_owned(),
+        };
+        Ok(Some(Options {
             cwd: vec![rule],
             ..options
         }))
@@ -189,29 +271,20 @@ impl Job<'_> {
     fn port(&self, options: Options) -> Result<Outcome> {
         let Self {
             environment,
+            selection,
             target,
-            filter,
-            ..
         } = self;
-        let many = |batch: Batch<'_>| {
-            port::many(environment, batch, filter, target, options.clone())
-                .inspect(outcome::print_table)
-        };
-        match self.selection {
-            Selection::One(listing) => {
-                port::one(environment, listing.original(), target, options.clone())
-                    .inspect(|outcome| outcome::print_one(environment, outcome))
-            }
-            Selection::Several(listings) => many(Batch::Chosen(listings)),
-            Selection::Sources(sources) => {
-                let others = sources
-                    .iter()
-                    .filter(|(client, _)| client.name != target.name());
-                let sources: Vec<Source> = others
-                    .map(|(client, _)| Source::new(client, environment, None))
-                    .collect();
-                many(Batch::Sources(&sources))
-            }
+        match &selection[..] {
+            [listing] => port::one(environment, listing.original(), target, options)
+                .inspect(|outcome| outcome::print_one(environment, outcome)),
+            several => port::many(
+                environment,
+                Batch::Chosen(several),
+                &Filter::default(),
+                target,
+                options,
+            )
+            .inspect(outcome::print_table),
         }
     }
 

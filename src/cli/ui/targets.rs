@@ -1,13 +1,12 @@
-//! The second question: where to.
+//! The first question: where to.
 
-use chatport::catalog::Source;
+use chatport::catalog::{Listing, Source};
 use chatport::clients::{CLIENTS, Client};
 use chatport::export::Format;
 use chatport::port::{Output, Target};
 use chatport::{Environment, Result};
 
 use super::ask::{self, Labelled};
-use super::sessions::Selection;
 use crate::cli::table::{Fit, Table};
 
 /// Many exports go into this folder, in the current one.
@@ -22,7 +21,7 @@ enum Availability {
     Missing,
 }
 
-pub fn pick(environment: &Environment, selection: &Selection) -> Result<Option<Target>> {
+pub fn pick(environment: &Environment, selection: &[Listing]) -> Result<Option<Target>> {
     let clients = CLIENTS
         .iter()
         .filter(|client| client.writing.is_some())
@@ -33,7 +32,7 @@ pub fn pick(environment: &Environment, selection: &Selection) -> Result<Option<T
                 Target::Client { client, path: None },
             )
         });
-    let is_one = matches!(selection, Selection::One(_));
+    let is_one = selection.len() == 1;
     let formats = Format::ALL.iter().map(|&format| {
         let output = if is_one {
             Output::NewFileIn(environment.cwd.clone())
@@ -71,21 +70,17 @@ pub fn pick(environment: &Environment, selection: &Selection) -> Result<Option<T
         .zip(lines)
         .map(|((.., target), line)| Labelled::new(target, line))
         .collect();
-    Ok(ask::one("Port to?", items, 0)?.map(|chosen| chosen.value))
+    ask::one("Port to?", items)
 }
 
 fn availability(
     environment: &Environment,
-    selection: &Selection,
+    selection: &[Listing],
     client: &'static Client,
 ) -> Availability {
-    let is_origin = match selection {
-        Selection::One(listing) => listing.source.client.name == client.name,
-        Selection::Several(listings) => listings
-            .iter()
-            .all(|listing| listing.source.client.name == client.name),
-        Selection::Sources(sources) => sources.iter().all(|(source, _)| source.name == client.name),
-    };
+    let is_origin = selection
+        .iter()
+        .all(|listing| listing.source.client == client);
     if is_origin {
         Availability::Origin
     } else if Source::new(client, environment, None).store.exists()

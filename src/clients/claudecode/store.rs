@@ -11,7 +11,7 @@ use super::paths;
 use super::read::{self, summary};
 use crate::client::kit::cache::{Lookups, Memo};
 use crate::client::kit::logs::{self, Listing};
-use crate::client::{Entry, Resume, Store, StoreKind, Summary, Usage, WriteOptions};
+use crate::client::{Entry, Resume, Store, StoreKind, Summary, Usage, Watch, WriteOptions};
 use crate::storage::{files, process};
 use crate::ucf::{Notes, Session};
 use crate::{Environment, Result};
@@ -230,6 +230,10 @@ impl Store for Projects {
             paths.extend(loose.get(&entry.id).into_iter().flatten().cloned());
         }
         Ok(paths)
+    }
+
+    fn watch(&self, entry: &Entry) -> Watch {
+        Watch::Summary(vec![entry.path.clone()])
     }
 
     fn read(&self, entry: &Entry, notes: &mut Notes) -> Result<Session> {

@@ -28,28 +28,40 @@ pub struct Thread {
     pub cwd: Option<String>,
 }
 
+impl Thread {
+    fn of_row(row: &rusqlite::Row) -> rusqlite::Result<Self> {
+        let text = |column| {
+            row.get::<_, String>(column)
+                .ok()
+                .filter(|text| !text.trim().is_empty())
+        };
+        Ok(Self {
+            rollout: row.get::<_, String>("rollout_path")?.into(),
+            name: text("name"),
+            title: text("title")
+                .filter(|title| text("first_user_message").is_some_and(|first| first != *title)),
+            model: text("model"),
+            cwd: text("cwd").map(|cwd| super::paths::plain_path(&cwd)),
+        })
+    }
+}
+
 pub fn thread(state: &sqlite::Reader, id: &str) -> Result<Option<Thread>> {
     state.read(|database| {
-        let read = |row: &rusqlite::Row| {
-            let text = |column| {
-                row.get::<_, String>(column)
-                    .ok()
-                    .filter(|text| !text.trim().is_empty())
-            };
-            Ok(Thread {
-                rollout: row.get::<_, String>("rollout_path")?.into(),
-                name: text("name"),
-                title: text("title").filter(|title| {
-                    text("first_user_message").is_some_and(|first| first != *title)
-                }),
-                model: text("model"),
-                cwd: text("cwd").map(|cwd| super::paths::plain_path(&cwd)),
-            })
-        };
         database
             .prepare_cached("SELECT * FROM threads WHERE id = ?1")?
-            .query_row([id], read)
+            .query_row([id], Thread::of_row)
             .optional()
+    })
+}
+
+/// Every thread, by its id.
+pub fn threads(state: &sqlite::Reader) -> Result<HashMap<String, Thread>> {
+    state.read(|database| {
+        database
+            .prepare("SELECT * FROM threads")?
+            .query_map([], |row| Ok((row.get("id")?, Thread::of_row(row)?)))?
+            .collect()
     })
 }
 

@@ -3,6 +3,7 @@
 use std::collections::{HashMap, HashSet};
 use std::path::{Path, PathBuf};
 use std::sync::OnceLock;
+use std::sync::atomic::{AtomicUsize, Ordering};
 
 use memchr::memmem;
 use rayon::prelude::*;
@@ -16,9 +17,10 @@ use crate::client::Usage;
 use crate::client::kit::cache::{self, Lookups};
 use crate::client::kit::children::{self, Child, Member};
 use crate::client::kit::logs;
-use crate::client::{Entry, IndexEntry, Resume, Store, StoreKind, Summary, WriteOptions};
+use crate::client::{Entry, IndexEntry, Resume, Store, StoreKind, Summary, Watch, WriteOptions};
 use crate::storage::jsonl::Lines;
 use crate::storage::plan::IndexEdit;
+use crate::storage::prefilter::Prefilter;
 use crate::storage::process;
 use crate::storage::{files, sqlite};
 use crate::ucf::{Notes, Session, title};
@@ -31,6 +33,9 @@ pub struct Rollouts {
     names: OnceLock<HashMap<String, String>>,
     relations: OnceLock<Relations>,
     lookups: Lookups,
+    rows: OnceLock<HashMap<String, Thread>>,
+    /// The sessions whose own logs a search has read in vain.
+    misses: AtomicUsize,
 }
 
 /// What the rollouts' headers say of each other. Only a child knows whose it is.
@@ -62,6 +67,8 @@ impl Rollouts {
             names: OnceLock::new(),
             relations: OnceLock::new(),
             lookups: Lookups::default(),
+            rows: OnceLock::new(),
+            misses: AtomicUsize::new(0),
         }
     }
 
@@ -120,18 +127,17 @@ impl Rollouts {
         }))
     }
 
-    /// The title that the user or Codex gave.
-    fn name(&self, id: &str, row: &Thread) -> Result<Option<String>> {
-        let load = || {
+    fn names(&self) -> Result<&HashMap<String, String>> {
+        cache::get_or_load(&self.names, || {
             self.home
                 .path(index::NAMES)
                 .map_or_else(|| Ok(HashMap::new()), |path| index::names(&path))
-        };
-        let names = [
-            row.name.as_ref(),
-            cache::get_or_load(&self.names, load)?.get(id),
-            row.title.as_ref(),
-        ];
+        })
+    }
+
+    /// The title that the user or Codex gave.
+    fn name(&self, id: &str, row: &Thread) -> Result<Option<String>> {
+        let names = [row.name.as_ref(), self.names()?.get(id), row.title.as_ref()];
         Ok(names
             .into_iter()
             .flatten()
@@ -412,6 +418,50 @@ impl Store for Rollouts {
             }
         }
         Ok(paths)
+    }
+
+    fn watch(&self, entry: &Entry) -> Watch {
+        let watch = || {
+            let rows = cache::get_or_load(&self.rows, || {
+                self.state().map_or(Ok(HashMap::new()), index::threads)
+            })
+            .ok()?;
+            let unknown = Thread::default();
+            let row = rows.get(&entry.id).unwrap_or(&unknown);
+            let label = [&row.name, &row.title, &row.model, &row.cwd]
+                .map(Option::as_ref)
+                .into_iter()
+                .chain([self.names().ok()?.get(&entry.id)]);
+            let mut files = self.catalog().ok()?.threads.get(&entry.id)?.clone();
+            // Which of them is in use counts too.
+            files.sort_by_key(|path| *path != entry.path);
+            Some(Watch::Logs {
+                files,
+                label: label
+                    .flat_map(|text| [text.map_or("", String::as_str), "\0"])
+                    .collect(),
+            })
+        };
+        watch().unwrap_or(Watch::Nothing)
+    }
+
+    fn may_match(&self, entry: &Entry, prefilter: &Prefilter) -> Result<bool> {
+        /// For the few sessions that a cache leaves in doubt, their own logs are quicker to read than every header.
+        const FEW_MISSES: usize = 128;
+        if self.relations.get().is_none()
+            && self.misses.load(Ordering::Relaxed) < FEW_MISSES
+            && self.around(&entry.path).is_none()
+        {
+            let own = self.history_files(&entry.path)?;
+            if prefilter.may_match_files(&own)? {
+                return Ok(true);
+            }
+            self.misses.fetch_add(1, Ordering::Relaxed);
+            if !may_have_children(&own)? {
+                return Ok(false);
+            }
+        }
+        prefilter.may_match_files(self.files(entry)?)
     }
 
     fn fingerprint(&self, entry: &Entry) -> Result<String> {

@@ -14,7 +14,7 @@ use super::sidebar;
 use crate::client::Usage;
 use crate::client::kit::cache::{self, Lookups};
 use crate::client::kit::{children as family, logs};
-use crate::client::{Entry, IndexEntry, Resume, Store, StoreKind, Summary, WriteOptions};
+use crate::client::{Entry, IndexEntry, Resume, Store, StoreKind, Summary, Watch, WriteOptions};
 use crate::storage::plan::IndexEdit;
 use crate::storage::process;
 use crate::ucf::{Notes, Session};
@@ -175,6 +175,15 @@ impl Store for DshStore {
     fn files(&self, entry: &Entry) -> Result<Vec<PathBuf>> {
         let members = family::family(entry.clone(), |parent| self.headers.children(parent));
         Ok(members.into_iter().map(|member| member.path).collect())
+    }
+
+    fn watch(&self, entry: &Entry) -> Watch {
+        let title =
+            paths::home_of(&entry.path).and_then(|home| sidebar::cache_path(home, &entry.id));
+        Watch::Logs {
+            files: [entry.path.clone()].into_iter().chain(title).collect(),
+            label: String::new(),
+        }
     }
 
     fn kin(&self, entry: &Entry) -> Result<Option<String>> {

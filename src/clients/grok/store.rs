@@ -9,7 +9,7 @@ use super::paths::{CHAT, SUMMARY, UPDATES};
 use super::read::{self, Header, LogKind};
 use crate::client::Usage;
 use crate::client::kit::{cache, children, logs};
-use crate::client::{Entry, Resume, Store, StoreKind, Summary, WriteOptions};
+use crate::client::{Entry, Resume, Store, StoreKind, Summary, Watch, WriteOptions};
 use crate::storage::prefilter::Prefilter;
 use crate::storage::{files, process};
 use crate::ucf::{Notes, Session, derived_id};
@@ -184,6 +184,17 @@ impl Store for Sessions {
             );
         }
         Ok(paths)
+    }
+
+    fn watch(&self, entry: &Entry) -> Watch {
+        if entry.path.extension().is_some() {
+            return Watch::Nothing;
+        }
+        Watch::Summary(
+            [SUMMARY, UPDATES, CHAT]
+                .map(|name| entry.path.join(name))
+                .into(),
+        )
     }
 
     /// Its logs keep some output as lists of numbers, in which no text can be seen.

@@ -13,7 +13,7 @@ use super::read::legacy::Tree;
 use super::read::{self, Reader, export, v2};
 use super::{FORMAT, Generation, IMPORTED, UNKNOWN_MODEL, settings};
 use crate::client::kit::{cache, children, logs};
-use crate::client::{Entry, Resume, Store, StoreKind, Summary, Usage, WriteOptions};
+use crate::client::{Entry, Resume, Store, StoreKind, Summary, Usage, Watch, WriteOptions};
 use crate::storage::prefilter::Prefilter;
 use crate::storage::process::Running;
 use crate::storage::{files, process};
@@ -413,6 +413,13 @@ impl Store for OpenCode {
             Place::Database => Ok(Vec::new()),
             Place::Export => Ok(vec![entry.path.clone()]),
             Place::Tree(root) => self.with_tree(root, |tree| tree.files(&entry.id)),
+        }
+    }
+
+    fn watch(&self, entry: &Entry) -> Watch {
+        match self.place(entry) {
+            Place::Database => Watch::Database,
+            Place::Export | Place::Tree(_) => Watch::Nothing,
         }
     }
 

@@ -11,7 +11,7 @@ use super::read::Reader;
 use super::read::summary::{self, Head};
 use super::{Flavor, VERSION};
 use crate::client::kit::logs::Listing;
-use crate::client::{Entry, Resume, Store, StoreKind, Summary, Usage, WriteOptions};
+use crate::client::{Entry, Resume, Store, StoreKind, Summary, Usage, Watch, WriteOptions};
 use crate::storage::process::Running;
 use crate::storage::{files, process};
 use crate::ucf::{Notes, Session};
@@ -186,6 +186,10 @@ impl Store for Sessions {
             || vec![entry.path.clone()],
             |folder| files::with_folder(&entry.path, &folder),
         ))
+    }
+
+    fn watch(&self, entry: &Entry) -> Watch {
+        Watch::Summary(vec![entry.path.clone()])
     }
 
     fn read(&self, entry: &Entry, notes: &mut Notes) -> Result<Session> {

@@ -4,6 +4,7 @@ use std::process::{Child, ChildStdout, Stdio};
 use serde_json::{Value, json};
 
 use super::{codex_session, column, id, three_sessions};
+use crate::home::Home;
 use crate::sandbox::Sandbox;
 
 struct Server {
@@ -180,36 +181,34 @@ fn no_tool_lets_a_secret_out() {
 
 #[test]
 fn port_needs_force_for_a_guarded_store() {
-    let sandbox = three_sessions();
+    let Home(sandbox) = Home::new();
+    codex_session(&sandbox, 1, &sandbox.project, "Fix it");
     let mut server = Server::start(&sandbox);
     assert!(
         server
-            .call("port", json!({"id": id(1), "to": "claudecode"}))
+            .call("port", json!({"id": id(1), "to": "zcode"}))
             .unwrap_err()
             .contains("force")
     );
     server
         .call(
             "port",
-            json!({"id": id(1), "to": "claudecode", "force": true, "dry_run": true}),
+            json!({"id": id(1), "to": "zcode", "force": true, "dry_run": true}),
         )
         .unwrap_err();
     server
         .call(
             "port",
-            json!({"id": id(1), "to": "claudecode", "force": true, "dryRun": true}),
+            json!({"id": id(1), "to": "zcode", "force": true, "dryRun": true}),
         )
         .unwrap();
-    assert!(!sandbox.home.join(".claude").exists());
+    assert_eq!(sandbox.json(&["list", "zcode", "--json"]), json!([]));
     let outcome = server
-        .call(
-            "port",
-            json!({"id": id(1), "to": "claudecode", "force": true}),
-        )
+        .call("port", json!({"id": id(1), "to": "zcode", "force": true}))
         .unwrap();
     assert_eq!(outcome["sessions"][0]["status"], "written");
     assert_eq!(
-        sandbox.port(&["-s", &id(1), "-t", "claudecode"])["status"],
+        sandbox.port(&["-s", &id(1), "-t", "zcode"])["status"],
         "unchanged"
     );
 }
@@ -230,4 +229,60 @@ fn an_export_takes_no_path_and_replaces_no_file() {
         json!(sandbox.project.join("add-a-coupon-field-2.md"))
     );
     assert_eq!(std::fs::read_to_string(mine).unwrap(), "mine");
+}
+
+#[test]
+fn search_takes_several_words_and_read_the_turn_that_it_names() {
+    let sandbox = three_sessions();
+    let mut server = Server::start(&sandbox);
+    let found = server
+        .call("search", json!({"words": ["partial", "refunds", "herons"]}))
+        .unwrap();
+    assert_eq!(column(&found["sessions"], "id"), [id(3)]);
+    let turn = found["sessions"][0]["snippet"]["turn"].to_string();
+    let page = server
+        .call("read", json!({"id": id(3), "turns": turn, "noTools": true}))
+        .unwrap();
+    assert_eq!(
+        page["text"],
+        sandbox.ok(&[
+            "port",
+            "-s",
+            &id(3),
+            "-t",
+            "claude",
+            "--turns",
+            "3",
+            "--no-tools"
+        ])
+    );
+    let first = server
+        .call("search", json!({"text": "refunds", "limit": 2}))
+        .unwrap();
+    assert_eq!(first["nextOffset"], 2);
+    assert!(
+        server
+            .call("search", json!({}))
+            .unwrap_err()
+            .contains("no text")
+    );
+    assert!(
+        server
+            .call("read", json!({"id": id(3), "turns": "x"}))
+            .unwrap_err()
+            .contains("3..5")
+    );
+}
+
+#[test]
+fn read_sees_a_session_change_between_two_pages() {
+    let sandbox = three_sessions();
+    let mut server = Server::start(&sandbox);
+    for prompt in ["About herons", "About otters too"] {
+        codex_session(&sandbox, 1, &sandbox.project, prompt);
+        let page = server
+            .call("read", json!({"id": id(1), "limit": 100}))
+            .unwrap();
+        assert!(page["text"].as_str().unwrap().contains(prompt));
+    }
 }

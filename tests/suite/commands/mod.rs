@@ -1,5 +1,6 @@
 //! The everyday commands: the picker, `resume`, `search`, `mcp`, `doctor` and the help.
 
+mod cache;
 mod doctor;
 mod help;
 mod mcp;
@@ -10,6 +11,7 @@ mod resume;
 #[cfg(unix)]
 mod screen;
 mod search;
+mod show;
 #[cfg(unix)]
 mod tables;
 

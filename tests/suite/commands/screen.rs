@@ -10,8 +10,11 @@ use crate::sandbox::Sandbox;
 
 pub const ENTER: &str = "\r";
 pub const ESC: &str = "\x1b";
-pub const UP: &str = "\x1b[A";
 pub const DOWN: &str = "\x1b[B";
+pub const RIGHT: &str = "\x1b[C";
+pub const CTRL_A: &str = "\x01";
+pub const CTRL_F: &str = "\x06";
+pub const CTRL_T: &str = "\x14";
 pub const CTRL_C: &str = "\x03";
 
 /// Only so that a test that hangs ends.
@@ -35,9 +38,18 @@ impl Screen {
     }
 
     pub fn with(sandbox: &Sandbox, args: &[&str], cols: u16, variables: &[(&str, &str)]) -> Self {
+        Self::sized(sandbox, args, (cols, ROWS), variables)
+    }
+
+    pub fn sized(
+        sandbox: &Sandbox,
+        args: &[&str],
+        (cols, rows): (u16, u16),
+        variables: &[(&str, &str)],
+    ) -> Self {
         let pair = native_pty_system()
             .openpty(PtySize {
-                rows: ROWS,
+                rows,
                 cols,
                 ..PtySize::default()
             })
@@ -65,7 +77,7 @@ impl Screen {
             }
         });
         let keyboard = pair.master.take_writer().unwrap();
-        let parser = vt100::Parser::new(ROWS.try_into().unwrap(), cols.try_into().unwrap(), 0);
+        let parser = vt100::Parser::new(rows.try_into().unwrap(), cols.try_into().unwrap(), 0);
         Self {
             child,
             master: pair.master,
@@ -121,6 +133,34 @@ impl Screen {
         })
     }
 
+    /// Waits until the picker has all its results, which are so many of so many, and a preview.
+    #[track_caller]
+    pub fn lists(&mut self, count: &str) -> &mut Self {
+        self.until(|text| {
+            let top = text.lines().next().unwrap_or_default().trim_end();
+            let has_preview = count.starts_with('0') || text.contains("Assistant");
+            top.starts_with("Search: ")
+                && top.ends_with(count)
+                && !top.contains("searching")
+                && has_preview
+        })
+    }
+
+    /// The screen, once the frame that is being drawn is whole.
+    pub fn frame(&mut self) -> String {
+        // Each ends by placing the cursor, or by hiding it.
+        let end = regex::bytes::Regex::new(r"\x1b\[\?25(h\x1b\[\d+;\d+H|l)$").unwrap();
+        while !end.is_match(&self.raw) {
+            assert!(self.read_more(), "it ended at:\n{}", self.text());
+        }
+        let rows = self.parser.screen().rows(0, u16::MAX);
+        rows.map(|row| row.trim_end().to_owned() + "\n").collect()
+    }
+
+    pub fn process_id(&self) -> String {
+        self.child.process_id().unwrap().to_string()
+    }
+
     pub fn press(&mut self, keys: &str) -> &mut Self {
         self.keyboard.write_all(keys.as_bytes()).unwrap();
         self
@@ -132,7 +172,7 @@ impl Screen {
         while self.read_more() {}
         let code = self.child.wait().unwrap().exit_code();
         let screen = self.parser.screen();
-        assert!(!screen.hide_cursor() && !screen.bracketed_paste());
+        assert!(!screen.hide_cursor() && !screen.bracketed_paste() && !screen.alternate_screen());
         assert_eq!(
             format!("{:?}", self.master.get_termios()),
             self.modes_at_start

@@ -14,7 +14,7 @@ fn no_line_wraps_in_a_narrow_terminal() {
     codex_session(&sandbox, 4, &sandbox.project, &prompt);
     sandbox.port(&["-t", "dsh"]);
     for (args, lines) in [
-        (&["list"][..], 6),
+        (&["list"][..], 5),
         (&["sources"], 11),
         (&["search", "the otter", "-f", "codex"], 2),
     ] {
@@ -67,7 +67,7 @@ fn no_color_turns_every_colour_off() {
         for (variables, is_coloured) in [(&[][..], true), (&[("NO_COLOR", "1")], false)] {
             let mut screen = Screen::with(&sandbox, args, 100, variables);
             if args == ["ui"] {
-                screen.asks("Which session?").press("\x1b");
+                screen.lists("3/3").press("\x1b");
             }
             screen.exit_code();
             assert_eq!(colour.is_match(&screen.raw), is_coloured, "{args:?}");

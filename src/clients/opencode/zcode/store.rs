@@ -9,7 +9,7 @@ use serde::Deserialize;
 use super::read::{self, Reader, legacy};
 use crate::client::kit::settings::{self, Syntax, Warnings};
 use crate::client::kit::{cache, children, logs};
-use crate::client::{Entry, Resume, Store, StoreKind, Summary, Usage, WriteOptions};
+use crate::client::{Entry, Resume, Store, StoreKind, Summary, Usage, Watch, WriteOptions};
 use crate::clients::opencode::common::children::Stored;
 use crate::clients::opencode::common::conversation::first_title;
 use crate::clients::opencode::common::database::{Database, Tables};
@@ -343,6 +343,14 @@ impl Store for Zcode {
         } else {
             vec![entry.path.clone()]
         })
+    }
+
+    fn watch(&self, entry: &Entry) -> Watch {
+        if entry.path == self.database.path() {
+            Watch::Database
+        } else {
+            Watch::Summary(vec![entry.path.clone()])
+        }
     }
 
     fn fingerprint(&self, entry: &Entry) -> Result<String> {
