@@ -16,6 +16,8 @@ pub struct Environment {
     pub variables: HashMap<String, String>,
     /// The time of this run.
     pub now: Timestamp,
+    /// The archive, or the folder of UCF files, in which sessions are looked for instead of the clients' stores.
+    pub archive: Option<PathBuf>,
 }
 
 impl Environment {
@@ -27,6 +29,7 @@ impl Environment {
             home,
             variables: HashMap::new(),
             now: Timestamp::now(),
+            archive: None,
         }
     }
 
@@ -88,14 +91,24 @@ impl Environment {
 
     /// Where chatport keeps its ledger.
     pub fn state_folder(&self) -> PathBuf {
+        self.own_folder("XDG_STATE_HOME", ".local/state")
+    }
+
+    /// Where backups go unless the user names a folder.
+    pub fn default_archive(&self) -> PathBuf {
+        self.own_folder("XDG_DATA_HOME", ".local/share")
+            .join("archive")
+    }
+
+    fn own_folder(&self, variable: &str, on_unix: &str) -> PathBuf {
         let platform = || match std::env::consts::OS {
             "macos" => self.home.join("Library/Application Support"),
             "windows" => self
                 .path("LOCALAPPDATA")
                 .unwrap_or_else(|| self.home.join("AppData/Local")),
-            _ => self.home.join(".local/state"),
+            _ => self.home.join(on_unix),
         };
-        self.path("XDG_STATE_HOME")
+        self.path(variable)
             .unwrap_or_else(platform)
             .join("chatport")
     }

@@ -8,6 +8,7 @@
 #![doc = include_str!("../examples/convert.rs")]
 //! ```
 
+pub mod archive;
 pub mod catalog;
 mod client;
 pub mod clients;

@@ -1,5 +1,7 @@
 //! What the targets share with each other and with the test suite.
 
+#[path = "../../tests/suite/archive/example.rs"]
+pub mod example;
 #[path = "../../tests/suite/home.rs"]
 pub mod home;
 #[path = "../../tests/suite/damage/mutate.rs"]

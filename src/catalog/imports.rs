@@ -165,6 +165,11 @@ impl Imports {
         (!first.is_extension()).then_some(&first.record)
     }
 
+    /// What each port wrote to a session, oldest first.
+    pub fn history(&self, id: &str) -> &[Copy] {
+        self.journal.history(id)
+    }
+
     /// The record of every port that still stands.
     pub fn every_version(&self) -> impl Iterator<Item = &Import> {
         let histories = self

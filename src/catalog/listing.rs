@@ -116,10 +116,12 @@ impl<'a> Catalog<'a> {
     pub fn of_conversation(sources: &'a [Source], session: &Origin) -> Self {
         let links = links_for(sources);
         let find = |member: &Origin| {
-            let source = sources
+            let mut own = sources
                 .iter()
-                .find(|source| source.client.name == member.source)?;
-            Listing::of(source, &source.store.find(&member.id).ok()??).ok()?
+                .filter(|source| source.client.name == member.source);
+            own.find_map(|source| {
+                Listing::of(source, &source.store.find(&member.id).ok()??).ok()?
+            })
         };
         let members = links.members(session).into_keys();
         let members = members.filter(|member| *member == session || !links.is_bound(member));

@@ -5,6 +5,7 @@ use std::sync::OnceLock;
 
 use super::Copy;
 use super::{Import, Imports, Origin, Whence};
+use crate::archive::{self, Kept};
 use crate::client::Summary;
 use crate::client::{Client, Entry, Resume, Store, StoreKind, WriteOptions};
 use crate::clients::CLIENTS;
@@ -50,6 +51,8 @@ pub struct Source {
     /// The place that the user named instead of the client's own.
     named: Option<PathBuf>,
     imports: OnceLock<Imports>,
+    /// Set if its sessions are not in a store of the client at all.
+    kept: Option<Kept>,
 }
 
 impl Source {
@@ -62,6 +65,7 @@ impl Source {
             environment: environment.clone(),
             named: path.map(PathBuf::from),
             imports: OnceLock::new(),
+            kept: None,
         }
     }
 
@@ -86,12 +90,46 @@ impl Source {
         ))
     }
 
+    /// A client's sessions in an archive, or in a folder of UCF files.
+    pub(crate) fn kept(
+        client: &'static Client,
+        environment: &Environment,
+        store: Box<dyn Store>,
+        imports: Imports,
+        kept: Kept,
+    ) -> Self {
+        Self {
+            client,
+            store,
+            environment: environment.clone(),
+            named: None,
+            imports: imports.into(),
+            kept: Some(kept),
+        }
+    }
+
     /// Every client's store that exists.
-    pub fn all(environment: &Environment) -> Vec<Self> {
+    pub fn live(environment: &Environment) -> Vec<Self> {
         let sources = CLIENTS
             .iter()
             .map(|client| Self::new(client, environment, None));
         sources.filter(|source| source.store.exists()).collect()
+    }
+
+    /// The sessions in the [archive that was named](Environment::archive). With none: the [live](Self::live) stores,
+    /// and then what only the default archive has.
+    pub fn all(environment: &Environment) -> Vec<Self> {
+        archive::sources(environment, None)
+    }
+
+    /// Whether its sessions are those of the default archive that their client no longer has.
+    pub fn is_only_in_backup(&self) -> bool {
+        self.kept == Some(Kept::OnlyInBackup)
+    }
+
+    /// The archive that its sessions can be restored from.
+    pub fn archive(&self) -> Option<&Path> {
+        matches!(self.kept, Some(Kept::InArchive | Kept::OnlyInBackup)).then(|| self.store.root())
     }
 
     /// The session with this id, or the only one whose id starts so, in any of `sources`.
@@ -270,7 +308,8 @@ impl Source {
                     .find(&entry.id)
                     .is_ok_and(|found| found.as_ref() == Some(entry))
         };
-        let is_stored = self.store.kind() != StoreKind::LoneFile
+        let is_stored = self.kept.is_none()
+            && self.store.kind() != StoreKind::LoneFile
             && (entry.path.starts_with(self.store.root()) || is_found());
         match &self.named {
             _ if !is_stored => Whence::File(entry.path.to_string_lossy().into()),

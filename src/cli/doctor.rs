@@ -3,8 +3,9 @@ use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
-use chatport::catalog::{Filter, Source};
-use chatport::clients::{CLIENTS, Client, Entry};
+use chatport::archive::{self, Archive, Expiry};
+use chatport::catalog::{Catalog, Filter, Source};
+use chatport::clients::{Client, Entry};
 use chatport::port::{self};
 use chatport::ucf::{Note, Notes};
 use chatport::{Environment, Error, Result};
@@ -46,6 +47,9 @@ struct Checkup<'a> {
     running: Option<bool>,
     /// How many could be read.
     sessions: usize,
+    /// None for a client that deletes nothing by itself.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    expiring: Option<Expiry>,
     problems: Vec<Problem>,
 }
 
@@ -100,18 +104,16 @@ impl Problem {
 }
 
 pub fn run(environment: &Environment, args: &Args) -> Result<ExitCode> {
-    let sources = match args.client {
+    let mut sources = match args.client {
         Some(_) => select::sources(environment, args.client, args.path.as_deref())?,
-        None => CLIENTS
-            .iter()
-            .map(|client| Source::new(client, environment, None))
-            .collect(),
+        None => select::every_store(environment),
     };
+    sources.retain(|source| !source.is_only_in_backup());
     let filter = args.filter.filter(environment);
     let checkups: Vec<Checkup> = terminal::spinning("Reading every session", |_| {
         sources
             .iter()
-            .map(|source| check(source, &filter))
+            .map(|source| check(environment, source, &filter))
             .collect()
     });
     if args.json {
@@ -126,13 +128,14 @@ pub fn run(environment: &Environment, args: &Args) -> Result<ExitCode> {
     if let Err(error) = port::runs(environment) {
         terminal::warn(format!("past runs cannot be undone: {error}"));
     }
+    warn_of_default_archive(environment);
     let mut problems = checkups.iter().flat_map(|checkup| &checkup.problems);
     Ok(exit_code(
         problems.any(|problem| problem.severity == Severity::Error),
     ))
 }
 
-fn check<'a>(source: &'a Source, filter: &Filter) -> Checkup<'a> {
+fn check<'a>(environment: &Environment, source: &'a Source, filter: &Filter) -> Checkup<'a> {
     let Source { client, store, .. } = source;
     let mut checkup = Checkup {
         source: client.name,
@@ -143,6 +146,7 @@ fn check<'a>(source: &'a Source, filter: &Filter) -> Checkup<'a> {
         tested: Some(client.tested.join(", ")).filter(|tested| !tested.is_empty()),
         running: None,
         sessions: 0,
+        expiring: None,
         problems: Vec::new(),
     };
     if !checkup.found {
@@ -187,6 +191,17 @@ fn check<'a>(source: &'a Source, filter: &Filter) -> Checkup<'a> {
             .map(|drift| Problem::warning(drift, "look for a newer chatport".into())),
     );
     checkup.problems.extend(losses(client, &readable));
+    if environment.archive.is_some() {
+        return checkup;
+    }
+    // Whatever stops this has been reported above.
+    checkup.expiring = archive::expiring(source).ok().flatten();
+    checkup.problems.extend(
+        checkup
+            .expiring
+            .as_ref()
+            .and_then(|expiry| about_to_go(client, expiry)),
+    );
     for error in source.write_problems() {
         checkup.problems.push(Problem::warning(
             error.to_string(),
@@ -194,6 +209,46 @@ fn check<'a>(source: &'a Source, filter: &Filter) -> Checkup<'a> {
         ));
     }
     checkup
+}
+
+fn about_to_go(client: &Client, expiry: &Expiry) -> Option<Problem> {
+    let Expiry {
+        sessions,
+        not_backed_up,
+        after_days,
+        setting,
+    } = *expiry;
+    (not_backed_up > 0).then(|| Problem::warning(
+        format!(
+            "{} will delete {} within a week, after {after_days} days unused; {not_backed_up} not in the default archive",
+            client.label,
+            counted(sessions, "session")
+        ),
+        format!("run `chatport backup` now and then daily, or raise its {setting} setting"),
+    ))
+}
+
+/// Lists pass over the faults of the default archive, so they are told here.
+fn warn_of_default_archive(environment: &Environment) {
+    let folder = environment.default_archive();
+    if environment.archive.is_some() || !folder.exists() {
+        return;
+    }
+    let faults = match Archive::open(&folder) {
+        Ok(archive) => {
+            let sources = archive.sources(environment);
+            let problems = Catalog::of(&sources, &Filter::default()).problems;
+            archive
+                .warnings
+                .into_iter()
+                .chain(problems.iter().map(|(_, error)| error.to_string()))
+                .collect()
+        }
+        Err(error) => vec![error.to_string()],
+    };
+    for fault in faults {
+        terminal::warn(format!("the default archive: {fault}"));
+    }
 }
 
 /// What reading a session loses. `None` for one that is filtered out, or that its client does not list.
@@ -273,6 +328,20 @@ fn write(out: &mut dyn Write, environment: &Environment, checkup: &Checkup) -> i
     }
     let facts = [
         ("Sessions", Some(format!("{} readable", checkup.sessions))),
+        (
+            "Expiring",
+            checkup
+                .expiring
+                .as_ref()
+                .filter(|expiry| expiry.sessions > 0)
+                .map(|expiry| {
+                    format!(
+                        "{} within a week, {} of them backed up",
+                        expiry.sessions,
+                        expiry.sessions - expiry.not_backed_up
+                    )
+                }),
+        ),
         ("Format", checkup.format.clone()),
         (
             "Tested",

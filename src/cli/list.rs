@@ -60,6 +60,8 @@ pub struct Row<'a> {
     route: &'a [String],
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     stopped_at_limit: bool,
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    only_in_backup: bool,
     #[serde(flatten)]
     counts: Option<Counts>,
 }
@@ -86,8 +88,20 @@ impl<'a> Row<'a> {
             superseded: standing.superseded_by.is_some(),
             route: &standing.route,
             stopped_at_limit: summary.stopped_at_limit,
+            only_in_backup: source.is_only_in_backup(),
             counts: None,
         }
+    }
+
+    /// The marks are in front, where no cut reaches them.
+    fn marked_title(&self) -> String {
+        let backup = if self.only_in_backup { "[backup] " } else { "" };
+        let limit = if self.stopped_at_limit {
+            "[limit] "
+        } else {
+            ""
+        };
+        format!("{backup}{limit}{}", self.title.unwrap_or_default())
     }
 
     /// With what only a full read can tell. A session that cannot be read keeps its row.
@@ -130,6 +144,9 @@ pub fn run(environment: &Environment, args: &Args) -> Result<ExitCode> {
         tell_of_more(rows.len(), catalog.listings.len());
     } else if catalog.problems.is_empty() {
         terminal::status("No sessions. `chatport sources` shows where each client is looked for.");
+        if sources.is_empty() {
+            terminal::status(select::DEMO);
+        }
     }
     Ok(exit_code(select::warn_of_problems(&catalog.problems)))
 }
@@ -187,17 +204,9 @@ pub fn route(clients: &[String]) -> String {
     start.to_owned() + &clients[skipped..].join(" → ")
 }
 
-/// A session's title. The mark is in front, where no cut reaches it.
+/// A session's title, with its marks.
 pub fn title(listing: &Listing) -> String {
-    marked(
-        listing.summary.title.as_deref(),
-        listing.summary.stopped_at_limit,
-    )
-}
-
-fn marked(title: Option<&str>, stopped_at_limit: bool) -> String {
-    let mark = if stopped_at_limit { "[limit] " } else { "" };
-    format!("{mark}{}", title.unwrap_or_default())
+    Row::of(listing).marked_title()
 }
 
 fn table(
@@ -223,7 +232,7 @@ fn table(
             .map(|counts| counts.compactions)
             .filter(|&count| count > 0);
         table.row([
-            marked(row.title, row.stopped_at_limit),
+            row.marked_title(),
             project(row.cwd).into(),
             if with_client {
                 row.source.into()

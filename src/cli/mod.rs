@@ -1,5 +1,6 @@
 //! A file for each command. This is the only code that prints, prompts or reads the process's environment.
 
+mod backup;
 mod completions;
 mod copy;
 mod doctor;
@@ -12,6 +13,7 @@ mod memory;
 mod names;
 mod outcome;
 mod port;
+mod restore;
 mod resume;
 mod search;
 mod select;
@@ -26,6 +28,7 @@ mod ui;
 mod undo;
 
 use std::io::ErrorKind;
+use std::path::PathBuf;
 use std::process::ExitCode;
 
 use chatport::ucf::Timestamp;
@@ -47,6 +50,9 @@ const INTERRUPTED: u8 = 130;
 struct Cli {
     #[command(subcommand)]
     command: Option<Command>,
+    /// Read this archive, or this folder of UCF files, instead of the clients' stores
+    #[arg(long, global = true, value_name = "DIR", display_order = 900)]
+    archive: Option<PathBuf>,
 }
 
 #[derive(Subcommand)]
@@ -58,6 +64,8 @@ enum Command {
     Search(search::Args),
     Show(show::Args),
     Info(info::Args),
+    Backup(backup::Args),
+    Restore(restore::Args),
     Undo(undo::Args),
     Setup(setup::Args),
     Memory(memory::Args),
@@ -69,26 +77,31 @@ enum Command {
 
 pub fn main() -> ExitCode {
     let picker = || terminal::is_interactive().then(|| Command::Ui(Box::default()));
-    let Some(command) = Cli::parse().command.or_else(picker) else {
+    let Cli { command, archive } = Cli::parse();
+    let Some(command) = command.or_else(picker) else {
         terminal::status(Cli::command().render_help());
         return ExitCode::from(2);
     };
-    let result = environment().and_then(|environment| match command {
-        Command::Ui(args) => ui::run(&environment, &args),
-        Command::Resume(args) => resume::run(&environment, &args),
-        Command::Search(args) => search::run(&environment, &args),
-        Command::Setup(args) => setup::run(&environment, &args),
-        Command::Memory(args) => memory::run(&environment, &args),
-        Command::Mcp(mcp::Args {}) => mcp::run(&environment),
-        Command::Doctor(args) => doctor::run(&environment, &args),
-        Command::Completions(args) => completions::run(&mut Cli::command(), &args),
-        Command::Sources(args) => sources::run(&environment, &args),
-        Command::List(args) => list::run(&environment, &args),
-        Command::Show(args) => show::run(&environment, &args),
-        Command::Info(args) => info::run(&environment, &args),
-        Command::Port(args) => port::run(&environment, &args),
-        Command::Undo(args) => undo::run(&environment, &args),
-    });
+    let result = environment()
+        .and_then(|environment| with_archive(environment, archive, &command))
+        .and_then(|environment| match command {
+            Command::Ui(args) => ui::run(&environment, &args),
+            Command::Resume(args) => resume::run(&environment, &args),
+            Command::Search(args) => search::run(&environment, &args),
+            Command::Setup(args) => setup::run(&environment, &args),
+            Command::Memory(args) => memory::run(&environment, &args),
+            Command::Mcp(mcp::Args {}) => mcp::run(&environment),
+            Command::Doctor(args) => doctor::run(&environment, &args),
+            Command::Completions(args) => completions::run(&mut Cli::command(), &args),
+            Command::Sources(args) => sources::run(&environment, &args),
+            Command::List(args) => list::run(&environment, &args),
+            Command::Show(args) => show::run(&environment, &args),
+            Command::Info(args) => info::run(&environment, &args),
+            Command::Port(args) => port::run(&environment, &args),
+            Command::Backup(args) => backup::run(&environment, &args),
+            Command::Restore(args) => restore::run(&environment, &args),
+            Command::Undo(args) => undo::run(&environment, &args),
+        });
     match result {
         Ok(code) => code,
         Err(Error::Io { source, .. }) if source.kind() == ErrorKind::BrokenPipe => {
@@ -136,7 +149,33 @@ fn environment() -> Result<Environment> {
         cwd,
         variables,
         now: Timestamp::now(),
+        archive: None,
     })
+}
+
+fn with_archive(
+    mut environment: Environment,
+    typed: Option<PathBuf>,
+    command: &Command,
+) -> Result<Environment> {
+    let reads_no_sessions = matches!(
+        command,
+        Command::Backup(_)
+            | Command::Undo(_)
+            | Command::Setup(_)
+            | Command::Memory(_)
+            | Command::Completions(_)
+    );
+    if typed.is_some() && reads_no_sessions {
+        return Err(Error::Usage(
+            "--archive goes with the commands that read sessions".into(),
+        ));
+    }
+    environment.archive = typed.map(|folder| environment.resolve(&folder));
+    chatport::archive::check(&environment)?
+        .iter()
+        .for_each(terminal::warn);
+    Ok(environment)
 }
 
 /// The exit code of a command that did all that it could.

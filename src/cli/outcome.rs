@@ -125,7 +125,7 @@ fn print_notes(notes: &Notes) {
     }
 }
 
-pub fn print_table(outcome: &Outcome) {
+pub fn print_counts(outcome: &Outcome) {
     const STATUSES: [(&str, Status); 5] = [
         ("WRITTEN", Status::Written),
         ("UNCHANGED", Status::Unchanged),
@@ -178,6 +178,10 @@ pub fn print_table(outcome: &Outcome) {
         fact("Model", assumption);
     }
     print_notes(&notes);
+}
+
+pub fn print_table(outcome: &Outcome) {
+    print_counts(outcome);
     print_failures_and_notices(outcome);
     if outcome.dry_run {
         terminal::status("This was a dry run: nothing was written.");

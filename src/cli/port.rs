@@ -220,6 +220,11 @@ pub fn to_client(
     client: &'static Client,
     options: Options,
 ) -> Result<Outcome> {
+    if let Original::Stored(source, entry) = &original
+        && let Some(archive) = source.archive().filter(|_| source.client == client)
+    {
+        return super::restore::one(environment, archive, source, entry.clone(), options);
+    }
     match port::already_in(environment, &original, client)? {
         Some(report) => Ok(Outcome {
             sessions: vec![report],
@@ -296,6 +301,8 @@ fn all(
     };
     let mut sources = select::sources(environment, client, args.from_path.as_deref())?;
     sources.retain(|source| client.is_some() || source.client.name != target.name());
+    // What the user or their client has deleted does not come back in bulk unless the archive is named.
+    sources.retain(|source| !source.is_only_in_backup());
     if sources.is_empty() {
         return Err(Error::refused(
             "no other agent's store was found",

@@ -100,7 +100,18 @@ pub fn sources(
 ) -> Result<Vec<Source>> {
     let path = path.map(|path| environment.resolve(path));
     match (client, path) {
-        (Some(client), path) => Ok(vec![Source::open(client, environment, path.as_deref())?]),
+        (_, Some(_)) if environment.archive.is_some() => Err(Error::Usage(
+            "name a store's path or an archive, not both".into(),
+        )),
+        (Some(client), Some(path)) => Ok(vec![Source::open(client, environment, Some(&path))?]),
+        (Some(client), None) => match chatport::archive::sources(environment, Some(client)) {
+            found if !found.is_empty() => Ok(found),
+            _ if environment.archive.is_some() => Err(Error::refused(
+                format!("the archive has no session of {}", client.label),
+                "`chatport list --archive DIR` shows what it has",
+            )),
+            _ => Ok(vec![Source::open(client, environment, None)?]),
+        },
         (None, None) => Ok(Source::all(environment)),
         (None, Some(_)) => Err(Error::Usage(
             "a store's path needs the name of its client too".into(),
@@ -108,15 +119,30 @@ pub fn sources(
     }
 }
 
+/// Every client's own store, whether it exists or not, unless an archive is named.
+pub fn every_store(environment: &Environment) -> Vec<Source> {
+    if environment.archive.is_some() {
+        return Source::all(environment);
+    }
+    CLIENTS
+        .iter()
+        .map(|client| Source::new(client, environment, None))
+        .collect()
+}
+
 /// Keeps stores until the process ends, so that the picker can leave a long read running behind it.
 pub fn lasting(sources: Vec<Source>) -> &'static [Source] {
     sources.leak()
 }
 
+/// What there is to try with no agent installed.
+pub const DEMO: &str =
+    "To try it without one, add `--archive examples/archive` in chatport's repository";
+
 pub fn no_session() -> Error {
     Error::refused(
         "there is no session",
-        "`chatport sources` shows where it looked",
+        format!("`chatport sources` shows where it looked. {DEMO}"),
     )
 }
 

@@ -2,7 +2,6 @@ use std::path::Path;
 use std::process::ExitCode;
 
 use chatport::catalog::{Catalog, Filter, Source};
-use chatport::clients::CLIENTS;
 use chatport::ucf::Timestamp;
 use chatport::{Environment, Result};
 use serde::Serialize;
@@ -55,10 +54,7 @@ fn row(source: &Source) -> Row<'_> {
 }
 
 pub fn run(environment: &Environment, args: &Args) -> Result<ExitCode> {
-    let sources: Vec<Source> = CLIENTS
-        .iter()
-        .map(|client| Source::new(client, environment, None))
-        .collect();
+    let sources = super::select::every_store(environment);
     let rows: Vec<Row> = sources.iter().map(row).collect();
     if args.json {
         terminal::print_json(&rows)?;

@@ -1,6 +1,7 @@
 //! What a client is: a descriptor, a [`Store`] that lists and reads, perhaps a [`Writer`], and the [`kit`] that they
 //! are built from. Nothing here knows any one client.
 
+pub mod archive;
 mod descriptor;
 mod instructions;
 pub mod kit;

@@ -4,6 +4,7 @@ use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
+use super::archive::{Archiving, PlainFiles};
 use super::kit::logs;
 use super::{Writable, WriteOptions};
 use crate::Result;
@@ -262,6 +263,11 @@ pub trait Store: Writable + Send + Sync {
     /// The store's format or schema version, in a few words.
     fn format(&self) -> Result<Option<String>> {
         Ok(None)
+    }
+
+    /// What backup and restore have to know, beyond [`files`](Self::files).
+    fn archiving(&self) -> &dyn Archiving {
+        &PlainFiles
     }
 
     /// How to carry on with a session of this store.

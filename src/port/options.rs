@@ -43,7 +43,7 @@ pub struct CwdRule {
 }
 
 impl CwdRule {
-    fn apply(&self, cwd: Option<&str>) -> Option<String> {
+    pub(crate) fn apply(&self, cwd: Option<&str>) -> Option<String> {
         const SEPARATORS: [char; 2] = ['/', '\\'];
         let Some(old) = &self.old else {
             return Some(self.new.clone());

@@ -133,7 +133,7 @@ pub struct Report {
 }
 
 impl Report {
-    pub(super) fn because(self, status: Status, reason: impl Into<String>) -> Self {
+    pub(crate) fn because(self, status: Status, reason: impl Into<String>) -> Self {
         Self {
             status,
             reason: Some(reason.into()),
@@ -153,7 +153,7 @@ impl Report {
         }
     }
 
-    pub(super) fn failed(self, error: &Error) -> Self {
+    pub(crate) fn failed(self, error: &Error) -> Self {
         let reason = error
             .hint()
             .map_or_else(|| error.to_string(), |hint| format!("{error}; {hint}"));
@@ -173,7 +173,7 @@ impl Report {
         }
     }
 
-    pub(super) fn resumed_by(self, launch: Resume) -> Self {
+    pub(crate) fn resumed_by(self, launch: Resume) -> Self {
         let cwd = self
             .cwd
             .as_deref()

@@ -7,9 +7,10 @@ use serde::Serialize;
 
 use super::Source;
 use super::open_target::{self, Locks};
+use crate::archive::Restoration;
 use crate::catalog::{Copy, FileRecord, Import, Origin, Originals, Whence};
 use crate::client::{Entry, IndexEntry, Usage};
-use crate::transaction::{self, Condition, Ledger, StoreLock, Version};
+use crate::transaction::{self, Condition, Journal, Ledger, StoreLock, Version};
 use crate::ucf::Timestamp;
 use crate::{Environment, Error, Result, clients};
 
@@ -112,7 +113,14 @@ pub fn undo(environment: &Environment, run: &Run) -> Result<Undone> {
         &run.entry.location,
         target.as_ref().map(|source| &*source.store),
     )?;
-    take_back(environment, run, target.as_ref(), Some(&locks.own))
+    let undone = take_back(environment, run, target.as_ref(), Some(&locks.own))?;
+    drop(locks);
+    if run.entry.location.is_of_restores() {
+        // The ports that a restored session came with go with it.
+        let lock = StoreLock::take(&run.entry.location.clone().of_restores(false))?;
+        Journal::<Import>::disown(&lock, undone.removed.iter().map(|entry| &*entry.id))?;
+    }
+    Ok(undone)
 }
 
 /// What [`undo`] would do.
@@ -173,20 +181,36 @@ fn take_back(
         .iter()
         .map(|entry| (entry.id.as_str(), entry))
         .collect();
+    let is_restore = run.entry.location.is_of_restores();
+    let is_in_use = |id: &str, condition| -> Result<Option<String>> {
+        let Some((target, entry)) = target.zip(listed.get(id)) else {
+            return Ok(None);
+        };
+        if condition == Condition::Gone || !is_restore && target.store.is_archived(entry)? {
+            return Ok(Some("its client has archived or moved it".into()));
+        }
+        let label = target.client.label;
+        let is_open = target.store.usage(entry) != Usage::Closed;
+        Ok(is_open.then(|| format!("{label} may have it open; quit {label}, and undo again")))
+    };
+    if is_restore {
+        let objection = |Version { record, .. }: &Version<Restoration>, condition| {
+            let is_last = condition != Condition::Gone && record.has_left_its_archive();
+            let last = is_last.then(|| {
+                "its archive is gone or no longer has it, so this may be the only copy".into()
+            });
+            Ok(is_in_use(&record.entry.id, condition)?.or(last))
+        };
+        let index = |added: &[&Restoration], removed: &[&Restoration]| {
+            Restoration::index(store, added, removed)
+        };
+        let undone = transaction::undo(&run.entry, lock, &index, &objection)?;
+        return Ok(Undone::of(undone, |record| record.entry));
+    }
     let objection = |copy: &Copy, condition| {
         let import = &copy.record;
-        if let Some((target, entry)) = target.zip(listed.get(import.entry.id.as_str())) {
-            if condition == Condition::Gone || target.store.is_archived(entry)? {
-                return Ok(Some("its client has archived or moved it".into()));
-            }
-            if target.store.usage(entry) != Usage::Closed {
-                return Ok(Some(format!(
-                    "{0} may have it open; quit {0}, and undo again",
-                    target.client.label
-                )));
-            }
-        }
-        Ok(is_last_copy(&import.origin, import.whence(), condition))
+        Ok(is_in_use(&import.entry.id, condition)?
+            .or_else(|| is_last_copy(&import.origin, import.whence(), condition)))
     };
     let index = |added: &[&Import], removed: &[&Import]| open_target::index(store, added, removed);
     Ok(Undone::of(

@@ -216,15 +216,19 @@ pub fn follow_links(path: &Path) -> PathBuf {
     link_chain(path).last().unwrap_or_else(|| path.into())
 }
 
-/// A file and all that lie under a folder, in the order of their names.
+/// A file and all that lie under a folder, in the order of their names. A folder that cannot be entered is among
+/// them, so that whoever opens them all meets its error.
 pub fn with_folder(file: &Path, folder: &Path) -> Vec<PathBuf> {
     let found = walkdir::WalkDir::new(folder)
         .sort_by_file_name()
-        .into_iter()
-        .flatten();
-    let inside = found
-        .filter(|found| found.file_type().is_file())
-        .map(walkdir::DirEntry::into_path);
+        .into_iter();
+    let inside = found.filter_map(|found| match found {
+        Ok(found) => found.file_type().is_file().then(|| found.into_path()),
+        Err(error) => {
+            let is_closed = error.io_error()?.kind() == io::ErrorKind::PermissionDenied;
+            error.path().filter(|_| is_closed).map(PathBuf::from)
+        }
+    });
     [file.to_owned()]
         .into_iter()
         .chain(inside.filter(|inside| inside != file))

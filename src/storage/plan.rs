@@ -1,5 +1,6 @@
 //! What a writer wants written. Only the committer acts on it, so dry runs, atomicity, permissions and undo exist once.
 
+use std::borrow::Cow;
 use std::fs::Permissions;
 use std::io::{self, Write};
 use std::path::PathBuf;
@@ -137,7 +138,7 @@ pub struct Row {
     /// The table.
     pub table: &'static str,
     /// Each column with its value.
-    pub values: Vec<(&'static str, Value)>,
+    pub values: Vec<(Cow<'static, str>, Value)>,
 }
 
 impl Row {
@@ -151,13 +152,36 @@ impl Row {
 
     /// The same row with one more value.
     pub fn set(mut self, column: &'static str, value: impl Into<Value>) -> Self {
-        self.values.push((column, value.into()));
+        self.values.push((column.into(), value.into()));
         self
     }
 
     /// The same row with one more text.
     pub fn text(self, column: &'static str, text: impl Into<String>) -> Self {
         self.set(column, text.into())
+    }
+
+    /// The text in a column.
+    pub fn text_of(&self, column: &str) -> Option<&str> {
+        match self.values.iter().find(|(name, _)| name == column)? {
+            (_, Value::Text(text)) => Some(text),
+            _ => None,
+        }
+    }
+
+    /// Gives a column this value, in place of any that it has.
+    pub fn put(&mut self, column: &'static str, value: impl Into<Value>) {
+        match self.values.iter_mut().find(|(name, _)| name == column) {
+            Some((_, old)) => *old = value.into(),
+            None => self.values.push((column.into(), value.into())),
+        }
+    }
+
+    /// Gives a column what `change` makes of its text.
+    pub fn change(&mut self, column: &'static str, change: impl FnOnce(&str) -> Option<String>) {
+        if let Some(changed) = self.text_of(column).and_then(change) {
+            self.put(column, changed);
+        }
     }
 }
 

@@ -115,32 +115,27 @@ pub fn insert_if_absent(connection: &Connection, row: Row) -> rusqlite::Result<b
     insert_or(connection, &[row], "ON CONFLICT DO NOTHING").map(|inserted| inserted > 0)
 }
 
+fn names(row: &Row) -> impl Iterator<Item = &str> {
+    row.values.iter().map(|(column, _)| &**column)
+}
+
 fn insert_or(connection: &Connection, rows: &[Row], conflict: &str) -> rusqlite::Result<usize> {
     let mut forms: Vec<(&Row, Vec<bool>, rusqlite::CachedStatement)> = Vec::new();
     let mut inserted = 0;
     for row in rows {
-        let names = |row: &'_ Row| {
-            row.values
-                .iter()
-                .map(|(column, _)| *column)
-                .collect::<Vec<_>>()
-        };
         let known = forms
             .iter()
-            .position(|(model, ..)| model.table == row.table && names(model) == names(row));
+            .position(|(model, ..)| model.table == row.table && names(model).eq(names(row)));
         if known.is_none() {
             let columns = sqlite::columns(connection, row.table)?;
             // With no such table, every column stays, and SQLite names the cause.
             let has =
                 |name: &str| columns.is_empty() || columns.iter().any(|column| column == name);
-            let statement = insert_statement(
-                row.table,
-                names(row).into_iter().filter(|name| has(name)),
-                conflict,
-            );
+            let statement =
+                insert_statement(row.table, names(row).filter(|name| has(name)), conflict);
             forms.push((
                 row,
-                names(row).into_iter().map(has).collect(),
+                names(row).map(has).collect(),
                 connection.prepare_cached(&statement)?,
             ));
         }

@@ -14,6 +14,9 @@ use crate::ucf::Timestamp;
 use crate::{Environment, Error, Result};
 
 const VERSION: i64 = 2;
+/// Ends the kind of a run that is in a journal of restores.
+const RESTORES: &str = " restores";
+
 const SCHEMA: &str = "
     CREATE TABLE run (
         id INTEGER PRIMARY KEY AUTOINCREMENT,
@@ -106,6 +109,7 @@ impl Ledger {
             "SELECT id, started_at, target, path, key, kind, root FROM run ORDER BY id DESC";
         let path = |text: String| location::in_home(&self.environment.home, Path::new(&text));
         let run = |row: &rusqlite::Row| {
+            let kind: String = row.get("kind")?;
             Ok(Run {
                 id: row.get("id")?,
                 started_at: Timestamp(row.get("started_at")?),
@@ -114,9 +118,10 @@ impl Ledger {
                 key: RunKey(row.get("key")?),
                 location: Location::new(
                     &self.environment,
-                    Kind::named(&row.get::<_, String>("kind")?),
+                    Kind::named(kind.trim_end_matches(RESTORES)),
                     &path(row.get("root")?),
-                ),
+                )
+                .of_restores(kind.ends_with(RESTORES)),
             })
         };
         self.read(|connection| connection.prepare(query)?.query_map([], run)?.collect())
@@ -140,7 +145,12 @@ impl Ledger {
             target,
             path.to_string_lossy(),
             key.0,
-            location.kind.name(),
+            location.kind.name().to_owned()
+                + if location.is_of_restores() {
+                    RESTORES
+                } else {
+                    ""
+                },
             root.to_string_lossy()
         ];
         self.connection.execute(statement, values).at(&self.path)?;

@@ -14,6 +14,8 @@ pub struct Location {
     /// The folder or the database.
     pub(super) root: PathBuf,
     pub(super) environment: Environment,
+    /// Whether the journal is that of restores, whose records are of another type. The lock is the same.
+    is_of_restores: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -34,6 +36,7 @@ impl Location {
             kind,
             root,
             environment: environment.clone(),
+            is_of_restores: false,
         }
     }
 
@@ -50,6 +53,18 @@ impl Location {
     /// Single files anywhere. Their journal is in the state folder, so that nothing of ours is left beside them.
     pub fn loose_files(environment: &Environment) -> Self {
         Self::new(environment, Kind::LooseFiles, Path::new(""))
+    }
+
+    /// The same place, with its journal of restores or with its usual one.
+    pub fn of_restores(self, is_of_restores: bool) -> Self {
+        Self {
+            is_of_restores,
+            ..self
+        }
+    }
+
+    pub fn is_of_restores(&self) -> bool {
+        self.is_of_restores
     }
 
     pub fn root(&self) -> &Path {
@@ -73,6 +88,11 @@ impl Location {
     }
 
     pub fn journal(&self) -> PathBuf {
+        let journal = if self.is_of_restores {
+            "restores"
+        } else {
+            "imports"
+        };
         // Several databases may share a folder.
         match self
             .root
@@ -81,8 +101,8 @@ impl Location {
         {
             Some(name) => self
                 .own_folder()
-                .join(format!("imports-{}-log", name.display())),
-            None => self.own_folder().join("imports"),
+                .join(format!("{journal}-{}-log", name.display())),
+            None => self.own_folder().join(journal),
         }
     }
 

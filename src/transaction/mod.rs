@@ -5,6 +5,7 @@
 //! [`Journal`] beside the files keeps each [`Version`] that was written, so that [`recover`] can settle a change that
 //! was cut short and [`undo`] can take one back. The [`Ledger`] only says where each run's journal is.
 
+mod adopt;
 mod append;
 mod commit;
 mod databases;
@@ -25,6 +26,7 @@ mod tests;
 mod undo;
 
 pub use commit::{Committer, Receipt};
+pub use databases::{has_rows, quoted};
 pub use footprint::{Condition, Footprint, Found};
 pub use index::{Index, no_index};
 pub use journal::{Journal, Version};

@@ -1,6 +1,7 @@
 //! The tests that run the real binary, each in a sealed home. They form one program, so that it links once.
 #![allow(clippy::unwrap_used)]
 
+mod archive;
 mod clients;
 mod commands;
 mod core;

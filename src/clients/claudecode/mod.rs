@@ -4,6 +4,7 @@
 //! messages in [`read`].
 //! Writing plans the files in [`write`] and streams their lines from [`chain`].
 
+mod archive;
 mod authors;
 mod paths;
 mod read;

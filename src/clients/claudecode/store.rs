@@ -9,6 +9,7 @@ use uuid::Uuid;
 
 use super::paths;
 use super::read::{self, summary};
+use crate::client::archive::Archiving;
 use crate::client::kit::cache::{Lookups, Memo};
 use crate::client::kit::logs::{self, Listing};
 use crate::client::{Entry, Resume, Store, StoreKind, Summary, Usage, Watch, WriteOptions};
@@ -140,6 +141,10 @@ fn loose_subagents(folder: &Path) -> HashMap<String, Vec<PathBuf>> {
 }
 
 impl Store for Projects {
+    fn archiving(&self) -> &dyn Archiving {
+        self
+    }
+
     fn root(&self) -> &Path {
         &self.root
     }

@@ -1,5 +1,6 @@
 //! Codex: the CLI, the IDE extension and the desktop app, which share one store of JSON-lines logs called rollouts.
 
+mod archive;
 mod authors;
 mod catalog;
 mod changes;

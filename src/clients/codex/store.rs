@@ -14,6 +14,7 @@ use super::paths::{self, ARCHIVE, Home, SESSIONS};
 use super::read::{Extent, Reader};
 use super::rollout::{self, Earlier, Name, Rollout};
 use crate::client::Usage;
+use crate::client::archive::Archiving;
 use crate::client::kit::cache::{self, Lookups};
 use crate::client::kit::children::{self, Child, Member};
 use crate::client::kit::logs;
@@ -90,7 +91,7 @@ impl Rollouts {
             .chain(self.home.path(ARCHIVE))
     }
 
-    fn catalog(&self) -> Result<&Catalog> {
+    pub fn catalog(&self) -> Result<&Catalog> {
         cache::get_or_load(&self.catalog, || {
             let mut catalog = Catalog::default();
             // One level more than year, month and day: the Node chatport wrote under `imported/`.
@@ -278,6 +279,10 @@ fn may_have_children(paths: &[PathBuf]) -> Result<bool> {
 }
 
 impl Store for Rollouts {
+    fn archiving(&self) -> &dyn Archiving {
+        self
+    }
+
     fn root(&self) -> &Path {
         &self.home.sessions
     }

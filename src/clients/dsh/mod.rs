@@ -1,5 +1,6 @@
 //! DeepSeek Harness: a session is an append-only log of numbered events, in a folder of its own.
 
+mod archive;
 mod compression;
 mod data;
 mod paths;

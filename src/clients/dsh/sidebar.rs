@@ -19,7 +19,7 @@ use crate::storage::plan::{EditMode, IndexEdit};
 use crate::ucf::{self, Message, Ready, Text, Timestamp, derived_id};
 
 const WORKSPACES: &str = "storages/workspace.json";
-const CACHES: &str = "storages/session_projcache/sessions";
+pub const CACHES: &str = "storages/session_projcache/sessions";
 
 #[derive(Deserialize, Serialize)]
 struct Cache {

@@ -12,6 +12,7 @@ use super::read::summary;
 use super::records::Header;
 use super::sidebar;
 use crate::client::Usage;
+use crate::client::archive::Archiving;
 use crate::client::kit::cache::{self, Lookups};
 use crate::client::kit::{children as family, logs};
 use crate::client::{Entry, IndexEntry, Resume, Store, StoreKind, Summary, Watch, WriteOptions};
@@ -123,6 +124,10 @@ fn sessions_in(folders: &[PathBuf]) -> Result<Vec<Entry>> {
 }
 
 impl Store for DshStore {
+    fn archiving(&self) -> &dyn Archiving {
+        self
+    }
+
     fn root(&self) -> &Path {
         &self.root
     }

@@ -1,6 +1,7 @@
 //! Grok Build. A session is a folder with two logs: the chat, which its model is sent and which loses history, and
 //! the updates, which its screen shows and which keep everything.
 
+mod archive;
 mod frames;
 mod paths;
 mod read;

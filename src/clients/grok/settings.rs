@@ -16,12 +16,18 @@ const INLINE: &str = "GROK_CONFIG";
 #[serde(default)]
 pub struct Settings {
     pub models: Defaults,
+    pub storage: Storage,
     model: BTreeMap<String, Definition>,
 }
 
 #[derive(Default, Deserialize)]
 pub struct Defaults {
     pub default: Option<String>,
+}
+
+#[derive(Default, Deserialize)]
+pub struct Storage {
+    pub cleanup_ttl_days: Option<u32>,
 }
 
 #[derive(Deserialize)]

@@ -8,6 +8,7 @@ use serde::Deserialize;
 use super::paths::{CHAT, SUMMARY, UPDATES};
 use super::read::{self, Header, LogKind};
 use crate::client::Usage;
+use crate::client::archive::Archiving;
 use crate::client::kit::{cache, children, logs};
 use crate::client::{Entry, Resume, Store, StoreKind, Summary, Watch, WriteOptions};
 use crate::storage::prefilter::Prefilter;
@@ -101,6 +102,10 @@ pub fn ported_children(parent: &Path) -> impl Iterator<Item = PathBuf> {
 }
 
 impl Store for Sessions {
+    fn archiving(&self) -> &dyn Archiving {
+        self
+    }
+
     fn root(&self) -> &Path {
         &self.root
     }

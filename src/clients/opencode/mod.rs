@@ -1,5 +1,6 @@
 //! OpenCode, and zcode, whose database has the same sessions, messages and parts. [`common`] is what the two share.
 
+mod archive;
 mod common;
 mod frames;
 mod paths;

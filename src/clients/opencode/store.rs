@@ -12,6 +12,7 @@ use super::paths::folder;
 use super::read::legacy::Tree;
 use super::read::{self, Reader, export, v2};
 use super::{FORMAT, Generation, IMPORTED, UNKNOWN_MODEL, settings};
+use crate::client::archive::Archiving;
 use crate::client::kit::{cache, children, logs};
 use crate::client::{Entry, Resume, Store, StoreKind, Summary, Usage, Watch, WriteOptions};
 use crate::storage::prefilter::Prefilter;
@@ -29,8 +30,8 @@ const OPENING: i8 = 8;
 pub struct OpenCode {
     pub environment: Environment,
     pub database: Database,
-    tree: Tree,
-    tool_output: PathBuf,
+    pub tree: Tree,
+    pub tool_output: PathBuf,
     running: OnceLock<Vec<Running>>,
     generation: OnceLock<Generation>,
 }
@@ -305,6 +306,10 @@ fn is_at_limit(tables: Tables, generation: Generation, id: &str) -> rusqlite::Re
 }
 
 impl Store for OpenCode {
+    fn archiving(&self) -> &dyn Archiving {
+        self
+    }
+
     fn root(&self) -> &Path {
         if self.has_only_tree() {
             self.tree.root()

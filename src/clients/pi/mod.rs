@@ -1,5 +1,6 @@
 //! pi, and its fork omp (oh-my-pi): one file for each session, whose entries form a tree.
 
+mod archive;
 mod diff;
 mod paths;
 mod read;

@@ -10,6 +10,7 @@ use super::paths::{self, Layout};
 use super::read::Reader;
 use super::read::summary::{self, Head};
 use super::{Flavor, VERSION};
+use crate::client::archive::Archiving;
 use crate::client::kit::logs::Listing;
 use crate::client::{Entry, Resume, Store, StoreKind, Summary, Usage, Watch, WriteOptions};
 use crate::storage::process::Running;
@@ -52,7 +53,7 @@ impl Sessions {
         }
     }
 
-    fn archive(&self) -> Option<PathBuf> {
+    pub fn archive(&self) -> Option<PathBuf> {
         self.layout.archive().filter(|_| self.flavor == Flavor::Omp)
     }
 
@@ -132,6 +133,10 @@ impl Sessions {
 }
 
 impl Store for Sessions {
+    fn archiving(&self) -> &dyn Archiving {
+        self
+    }
+
     fn root(&self) -> &Path {
         &self.layout.sessions
     }

@@ -4,6 +4,7 @@
 //! session that the thread's resume cursor names. So a thread is read from both, and written to both.
 
 mod agents;
+mod archive;
 mod frames;
 mod paths;
 mod read;

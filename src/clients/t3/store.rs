@@ -14,6 +14,7 @@ use super::read::timeline::{ACTIVITIES, Timeline};
 use super::read::{self, Attachments, merge, v2};
 use super::records::ModelSelection;
 use super::schema::{EVENTS, MESSAGES, Schema};
+use crate::client::archive::Archiving;
 use crate::client::kit::cache;
 use crate::client::kit::children::{self, Child, Member};
 use crate::client::{
@@ -295,6 +296,10 @@ impl AppStore {
 }
 
 impl Store for AppStore {
+    fn archiving(&self) -> &dyn Archiving {
+        self
+    }
+
     fn root(&self) -> &Path {
         self.database.path()
     }

@@ -2,7 +2,7 @@
 
 mod hostile;
 mod limits;
-mod mutate;
+pub mod mutate;
 mod saved;
 mod specimen;
 

@@ -235,10 +235,7 @@ impl Writer for LogWriter<'_> {
     }
 
     fn notices(&self) -> Vec<String> {
-        let days = self.retention_days;
-        let notice = format!(
-            "Claude Code deletes a session left unused for {days} days (its cleanupPeriodDays setting)"
-        );
+        let notice = super::archive::retention(self.retention_days).notice(super::CLIENT.label);
         self.store.is_live().then_some(notice).into_iter().collect()
     }
 }

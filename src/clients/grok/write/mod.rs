@@ -180,6 +180,11 @@ impl<'s> SessionWriter<'s> {
 }
 
 impl Writer for SessionWriter<'_> {
+    fn notices(&self) -> Vec<String> {
+        let retention = crate::client::archive::Archiving::retention(self.store);
+        Vec::from_iter(retention.map(|retention| retention.notice(super::CLIENT.label)))
+    }
+
     fn limits(&self, _: &str) -> Limits {
         let media_types = &["image/png", "image/jpeg", "image/webp"];
         let images = ImageLimits {

@@ -2,7 +2,7 @@
 
 mod append;
 mod display;
-mod project;
+pub mod project;
 mod v1;
 mod v2;
 
@@ -281,27 +281,7 @@ impl<'a> OpenCodeWriter<'a> {
     }
 
     fn project_row(&self, project: &Project) -> (Row, Selection) {
-        let now = self.store.environment.now.0;
-        let is_global = project.id == GLOBAL;
-        let row = Row::new(PROJECT.table)
-            .text("id", &project.id)
-            .text("worktree", if is_global { "/" } else { &project.worktree })
-            .set(
-                "vcs",
-                (project.is_in_git && !is_global).then(|| "git".to_owned()),
-            )
-            .text("sandboxes", "[]")
-            .set("time_created", now)
-            .set("time_updated", now);
-        // OpenCode stamps a project whenever it starts there, so these times mean that the row is still ours alone.
-        let mut unused = format!("id = ?1 AND time_created = {now} AND time_updated = {now}");
-        for table in &self.session_tables {
-            unused += &format!(" AND NOT EXISTS (SELECT 1 FROM {table} WHERE project_id = ?1)");
-        }
-        (
-            row,
-            Selection::new(PROJECT.table, &unused, &project.id, &[]),
-        )
+        project.row(self.store.environment.now.0, &self.session_tables)
     }
 }
 

@@ -8,6 +8,7 @@ use sha1::{Digest, Sha1};
 
 use crate::Environment;
 use crate::clients::opencode::Generation;
+use crate::storage::plan::{Row, Selection};
 
 /// The project of a repository with no identity, and in version 1 of every folder outside git.
 pub const GLOBAL: &str = "global";
@@ -24,6 +25,29 @@ pub struct Project {
 }
 
 impl Project {
+    pub fn row(&self, now: i64, session_tables: &[&str]) -> (Row, Selection) {
+        let is_global = self.id == GLOBAL;
+        let row = Row::new(super::PROJECT.table)
+            .text("id", &self.id)
+            .text("worktree", if is_global { "/" } else { &self.worktree })
+            .set(
+                "vcs",
+                (self.is_in_git && !is_global).then(|| "git".to_owned()),
+            )
+            .text("sandboxes", "[]")
+            .set("time_created", now)
+            .set("time_updated", now);
+        // OpenCode stamps a project whenever it starts there, so these times mean that the row is still ours alone.
+        let mut unused = format!("id = ?1 AND time_created = {now} AND time_updated = {now}");
+        for table in session_tables {
+            unused += &format!(" AND NOT EXISTS (SELECT 1 FROM {table} WHERE project_id = ?1)");
+        }
+        (
+            row,
+            Selection::new(super::PROJECT.table, &unused, &self.id, &[]),
+        )
+    }
+
     pub fn of(cwd: &str, generation: Generation, environment: &Environment) -> Self {
         let directory = stored(cwd);
         let Some(checkout) = Path::new(cwd)

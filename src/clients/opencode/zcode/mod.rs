@@ -1,5 +1,6 @@
 //! zcode. It cannot be installed from a registry, so all of this follows its published source and was never run against it.
 
+mod archive;
 mod read;
 mod store;
 mod tools;

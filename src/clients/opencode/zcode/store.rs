@@ -7,6 +7,7 @@ use std::sync::OnceLock;
 use serde::Deserialize;
 
 use super::read::{self, Reader, legacy};
+use crate::client::archive::Archiving;
 use crate::client::kit::settings::{self, Syntax, Warnings};
 use crate::client::kit::{cache, children, logs};
 use crate::client::{Entry, Resume, Store, StoreKind, Summary, Usage, Watch, WriteOptions};
@@ -19,16 +20,16 @@ use crate::{Environment, Error, Result};
 
 const DATABASE: &str = "cli/db/db.sqlite";
 /// Sessions that belong to another. A fork has a parent too, but is the user's own.
-const CHILD_TYPES: [&str; 3] = ["subagent_child", "workflow_child", "nested_workflow_child"];
-const SIDE_CHAT: &str = "selection_side_chat";
+pub const CHILD_TYPES: [&str; 3] = ["subagent_child", "workflow_child", "nested_workflow_child"];
+pub const SIDE_CHAT: &str = "selection_side_chat";
 
 pub struct Zcode {
     pub environment: Environment,
     pub database: Database,
     /// The desktop's own folder, with its sidebar index.
     pub desktop: PathBuf,
-    artifacts: PathBuf,
-    snapshots: PathBuf,
+    pub artifacts: PathBuf,
+    pub snapshots: PathBuf,
     snapshot_files: OnceLock<BTreeMap<String, PathBuf>>,
     /// The database that zcode itself uses.
     live_database: PathBuf,
@@ -221,7 +222,7 @@ fn live_database(environment: &Environment, warnings: &Warnings) -> PathBuf {
 }
 
 /// The condition that a row of `session` is neither in the bin nor being purged.
-fn undeleted(tables: Tables) -> String {
+pub fn undeleted(tables: Tables) -> String {
     let binned = tables
         .schema
         .has("session", "time_deleted")
@@ -255,6 +256,10 @@ fn summarize(tables: Tables, id: &str) -> rusqlite::Result<Option<Summary>> {
 }
 
 impl Store for Zcode {
+    fn archiving(&self) -> &dyn Archiving {
+        self
+    }
+
     fn root(&self) -> &Path {
         if self.has_only_snapshots() {
             &self.snapshots

@@ -156,6 +156,17 @@ impl<'a> ThreadWriter<'a> {
     }
 }
 
+/// The event that made a project, for as long as nothing uses that.
+pub fn unused_project(id: &str) -> Selection {
+    let unused = format!(
+        "aggregate_kind = 'project' AND stream_id = ?1 \
+                 AND NOT EXISTS (SELECT 1 FROM {PROJECTS} WHERE project_id = ?1) \
+                 AND NOT EXISTS (SELECT 1 FROM {EVENTS} AS thread \
+                     WHERE thread.event_type = 'thread.created' AND instr(thread.payload_json, ?1))"
+    );
+    Selection::new(EVENTS, &unused, id, &[])
+}
+
 fn resolved(root: &str) -> String {
     dunce::canonicalize(root)
         .map_or_else(|_| root.into(), |path| path.to_string_lossy().into_owned())
@@ -200,15 +211,8 @@ impl Writer for ThreadWriter<'_> {
             .get(&project)
             .is_some_and(|known| known.projected)
         {
-            let unused = format!(
-                "aggregate_kind = 'project' AND stream_id = ?1 \
-                 AND NOT EXISTS (SELECT 1 FROM {PROJECTS} WHERE project_id = ?1) \
-                 AND NOT EXISTS (SELECT 1 FROM {EVENTS} AS thread \
-                     WHERE thread.event_type = 'thread.created' AND instr(thread.payload_json, ?1))"
-            );
             let created = encode::project_created(self, &project, cwd, session)?;
-            rows.shared
-                .push((created, Selection::new(EVENTS, &unused, &project, &[])));
+            rows.shared.push((created, unused_project(&project)));
         }
         rows.inserts = Stream::write(self, (id, &project), session, &mut plan, notes)?;
         rows.inserts.push(self.cursor(id, cwd));

@@ -165,7 +165,7 @@ impl<'a> ZcodeWriter<'a> {
     }
 }
 
-fn project_id(cwd: &str) -> String {
+pub fn project_id(cwd: &str) -> String {
     const LONGEST: usize = 80;
     let lower = cwd.to_lowercase();
     let words = lower
