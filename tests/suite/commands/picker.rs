@@ -80,7 +80,8 @@ fn one_remembered_word_leads_to_its_turn_and_enter_resumes_the_session() {
     for size in [(80, 24), (160, 50)] {
         let sandbox = three_sessions();
         stand_in(&sandbox, "codex");
-        let log = codex_session(&sandbox, 4, &sandbox.project, "Fix the totals");
+        // The reader shows its folder, which has to exist and be the same in every run.
+        let log = codex_session(&sandbox, 4, "/usr".as_ref(), "Fix the totals");
         let text = std::fs::read_to_string(&log).unwrap();
         std::fs::write(
             &log,
