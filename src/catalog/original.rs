@@ -99,7 +99,7 @@ impl Original<'_> {
     /// Something that changes whenever a stored session does, found without parsing it.
     pub(crate) fn fingerprint(&self) -> Result<Option<String>> {
         match self {
-            Self::Stored(source, entry) => source.store.fingerprint(entry).map(Some),
+            Self::Stored(source, entry) => source.fingerprint(entry).map(Some),
             Self::Read(..) => Ok(None),
         }
     }

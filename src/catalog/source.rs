@@ -122,6 +122,16 @@ impl Source {
         archive::sources(environment, None)
     }
 
+    /// Changes whenever the session does.
+    pub fn fingerprint(&self, entry: &Entry) -> Result<String> {
+        let own = self.store.fingerprint(entry)?;
+        // A port gives rows their source's times, so it can rewrite a copy and leave the store's as it was.
+        Ok(match self.imports().get(&entry.id) {
+            Some(copy) => format!("{own} {}", copy.record.written_at.0),
+            None => own,
+        })
+    }
+
     /// Whether its sessions are those of the default archive that their client no longer has.
     pub fn is_only_in_backup(&self) -> bool {
         self.kept == Some(Kept::OnlyInBackup)

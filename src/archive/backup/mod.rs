@@ -270,7 +270,7 @@ impl Run<'_> {
         let ports = shelf.source.imports().history(&entry.id).len();
         let fingerprint = format!(
             "{} {ports} {}",
-            store.fingerprint(entry)?,
+            shelf.source.fingerprint(entry)?,
             entry.path.display()
         );
         let fingerprint = xxh3_64(fingerprint.as_bytes());

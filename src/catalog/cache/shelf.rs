@@ -216,13 +216,7 @@ impl Shelf {
         {
             return Some(i64::from_le_bytes(*fact.value.first_chunk()?));
         }
-        let Listing { source, entry, .. } = listing;
-        // A port gives rows their source's times, so it can rewrite a copy and leave the fingerprint as it was.
-        let ported = source
-            .imports()
-            .get(&entry.id)
-            .map(|copy| copy.record.written_at);
-        let version = digest((source.store.fingerprint(entry).ok()?, own, ported));
+        let version = digest((listing.source.fingerprint(&listing.entry).ok()?, own));
         if let Some(stamp) = calm {
             cache.put(
                 key,

@@ -33,7 +33,7 @@ impl Rendered {
     ) -> Result<Arc<str>> {
         let key = Key {
             entry: entry.clone(),
-            fingerprint: source.store.fingerprint(entry)?,
+            fingerprint: source.fingerprint(entry)?,
             history,
             reasoning,
         };
