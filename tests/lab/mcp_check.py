@@ -6,16 +6,19 @@ It installs the pinned SDK into a temporary folder, and runs the server in a scr
 import asyncio
 import json
 import site
+import sqlite3
 import subprocess
 import sys
 import tempfile
+from contextlib import closing
 from pathlib import Path
 from typing import Any
 
 from tally import Tally
 
 SDK = "mcp==2.4.1"
-EXAMPLE = Path(__file__).resolve().parents[2] / "examples/codex-session.jsonl"
+ROOT = Path(__file__).resolve().parents[2]
+EXAMPLE = ROOT / "examples/codex-session.jsonl"
 SESSION = "019cb84a-5d00-7c21-9f3a-6b2e8d41c7a5"
 TOKEN = "ghp_" + "Zq8Lm3Vx7Rt2Kp9Wn4Hs6Jd1Fb5Gc0YaEuIo"
 
@@ -25,6 +28,11 @@ def furnish(home: Path) -> None:
     log = home / f".codex/sessions/2026/03/04/rollout-2026-03-04T10-00-00-{SESSION}.jsonl"
     log.parent.mkdir(parents=True)
     log.write_text(EXAMPLE.read_text().replace("/home/dev/shop", str(home / "shop")).replace("Find out why.", f"Use {TOKEN}"))
+    # A port into a database needs consent.
+    (home / ".local/share/opencode").mkdir(parents=True)
+    with closing(sqlite3.connect(home / ".local/share/opencode/opencode.db")) as database:
+        database.executescript((ROOT / "fixtures/opencode/schema.sql").read_text())
+    (home / "shop/opencode.json").write_text('{"model": "lab/model"}')
 
 
 async def exercise(binary: Path, home: Path, tally: Tally) -> None:
@@ -56,11 +64,12 @@ async def exercise(binary: Path, home: Path, tally: Tally) -> None:
         missing = await call("read", id="no-such-session")
         tally.check("an unknown id is the tool's error", "no session" in missing.get("error", ""), missing)
 
-        refused = await call("port", id=SESSION, to="claudecode")
-        tally.check("port needs consent", "force" in refused.get("error", "") and not (home / ".claude").exists(), refused)
-        report = (await call("port", id=SESSION, to="claudecode", force=True))["sessions"][0]
+        refused = await call("port", id=SESSION, to="opencode")
+        copies = await call("list", source="opencode")
+        tally.check("port needs consent", "force" in refused.get("error", "") and not copies["sessions"], refused)
+        report = (await call("port", id=SESSION, to="opencode", force=True))["sessions"][0]
         tally.check("port", report["status"] == "written" and Path(report["path"]).is_file(), report)
-        copies = await call("list", source="claudecode")
+        copies = await call("list", source="opencode")
         tally.check("the copy is listed", [row["id"] for row in copies["sessions"]] == [report["targetId"]], copies)
         tally.check("no answer holds the secret", not any(TOKEN in text for text in heard), heard)
 
