@@ -93,17 +93,6 @@ impl<'a> Row<'a> {
         }
     }
 
-    /// The marks are in front, where no cut reaches them.
-    fn marked_title(&self) -> String {
-        let backup = if self.only_in_backup { "[backup] " } else { "" };
-        let limit = if self.stopped_at_limit {
-            "[limit] "
-        } else {
-            ""
-        };
-        format!("{backup}{limit}{}", self.title.unwrap_or_default())
-    }
-
     /// With what only a full read can tell. A session that cannot be read keeps its row.
     fn counted(listing: &'a Listing) -> Self {
         let row = Self::of(listing);
@@ -139,7 +128,7 @@ pub fn run(environment: &Environment, args: &Args) -> Result<ExitCode> {
     } else if !rows.is_empty() {
         let shorten = id_shortener(catalog.listings.iter().map(|listing| &*listing.entry.id));
         terminal::print(|out| {
-            table(environment, &rows, args.client.is_none(), shorten).write(out)
+            table(environment, shown, &rows, args.client.is_none(), shorten).write(out)
         })?;
         tell_of_more(rows.len(), catalog.listings.len());
     } else if catalog.problems.is_empty() {
@@ -204,13 +193,30 @@ pub fn route(clients: &[String]) -> String {
     start.to_owned() + &clients[skipped..].join(" → ")
 }
 
-/// A session's title, with its marks.
+/// A session's title. Its marks are in front, where no cut reaches them.
 pub fn title(listing: &Listing) -> String {
-    Row::of(listing).marked_title()
+    let Listing {
+        source, summary, ..
+    } = listing;
+    let backup = if source.is_only_in_backup() {
+        "[backup] "
+    } else {
+        ""
+    };
+    let limit = if summary.stopped_at_limit {
+        "[limit] "
+    } else {
+        ""
+    };
+    format!(
+        "{backup}{limit}{}",
+        summary.title.as_deref().unwrap_or_default()
+    )
 }
 
 fn table(
     environment: &Environment,
+    listings: &[Listing],
     rows: &[Row],
     with_client: bool,
     shorten: fn(&str) -> &str,
@@ -226,13 +232,13 @@ fn table(
         ("ACTIVE", Fit::Whole),
         ("ROUTE", Fit::Spare),
     ]);
-    for row in rows {
+    for (listing, row) in listings.iter().zip(rows) {
         let compactions = row
             .counts
             .map(|counts| counts.compactions)
             .filter(|&count| count > 0);
         table.row([
-            row.marked_title(),
+            title(listing),
             project(row.cwd).into(),
             if with_client {
                 row.source.into()
