@@ -3,6 +3,7 @@
 mod check;
 mod display;
 mod encode;
+mod records;
 mod window;
 
 use std::path::{Path, PathBuf};
